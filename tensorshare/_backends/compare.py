@@ -1,0 +1,117 @@
+"""`compare`: the verdicts for two live objects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from .._analysis.comparison import Comparison
+from .._analysis.groups import overlapping_pairs
+from .._analysis.layout import Layout, Trait
+from .._analysis.reasons import NO_REQUEST, reason
+from .._analysis.verdicts import (
+    GRADIENT_ORDER,
+    MEMORY_ORDER,
+    Gradient,
+    Memory,
+    gradient_verdict,
+    memory_verdict,
+)
+from . import backend_of, layout_of
+from .base import Backend, type_name
+from .containers import inner_lists, length, members, numbers_layout
+from .foreign import FOREIGN, offers_protocol
+
+
+class Item(NamedTuple):
+    """An array inside a container, or a whole object, with what was read from it."""
+
+    path: str
+    obj: Any
+    backend: Backend | None
+    layout: Layout
+
+
+def compare(source: object, result: object) -> Comparison:
+    """Say whether `result` shares memory with `source`, and whether gradients lead back to it.
+
+    Both may be tensors, arrays, buffers, nested lists, or containers and modules that hold
+    arrays. For containers, the pair that shares most stands for the whole.
+    """
+    first, second = backend_of(source), backend_of(result)
+    if first is not None and second is not None:
+        return compare_items(
+            Item("", source, first, layout_of(source, first)),
+            Item("", result, second, layout_of(result, second)),
+        )
+    sources, results = items_of(source), items_of(result)
+    pairs = [(a, b, compare_items(a, b)) for a, b in related_pairs(sources, results)]
+    a, b, best = min(pairs, key=lambda pair: MEMORY_ORDER.index(pair[2].memory))
+    gradients = [pair[2].gradient for pair in pairs]
+    for one in sources:
+        if one.layout.requires_grad and Gradient.FLOWS not in gradients:
+            tracked = [other for other in results if other.layout.requires_grad] or results[:1]
+            gradients.extend(compare_items(one, other).gradient for other in tracked)
+    best.gradient = min(gradients, key=GRADIENT_ORDER.index)
+    if source is result:
+        best.memory, best.reason = Memory.ALIASED, "the same object"
+    elif best.memory is not Memory.SHARED and inner_lists(source) & inner_lists(result):
+        best.memory, best.reason = Memory.SHARED, "an inner list in common"
+    elif a.path or b.path:
+        best.memory = Memory.SHARED if best.memory is Memory.ALIASED else best.memory
+        best.reason = f"source{a.path} and result{b.path}: {best.reason}"
+    return best
+
+
+def item_of(path: str, obj: Any) -> Item:
+    backend = backend_of(obj) or (FOREIGN if offers_protocol(type(obj)) else None)
+    if backend is not None:
+        return Item(path, obj, backend, layout_of(obj, backend))
+    name, count = type_name(type(obj)), length(obj)
+    layout = numbers_layout(obj)
+    if layout is None and count is not None:
+        layout = Layout(name, "python", "cpu", shape=(count,), trait=Trait.OBJECTS)
+    hidden = Layout(name, "", opaque=f"{name} shows no address to compare")
+    return Item(path, obj, None, layout or hidden)
+
+
+def items_of(obj: Any) -> list[Item]:
+    """The arrays in a container; anything else as its own single item."""
+    whole = item_of("", obj)
+    if whole.backend is not None:
+        return [whole]
+    return [item_of(path, member) for path, member in members(obj)] or [whole]
+
+
+def related_pairs(sources: list[Item], results: list[Item]) -> Iterator[tuple[Item, Item]]:
+    """Every pair that might share, and at least one pair, without an all-pairs pass."""
+    items = sources + results
+    for i, j in overlapping_pairs([item.layout for item in items], split=len(sources)):
+        yield items[i], items[j]
+    yield from ((a, results[0]) for a in sources if a.layout.opaque)
+    yield from ((sources[0], b) for b in results if b.layout.opaque)
+    yield sources[0], results[0]
+
+
+def compare_items(source: Item, result: Item) -> Comparison:
+    a, b = source.layout, result.layout
+    reaches: bool | None = False
+    if source.obj is result.obj:
+        memory, reaches = Memory.ALIASED, True
+    else:
+        memory = memory_verdict(a, b)
+        if a.trait is Trait.LAZY_COPY is b.trait:
+            memory = _between_lazy_copies(source, result)
+        if a.requires_grad and result.backend is not None:
+            reaches = result.backend.reaches(result.obj, a, source.obj)
+    gradient = gradient_verdict(a, reaches)
+    return Comparison(memory, gradient, reason(a, b, memory, gradient, NO_REQUEST), a, b)
+
+
+def _between_lazy_copies(source: Item, result: Item) -> Memory:
+    """Two views of one lazy copy share; a lazy copy and its original do not."""
+    from .torch import BACKEND
+
+    return memory_verdict(
+        source.layout, result.layout, same_owner=BACKEND.same_storage(source.obj, result.obj)
+    )

@@ -1,0 +1,139 @@
+"""The arrays inside lists, dicts, dataclasses, modules and optimizers, each with its path."""
+
+from __future__ import annotations
+
+import types
+from collections import UserDict, deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from .._analysis.layout import Layout, Trait
+from . import backend_of
+from .base import class_attribute, inherits, module_of, type_name
+from .passive import MISSING, attribute, is_module, is_optimizer, namespace
+
+_SEQUENCES: tuple[Any, ...] = (list, tuple, deque, set, frozenset)
+_SCALARS = {id(bool): "bool", id(int): "int", id(float): "float", id(complex): "complex"}
+_ATOMS = frozenset((*_SCALARS, id(str), id(type(None))))
+_CODE = (type, types.ModuleType, types.FunctionType, types.MethodType)
+_DICT_VALUES = type({}.values())
+_MAX_NESTING = 64
+
+
+def scalar_dtype(obj: Any) -> str | None:
+    cls = type(obj)
+    if id(cls) in _SCALARS:
+        return _SCALARS[id(cls)]
+    if module_of(cls) == "numpy" and class_attribute(cls, "is_integer") is not None:
+        return type_name(cls)
+    return None
+
+
+def numbers_layout(obj: Any) -> Layout | None:
+    """A scalar or nested list of numbers, judged by its first element alone."""
+    shape, item = [], obj
+    while (type(item) is list or type(item) is tuple) and len(shape) < _MAX_NESTING:
+        shape.append(len(item))
+        if not item:
+            return None
+        item = item[0]
+    dtype = scalar_dtype(item)
+    if dtype is None:
+        return None
+    layout = Layout(type_name(type(obj)), "python", "cpu", dtype, tuple(shape), None, 8)
+    layout.writable, layout.trait = type(obj) is list, Trait.OBJECTS
+    return layout
+
+
+def length(obj: Any) -> int | None:
+    for base in (dict, *_SEQUENCES):
+        if inherits(type(obj), base):
+            return base.__len__(obj)
+    return None
+
+
+def _ends(base: Any, obj: Any, width: int | None) -> Iterable[tuple[int, Any]]:
+    """Every item, or the first and last few of a long sequence."""
+    count = base.__len__(obj)
+    if width is None or count <= width or base in (set, frozenset):
+        return list(enumerate(islice(base.__iter__(obj), width)))
+    half = width // 2
+    last = [base.__getitem__(obj, i) for i in range(count - half, count)]
+    return [*enumerate(islice(base.__iter__(obj), half)), *enumerate(last, count - half)]
+
+
+def _key_text(key: Any) -> str:
+    plain = type(key) is str or type(key) is int
+    return f"[{key!r}]" if plain else f"[<{type_name(type(key))}>]"
+
+
+def children(obj: Any, width: int | None, objects: bool) -> Iterable[tuple[str, Any]] | None:
+    """None for what is no container."""
+    cls = type(obj)
+    if inherits(cls, dict):
+        entries = dict.items(obj)
+        if width is not None and len(entries) > width:
+            last = list(islice(reversed(entries), width // 2))[::-1]
+            return [(_key_text(k), v) for k, v in (*islice(entries, width // 2), *last)]
+        return [(_key_text(k), v) for k, v in list(entries)]
+    for base in _SEQUENCES:
+        if inherits(cls, base):
+            fields = class_attribute(cls, "_fields") if cls is not base else None
+            if type(fields) is tuple and len(fields) == base.__len__(obj):
+                return [(f".{fields[i]}", v) for i, v in _ends(base, obj, width)]
+            return [(f"[{i}]", v) for i, v in _ends(base, obj, width)]
+    if cls is _DICT_VALUES:
+        return [(f"[{i}]", v) for i, v in enumerate(islice(obj, width))]
+    if inherits(cls, UserDict):
+        return children(attribute(obj, "data"), width, objects)
+    if is_module(obj):
+        stored = namespace(obj)
+        tables = [stored.get(name) or {} for name in ("_parameters", "_buffers", "_modules")]
+        loose = [(k, v) for k, v in stored.items() if objects and not k.startswith("_")]
+        return [(f".{k}", v) for k, v in chain(*map(dict.items, tables), loose)]
+    if is_optimizer(obj):
+        state = list(dict.values(attribute(obj, "state", {})))
+        return [(".param_groups", attribute(obj, "param_groups", [])), (".state", state)]
+    fields = class_attribute(cls, "__dataclass_fields__")
+    if type(fields) is dict:
+        return [(f".{name}", attribute(obj, name)) for name in fields]
+    if cls is types.SimpleNamespace or (objects and not any(inherits(cls, c) for c in _CODE)):
+        slots = class_attribute(cls, "__slots__")
+        names = [*namespace(obj), *(slots if type(slots) in (tuple, list) else ())]
+        return [(f".{name}", attribute(obj, name)) for name in names] or None
+    return None
+
+
+def members(
+    root: Any, *, limit: int | None = None, width: int | None = None, objects: bool = False
+) -> Iterator[tuple[str, Any]]:
+    """Arrays in order, depth first. `limit` bounds the objects visited, `width` one container's
+    share, and `objects` also enters the attributes of ordinary instances."""
+    pending: list[tuple[str, Any]] = [("", root)]
+    entered: dict[int, Any] = {}
+    visits = 0
+    while pending and (limit is None or visits < limit):
+        path, obj = pending.pop()
+        visits += 1
+        if backend_of(obj) is not None:
+            yield path, obj
+        elif id(obj) not in entered and (found := children(obj, width, objects)) is not None:
+            entered[id(obj)] = obj
+            # Without this cap, paths through a very deep container cost its depth squared.
+            stem = path if len(path) < 400 else f"{path[:100]}…{path[-200:]}"
+            inner = [(stem + k, v) for k, v in found if id(type(v)) not in _ATOMS]
+            pending.extend(step for step in reversed(inner) if step[1] is not MISSING)
+
+
+def inner_lists(root: Any) -> set[int]:
+    """Ids of the lists in a nest of lists: the only parts of it that a write can change."""
+    entered: dict[int, Any] = {}
+    pending = [root]
+    while pending:
+        obj = pending.pop()
+        if (type(obj) is list or type(obj) is tuple) and id(obj) not in entered:
+            entered[id(obj)] = obj
+            if obj and id(type(obj[0])) not in _ATOMS:
+                pending.extend(obj)
+    return {key for key, obj in entered.items() if type(obj) is list}

@@ -1,0 +1,65 @@
+"""pandas, column by column. Blocks are read directly: a view would alter copy-on-write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from .._analysis.layout import Layout, Trait
+from . import backend_of, layout_of
+from .base import NO_ANCHOR, Anchor, Backend, inherits, type_name
+from .passive import attribute
+
+
+def _arrays(obj: Any) -> Iterator[Any]:
+    if inherits(type(obj), pd.Index):
+        stores = [attribute(obj, "_data")]
+    else:
+        stores = [block.values for block in attribute(obj, "_mgr").blocks]
+    for store in stores:
+        inner = [getattr(store, n, None) for n in ("_ndarray", "_pa_array", "_data", "_mask")]
+        yield from [array for array in inner if array is not None] or [store]
+
+
+class Pandas(Backend):
+    def claims(self, cls: type) -> bool:
+        if inherits(cls, pd.RangeIndex) or inherits(cls, pd.MultiIndex):
+            return False  # asking for their values would build them
+        return any(inherits(cls, base) for base in (pd.DataFrame, pd.Series, pd.Index))
+
+    def layout(self, obj: Any) -> Layout:
+        name = type_name(type(obj))
+        parts: list[Layout] = []
+        for array in _arrays(obj):
+            backend = backend_of(array)
+            hidden = Layout(name, "pandas", opaque=f"{type_name(type(array))} shows no address")
+            part = layout_of(array, backend) if backend else hidden
+            parts.extend(part.parts or [part])
+        if len(parts) == 1:
+            layout = parts[0]
+            if inherits(type(obj), pd.DataFrame) and len(layout.shape or ()) == 2:
+                # A block holds one row for each column.
+                layout.shape = (layout.shape or ())[::-1]
+                layout.byte_strides = (layout.byte_strides or ())[::-1]
+        else:
+            dtypes = {part.dtype for part in parts}
+            layout = Layout(name, "", "cpu", dtypes.pop() if len(dtypes) == 1 else None)
+            layout.parts = tuple(parts)
+            if not parts:
+                layout.address = layout.allocation = 0
+            manager = attribute(obj, "_mgr", None)
+            layout.shape = None if manager is None else tuple(manager.shape[::-1])
+        layout.type, layout.library, layout.trait = name, "pandas", Trait.COPY_ON_WRITE
+        return layout
+
+    def anchor(self, obj: Any, layout: Layout) -> Anchor:
+        array = next(_arrays(obj), None)
+        backend = backend_of(array)
+        if layout.parts or backend is None:
+            return NO_ANCHOR
+        return backend.anchor(array, layout_of(array, backend))._replace(witness=None)
+
+
+BACKEND = Pandas()

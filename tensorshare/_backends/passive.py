@@ -1,0 +1,67 @@
+"""Reading attributes without running a property, `__getattr__` or any other code of the user's."""
+
+from __future__ import annotations
+
+import sys
+import types
+from typing import Any
+
+from .base import class_attribute, inherits
+
+MISSING: Any = object()
+_SLOT = types.MemberDescriptorType
+_NAMESPACE = (types.GetSetDescriptorType, _SLOT)
+_MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+
+
+def namespace(obj: Any) -> dict[str, Any]:
+    descriptor = class_attribute(type(obj), "__dict__")
+    if type(descriptor) in _NAMESPACE:
+        found = descriptor.__get__(obj)
+        if type(found) is dict:
+            return found
+    return {}
+
+
+def attribute(obj: Any, name: str, default: Any = MISSING) -> Any:
+    """What is stored under a name on the object itself."""
+    stored = namespace(obj)
+    if name in stored:
+        return stored[name]
+    descriptor = class_attribute(type(obj), name)
+    if type(descriptor) is _SLOT:
+        try:
+            return descriptor.__get__(obj)
+        except AttributeError:
+            return default
+    if is_module(obj):
+        for table in _MODULE_TABLES:
+            entries = stored.get(table)
+            if inherits(type(entries), dict) and dict.__contains__(entries, name):
+                return dict.__getitem__(entries, name)
+    return default
+
+
+def method(obj: Any, name: str) -> Any:
+    """What `obj.name(...)` would call, unbound."""
+    found = attribute(obj, name)
+    if found is MISSING:
+        owner = obj if inherits(type(obj), type) else type(obj)
+        found = class_attribute(owner, name)
+    return found.__func__ if type(found) in (staticmethod, classmethod) else found
+
+
+def library_class(module: str, name: str) -> type | None:
+    """A class of a library that the program has imported."""
+    loaded = sys.modules.get(module)
+    return None if loaded is None else loaded.__dict__.get(name)
+
+
+def is_module(obj: Any) -> bool:
+    cls = library_class("torch.nn.modules.module", "Module")
+    return cls is not None and inherits(type(obj), cls)
+
+
+def is_optimizer(obj: Any) -> bool:
+    cls = library_class("torch.optim.optimizer", "Optimizer")
+    return cls is not None and inherits(type(obj), cls)
