@@ -1,0 +1,88 @@
+"""Every byte of some objects, digested, to tell afterwards whether any has changed."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+from typing import Any
+
+from .._analysis.layout import Layout, Trait
+from .._analysis.overlap import stand_in
+from .compare import Item, items_of
+from .containers import children, scalar_dtype
+
+_CHUNK = 1 << 20
+
+
+def _digest_memory(layout: Layout, digest: Any) -> None:
+    view = stand_in(layout)
+    if layout.contiguous:
+        digest.update(view.reshape(-1).view("u1"))
+        return
+    for start in range(0, layout.size, _CHUNK):
+        digest.update(view.flat[start : start + _CHUNK].tobytes())
+
+
+def _digest_numbers(root: Any, digest: Any) -> None:
+    pending, entered = [root], {}
+    while pending:
+        obj = pending.pop()
+        if scalar_dtype(obj) is not None:
+            digest.update(f"{obj!r},".encode())
+        elif id(obj) not in entered and (found := children(obj, None, False)) is not None:
+            entered[id(obj)], inside = obj, [value for _, value in found]
+            digest.update(b"[%d" % len(inside))
+            pending.extend(inside)
+
+
+def _digest(item: Item) -> bytes | None:
+    """None when the content is out of reach."""
+    layout, digest = item.layout, hashlib.sha1(usedforsecurity=False)
+    if layout.trait is Trait.OBJECTS:
+        _digest_numbers(item.obj, digest)
+    elif layout.library == "pillow":
+        digest.update(item.obj.tobytes())
+    elif layout.library == "buffer":
+        with memoryview(item.obj) as view:
+            digest.update(view if view.c_contiguous else view.tobytes())
+    elif layout.library == "tensorflow" and not layout.opaque:
+        digest.update(item.obj.numpy().tobytes())
+    elif layout.library == "torch" and layout.address and layout.device != "cpu":
+        return _digest(items_of(item.obj.detach().cpu())[0])
+    else:
+        if item.backend is None or item.backend.anchor(item.obj, layout).dangling:
+            return None
+        for part in layout.parts or [layout]:
+            if part.address is None or part.device != "cpu" or "numpy" not in sys.modules:
+                return None
+            if part.size:
+                _digest_memory(part, digest)
+    return digest.digest()
+
+
+class Snapshot:
+    """Holds no reference to the object."""
+
+    def __init__(self, obj: Any) -> None:
+        self._parts = {item.path: (item.layout, _digest(item)) for item in items_of(obj)}
+        self.requires_grad = any(layout.requires_grad for layout, _ in self._parts.values())
+
+    def unreadable(self) -> list[tuple[str, str]]:
+        hidden = ((path, layout) for path, (layout, digest) in self._parts.items() if digest is None)
+        return [(path, layout.opaque or "its memory cannot be read") for path, layout in hidden]
+
+    def changes(self, obj: Any) -> list[tuple[str, str]]:
+        """The path of each part that differs now, and how."""
+        now, found = Snapshot(obj)._parts, []
+        for path in {**self._parts, **now}:
+            if path not in now or path not in self._parts:
+                found.append((path, "was added" if path in now else "was removed"))
+                continue
+            (old, old_digest), (new, new_digest) = self._parts[path], now[path]
+            if (old.shape, old.dtype) != (new.shape, new.dtype):
+                found.append((path, f"went from {old.dtype} {old.shape} to {new.dtype} {new.shape}"))
+            elif old_digest != new_digest:
+                found.append((path, "has other values"))
+            elif old.requires_grad != new.requires_grad:
+                found.append((path, f"has requires_grad={new.requires_grad} now"))
+        return found

@@ -1,0 +1,113 @@
+"""Questions about the text around a site. Asked only when a finding is in sight."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from .source import Site, Source, Span, span_of
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+
+
+class Tree:
+    def __init__(self, source: Source) -> None:
+        self.root = source.parse()
+        self.parents: dict[ast.AST, ast.AST] = {}
+        self.by_span: dict[Span, Any] = {}
+        for node in ast.walk(self.root):  # breadth first, so the innermost node of a span wins
+            self.parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+            if isinstance(node, ast.expr | ast.stmt | ast.arg):
+                self.by_span[span_of(node)] = node
+
+    def ancestors(self, node: Any) -> Iterator[Any]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+
+@lru_cache(maxsize=32)
+def tree_of(source: Source) -> Tree:
+    return Tree(source)
+
+
+def around(site: Site) -> list[Any]:
+    """The nodes that enclose a site, from the inside out to its function or module."""
+    tree, found = tree_of(site.source), []
+    for node in tree.ancestors(tree.by_span.get(site.span)):
+        found.append(node)
+        if isinstance(node, _FUNCTIONS):
+            break
+    return found
+
+
+def is_inside(site: Site, *kinds: type) -> bool:
+    return any(isinstance(node, kinds) for node in around(site))
+
+
+def contains(outer: Span, inner: Span) -> bool:
+    return outer[:2] <= inner[:2] and inner[2:] <= outer[2:]
+
+
+def words_in(node: ast.AST) -> set[str]:
+    return {getattr(part, "id", None) or getattr(part, "attr", "") for part in ast.walk(node)}
+
+
+def mentions(name: Site, *, is_attribute: bool) -> list[Any]:
+    """Every read of a variable in its scope, or of an attribute of that name in the file."""
+    tree = tree_of(name.source)
+    scope = around(name)[-1] if name.local and around(name) else tree.root
+    kind, field = (ast.Attribute, "attr") if is_attribute else (ast.Name, "id")
+    return [
+        node
+        for node in ast.walk(scope)
+        if isinstance(node, kind) and getattr(node, field) == name.name
+        if isinstance(node.ctx, ast.Load)  # type: ignore[attr-defined]
+    ]
+
+
+def used_after(name: Site) -> bool:
+    """Whether a variable can be read again once the statement at `name` has run."""
+    loops = [span_of(node) for node in around(name) if isinstance(node, LOOPS)]
+    return any(
+        span_of(node)[:2] >= name.statement[2:]
+        or (any(contains(loop, span_of(node)) for loop in loops) and span_of(node) != name.span)
+        for node in mentions(name, is_attribute=False)
+    )
+
+
+def record_test(site: Site) -> Span | None:
+    """The `if` around a site, when it has the form `if new < record: record = new`."""
+    for node in around(site):
+        if isinstance(node, ast.If):
+            compared = {
+                ast.unparse(side)
+                for test in ast.walk(node.test)
+                if isinstance(test, ast.Compare) and isinstance(test.ops[0], _ORDERINGS)
+                for side in (test.left, *test.comparators)
+            }
+            stores = (n for s in node.body for n in ast.walk(s) if isinstance(n, ast.Assign))
+            stored = {ast.unparse(part) for n in stores for t in n.targets for part in ast.walk(t)}
+            if compared & stored:
+                return span_of(node)
+    return None
+
+
+def alias_of(source: Source, module: str) -> str | None:
+    """The name under which the file imports a module."""
+    imports = (node for node in tree_of(source).root.body if isinstance(node, ast.Import))
+    names = (alias for node in imports for alias in node.names if alias.name == module)
+    return next((alias.asname or alias.name for alias in names), None)
+
+
+def first_import_line(source: Source) -> int:
+    """Where one more import can go."""
+    for node in tree_of(source).root.body:
+        docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if not docstring and getattr(node, "module", None) != "__future__":
+            return min([node.lineno, *(d.lineno for d in getattr(node, "decorator_list", ()))])
+    return 1

@@ -1,0 +1,103 @@
+"""What the array libraries' own callables are for, by the name of the callable object.
+
+These lists say whether a call is a conversion, a write or a look at metadata. They never say
+whether it shares or copies: that is measured.
+"""
+
+from __future__ import annotations
+
+from .values import Callee
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ARRAY_PACKAGES = _words("torch numpy jax jaxlib tensorflow pandas pyarrow PIL buffer arrow pillow")
+CASTS = _words("float double half bfloat16 long int short char byte bool cfloat cdouble")
+DTYPE_CALLS = CASTS | _words("astype type type_as cast")
+DEVICE_CALLS = _words("cpu cuda xpu mps device_put")
+LAYOUT_CALLS = _words("contiguous ascontiguousarray asfortranarray")
+RESHAPES = _words("reshape reshape_as flatten ravel unflatten")
+ALWAYS_COPIES = _words("clone copy deepcopy tensor new_tensor tolist tobytes repeat tile")
+JOINS = _words("stack cat concat concatenate vstack hstack dstack column_stack")
+GATHERS = _words("index_select take gather masked_select take_along_axis take_along_dim compress")
+_CUTTING = _words("detach item tolist numpy tensor new_tensor as_tensor asarray Variable Parameter")
+_BUILTIN_FLOAT = ("float", "builtins")
+CONVERSIONS = (
+    DTYPE_CALLS | DEVICE_CALLS | LAYOUT_CALLS | RESHAPES | ALWAYS_COPIES | JOINS | GATHERS
+) | _words(
+    """to array asarray asanyarray as_tensor from_numpy frombuffer from_dlpack fromarray numpy
+    detach view Parameter Variable require flip roll pin_memory to_dense to_sparse coalesce
+    resolve_conj resolve_neg repeat_interleave fromiter convert_to_tensor constant identity
+    read_value device_get to_numpy to_pandas from_pandas to_pylist DataFrame Series table
+    chunked_array atleast_1d atleast_2d atleast_3d squeeze unsqueeze expand_dims transpose permute
+    matrix masked_array item frombytes"""
+)
+BUILTIN_CONVERSIONS = _words("bytes bytearray memoryview list tuple float int array copy deepcopy")
+PLAIN_PACKAGES = _words("builtins copy array")
+
+METADATA = _words(
+    """size dim ndimension numel nelement stride storage_offset data_ptr const_data_ptr
+    element_size untyped_storage storage get_device buffer_info shares_memory may_share_memory
+    shape ndim result_type iscomplexobj isscalar register_buffer register_parameter register_hook
+    retain_grad new setflags len id type isinstance hasattr getattr setattr callable zip enumerate
+    iter reversed getrefcount ref"""
+)
+# Their trailing underscore changes the tensor's description and no element.
+METADATA_IN_PLACE = _words(
+    """requires_grad_ detach_ share_memory_ resize_ resize_as_ set_ squeeze_ unsqueeze_ t_
+    transpose_ swapaxes_ swapdims_ as_strided_ rename_ _coalesced_"""
+)
+MOVERS = _words("resize resize_ resize_as_ share_memory_ set_")
+UPDATERS = _words("sort partition shuffle at")
+FILLERS = _words(
+    """copy_ fill_ zero_ uniform_ normal_ random_ bernoulli_ exponential_ zeros_ ones_ constant_
+    eye_ xavier_uniform_ xavier_normal_ kaiming_uniform_ kaiming_normal_ trunc_normal_ orthogonal_
+    index_copy_ index_fill_ index_put_ scatter_ put_ fill_diagonal_ _foreach_copy_ _foreach_zero_
+    fill put copyto fill_diagonal put_along_axis readinto recv_into"""
+)
+MASKED_WRITERS = _words("masked_fill_ masked_scatter_ putmask place")
+KEEPERS = _words("append appendleft insert extend add setdefault")
+EQUALITY = _words(
+    "Eq NotEq eq ne equal allclose isclose array_equal array_equiv not_equal assert_close"
+)
+DIFFERENCES = _words(
+    "Sub sub subtract dist mse_loss l1_loss smooth_l1_loss cosine_similarity pairwise_distance"
+)
+
+
+def is_legacy_constructor(callee: Callee | None) -> bool:
+    return bool(
+        callee
+        and callee.package == "torch"
+        and callee.is_class
+        and callee.name.endswith("Tensor")
+        and callee.module in ("torch", "torch.cuda")
+    )
+
+
+def may_cut(callee: Callee) -> bool:
+    return callee.name in _CUTTING or is_legacy_constructor(callee) or callee[:2] == _BUILTIN_FLOAT
+
+
+def is_conversion(callee: Callee) -> bool:
+    if callee.package in PLAIN_PACKAGES:
+        return callee.name in BUILTIN_CONVERSIONS
+    return callee.package in ARRAY_PACKAGES and (
+        callee.name in CONVERSIONS or is_legacy_constructor(callee)
+    )
+
+
+def is_metadata(callee: Callee) -> bool:
+    if callee.package not in ARRAY_PACKAGES and callee.package not in ("builtins", "sys"):
+        return callee.package == "tensorshare"
+    name = callee.name
+    if name == "type" and callee.package == "torch":
+        return False
+    return (
+        name in METADATA
+        or name in METADATA_IN_PLACE
+        or name.startswith(("is_", "new_"))
+        or name.endswith("_like")
+    ) and name != "new_tensor"

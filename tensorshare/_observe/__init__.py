@@ -1,0 +1,1 @@
+"""Watching a running program: rewriting, probes, sampling and child processes."""

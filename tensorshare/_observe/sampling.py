@@ -1,0 +1,125 @@
+"""How often each statement is inspected, and what that left unseen."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+
+from .gate import Gate
+
+WARM_UP = 12  # executions inspected in a row, at first and after each new outcome
+WARM_UP_WORK = 1500  # a statement that shows many arrays at once ends its warm-up sooner
+GAP_SHARE = 4  # afterwards the gap is about a quarter of the executions since that outcome
+MAX_GAP = 8192
+DORMANT_AFTER = 100_000  # executions without an array, after which even counting stops
+BURST = 3  # executions of every statement that are inspected when something new happens
+BURST_ALLOWANCE, BURST_SHARE = 0.03, 0.01  # seconds, and share of the run, for inspection
+REVISIT_SECONDS = 1.0
+
+
+class Sampler:
+    def __init__(self, exhaustive: bool) -> None:
+        self.exhaustive = exhaustive
+        self.clock = 0  # counts what was seen; orders all evidence
+        self.spent = 0.0  # on executions inspected for a burst
+        self._started = self._last_revisit = time.perf_counter()
+        self._gates: list[Gate] = []
+        self._resting: set[Gate] = set()
+        self._by_name: defaultdict[str, list[Gate]] = defaultdict(list)
+        self._noise = 1  # a private generator, so that the program's random numbers stay its own
+
+    def begin(self, gate: Gate) -> bool:
+        """Count an inspected execution and choose the next. True if only a burst asked for it."""
+        if not gate.executions:
+            self._gates.append(gate)
+            for name in gate.names:
+                self._by_name[name].append(gate)
+        self._credit(gate, gate.gap)
+        self._resting.discard(gate)
+        gate.executions += 1
+        gate.calm += 1
+        extra = gate.owed > 0 and not self._warming(gate)
+        gate.owed = max(gate.owed - 1, 0)
+        gate.skip(0)
+        if self.exhaustive or gate.always or gate.owed or self._warming(gate):
+            return extra
+        self._resting.add(gate)
+        if not gate.has_arrays and gate.calm >= DORMANT_AFTER:
+            gate.hex = True
+            return extra
+        self._noise = (self._noise * 1103515245 + 12345) % 2**31
+        gap = min(max(gate.calm, gate.work // 100) // GAP_SHARE + 1, MAX_GAP)
+        if not gate.has_arrays:
+            gap *= GAP_SHARE
+        gate.skip(gap // 2 + (self._noise >> 8) % (gap + 1))  # uneven, to miss no period
+        if time.perf_counter() - self._last_revisit > REVISIT_SECONDS:
+            self._last_revisit = time.perf_counter()
+            self.burst()
+        return extra
+
+    def _warming(self, gate: Gate) -> bool:
+        return gate.calm < WARM_UP and (gate.work < WARM_UP_WORK or gate.calm < BURST)
+
+    def _credit(self, gate: Gate, skipped: int) -> None:
+        if skipped:
+            gate.executions += skipped
+            gate.calm += skipped
+            gate.blind_until = self.clock
+            for row, copied in gate.rows:
+                row.count += skipped
+                row.bytes_copied += skipped * copied
+
+    def _settle(self, gate: Gate) -> int:
+        """Credit what was skipped so far, and return how many skips are left."""
+        if gate.hex:
+            gate.blind_until = self.clock
+            return 0
+        left = min(max(-gate.tick(), 0), gate.gap)
+        self._credit(gate, gate.gap - left)
+        gate.skip(left)
+        return left
+
+    def settle(self) -> None:
+        for gate in list(self._resting):
+            self._settle(gate)
+
+    def restart(self, gate: Gate) -> None:
+        """The statement did something new: warm up again."""
+        if gate in self._resting:
+            self._wake(gate, BURST)
+        self.burst()
+        gate.calm = gate.work = 0
+
+    def burst(self, executions: int = BURST, *, urgent: bool = False) -> None:
+        """Inspect the next executions of every statement, so that one story is seen whole."""
+        now = time.perf_counter()
+        if self._resting and (
+            urgent or self.spent < BURST_ALLOWANCE + BURST_SHARE * (now - self._started)
+        ):
+            for gate in list(self._resting):
+                self._wake(gate, executions)
+
+    def _wake(self, gate: Gate, executions: int) -> None:
+        self._settle(gate)
+        self._resting.discard(gate)
+        gate.hex, gate.owed = False, executions
+        gate.skip(0)
+
+    def watched(self, gate: Gate, since: int) -> bool:
+        """Whether every execution of the statement was inspected since that time."""
+        if gate in self._resting:
+            self._settle(gate)
+        return gate.blind_until <= since
+
+    def name_watched(self, name: str, since: int, but: Gate | None = None) -> bool:
+        gates = self._by_name.get(name, ())
+        return all(gate is but or self.watched(gate, since) for gate in gates)
+
+    def writes_watched(self, since: int) -> bool:
+        return all(self.watched(gate, since) for gate in self._gates if gate.writes)
+
+    def start_afresh(self) -> None:
+        """For a forked child or a new test: what came before belongs to another report."""
+        self.burst(WARM_UP, urgent=True)
+        for gate in self._gates:
+            gate.rows = []

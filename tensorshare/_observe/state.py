@@ -1,0 +1,97 @@
+"""What the observer knows between probes. Rules see it as an `Observation`."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from .._evidence.events import Listener, Stack
+from .._evidence.source import Site
+from .compiling import Unit
+from .ledger import Ledger
+from .looking import Looker
+from .names import Names, Recent
+from .sampling import Sampler
+
+MAX_STACK, MAX_CLOSER_LOOKS = 6, 3
+
+
+class State:
+    def __init__(self, exhaustive: bool) -> None:
+        self.sampler = Sampler(exhaustive)
+        self.looker = Looker(self.sampler)
+        self.names, self.ledger = Names(), Ledger()
+        self.units: dict[str, Unit] = {}  # by file name
+        self.listeners: list[Listener] = []
+        self.errors: dict[str, None] = {}
+        self.frame: FrameType | None = None  # only while a probe runs
+        self.loops: Recent[Any] = Recent(256)  # what each loop header last iterated over
+        self.yielded: Recent[Any] = Recent(256)  # the cuts in each comprehension's elements
+        self.moves: Recent[Any] = Recent(256)  # where memory was moved, by id of owner or view
+        self._closer_looks: Counter[Site] = Counter()
+
+    def tell(self, hook: str, event: Any) -> None:
+        for listener in self.listeners:
+            self.guarded(getattr(listener, hook), event)
+
+    def guarded(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        """A fault in the tool is reported, and never reaches the program."""
+        try:
+            return action(*arguments)
+        except RecursionError:
+            raise
+        except Exception as error:
+            trace = error.__traceback__
+            while trace is not None and trace.tb_next is not None:
+                trace = trace.tb_next
+            code = trace.tb_frame.f_code if trace else None
+            where = f"{code.co_qualname}, line {trace.tb_lineno}" if trace and code else ""
+            if len(self.errors) < 20:
+                self.errors[f"{type(error).__name__}: {str(error)[:200]} (in {where})"] = None
+            return None
+
+    @property
+    def graphs(self) -> Any:
+        """The module that reads autograd, once the program has shown a tensor."""
+        if "tensorshare._backends.torch" not in sys.modules:
+            return None
+        from . import graphs
+
+        return graphs
+
+    @property
+    def clock(self) -> int:
+        return self.sampler.clock
+
+    def watched(self, site: Site, since: int) -> bool:
+        return self.sampler.watched(site.watch, since)
+
+    def name_watched(self, key: str, since: int, but: Site | None = None) -> bool:
+        return self.sampler.name_watched(key, since, but.watch if but else None)
+
+    def writes_watched(self, since: int) -> bool:
+        return self.sampler.writes_watched(since)
+
+    def look_closer(self, site: Site) -> None:
+        self._closer_looks[site] += 1
+        if self._closer_looks[site] <= MAX_CLOSER_LOOKS:
+            self.sampler.burst(urgent=True)
+
+    def executions(self, site: Site) -> int:
+        self.watched(site, 0)
+        return site.watch.executions
+
+    def stack(self) -> Stack:
+        found: list[tuple[str, int, str]] = []
+        frame = self.frame.f_back if self.frame else None
+        for _ in range(60):
+            if frame is None or len(found) == MAX_STACK:
+                break
+            unit = self.units.get(frame.f_code.co_filename)
+            if unit is not None:
+                found.append((unit.source.label, frame.f_lineno, frame.f_code.co_qualname))
+            frame = frame.f_back
+        return tuple(found)

@@ -1,0 +1,1 @@
+"""The report as plain JSON values, merging, and one renderer for each format."""

@@ -1,0 +1,1 @@
+"""Conversion calls, really run: behind `matrix`, `advise` and the hints."""

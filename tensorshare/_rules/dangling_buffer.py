@@ -1,0 +1,31 @@
+"""The owner moved or freed memory that a live view still points at."""
+
+from __future__ import annotations
+
+from .._evidence.events import Dangling
+from . import fixes
+from .base import Rule, at, sharing_step
+
+
+class DanglingBuffer(Rule):
+    name = "dangling-buffer"
+    urgent = True
+
+    def dangling(self, dangling: Dangling) -> None:
+        view, made, moved = dangling
+        made = sharing_step(made) or made
+        shared = made.site if made and made.site is not view.site else None
+        site = moved or shared or view.site
+        story = [
+            shared and at(shared, "shared"),
+            moved and at(moved, "moved", "the owner's data is no longer at the old address"),
+            at(view.site, "used", stack=self.run.stack()),
+        ]
+        fix = fixes.Fix(f"take the view `{view.site.text}` again after its owner is resized")
+        if shared is not None and moved is not None:
+            fix = fixes.Fix(f"run `{shared.statement_text}` again after `{moved.text}`")
+            if shared.function == moved.function and shared.source is moved.source:
+                again = f"{moved.source.segment(moved.statement)}; {shared.statement_text}"
+                fix = fix._replace(edits=fixes.replace(moved, again, span=moved.statement).edits)
+        message = f"`{view.site.text}` points at memory that its owner has given up"
+        self.report(site, message, story, fix)

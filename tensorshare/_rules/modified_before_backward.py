@@ -1,0 +1,66 @@
+"""Autograd's in-place error, traced to the line that wrote."""
+
+from __future__ import annotations
+
+import re
+
+from .._evidence.events import Crash
+from .._evidence.source import Kind, Site
+from . import fixes
+from .base import Rule, at
+
+_VERSIONS = re.compile(r"\[([\d, ]*)\]\].*is at version (\d+); expected version (\d+)", re.S)
+_REFUSED = re.compile(r"(leaf Variable|is a view|[Aa] view was created).*in-?place", re.S)
+
+
+def _out_of_place(site: Site) -> fixes.Fix:
+    if site.kind is Kind.UPDATE and site.target is not None and site.target.kind is Kind.NAME:
+        between = site.source.segment((*site.target.span[2:], *site.arguments[0].span[:2]))
+        name, operator = site.target.code, between.partition("=")[0].strip()
+        return fixes.replace(site, f"{name} = {name} {operator} {fixes.operand(site.arguments[0])}")
+    if site.name == "step":
+        return fixes.Fix("call step() only after every backward through these parameters")
+    if site.kind is Kind.CALL and site.name.endswith("_") and site.target is not None:
+        rest = site.code[len(site.target.code) :].replace(site.name, site.name[:-1], 1)
+        assigns = f"{site.target.code} = " if site.span == site.statement else ""
+        return fixes.replace(site, assigns + site.target.code + rest)
+    store = site.target if site.kind is Kind.UPDATE else site
+    if store is not None and store.kind is Kind.STORE_ITEM and store.target is not None:
+        name = store.target.code
+        code = f"{name} = {name}.clone(); {site.source.segment(site.statement)}"
+        return fixes.replace(site, code, span=site.statement)
+    if site.kind is Kind.CALL and site.arguments:
+        return fixes.copy_at(site.arguments[0], "torch")
+    return fixes.Fix("write to a clone")
+
+
+class ModifiedBeforeBackward(Rule):
+    name = "modified-before-backward"
+
+    def crash(self, crash: Crash) -> None:
+        site, versions = crash.operation.site, _VERSIONS.search(crash.message)
+        if _REFUSED.search(crash.message):
+            story = [at(site, "written", crash.message.partition(". ")[0][:160], self.run.stack())]
+            fix = _out_of_place(site)
+            if "leaf Variable" in crash.message:
+                fix = fixes.Fix(f"with {fixes.module_name(site, 'torch')}.no_grad(): {site.statement_text}")
+                fix = fixes.replace(site, fix.text, span=site.statement)
+            self.report(site, "autograd refused this write in place", story, fix)
+        if versions is None:
+            return
+        shape, now, expected = tuple(map(int, re.findall(r"\d+", versions[1]))), int(versions[2]), int(versions[3])
+        message = "a tensor saved for backward was changed in place"
+        for saved in crash.saved:
+            if saved.layout.shape == shape and saved.version == now:
+                first = (past for past in saved.writes if past.version == expected)
+                past = next(first, saved.writes[0])
+                born = saved.allocation.born
+                story = [
+                    at(born, "made", f"saved by {saved.node}") if born.kind is Kind.CALL and born.name != "step" else None,
+                    at(past.site, "written", stack=past.stack),
+                    at(site, "backward", f"it found version {now}, and had saved {expected}"),
+                ]
+                self.report(past.site, message, story, _out_of_place(past.site))
+                return
+        story = [at(site, "backward", "the write was in a library, or sampling skipped it")]
+        self.report(site, message, story, fixes.Fix("run with --exhaustive or --include to find the write"))

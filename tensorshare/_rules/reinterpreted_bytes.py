@@ -1,0 +1,44 @@
+"""A typed buffer was read as another dtype that nobody asked for."""
+
+from __future__ import annotations
+
+from .._analysis.verdicts import SHARING
+from .._evidence.events import Operation
+from .._evidence.values import Link
+from . import fixes
+from .base import Rule, at
+
+_RAW = ("uint8", "int8")
+
+
+class ReinterpretedBytes(Rule):
+    name = "reinterpreted-bytes"
+
+    def operation(self, operation: Operation) -> None:
+        callee = operation.callee
+        if callee is None or callee.name not in ("asarray", "frombuffer") or not operation.conversions:
+            return
+        source, result, memory, *_ = operation.conversions[0]
+        if source.layout is None or result.layout is None or not result.layout.size:
+            return
+        held, read, root = source.layout, result.layout, source.origin and source.origin.root
+        if held.dtype in _RAW and root and root.link is Link.COPY and root.copied:
+            held = root.copied.layout  # bytes made from a typed array a moment ago
+        same_bytes = memory in SHARING or source.fingerprint == result.fingerprint is not None
+        if not same_bytes or held.dtype == read.dtype or read.dtype in _RAW:
+            return
+        if held.library == "python" or (held.dtype in _RAW and source.type != "array"):
+            return
+        given = "dtype" in operation.keywords or len(operation.arguments) > 1
+        same_width = held.itemsize == read.itemsize
+        if given and callee.name == "frombuffer" and (source.type != "array" or same_width or held.dtype in _RAW):
+            return  # asking frombuffer for a dtype is how one reinterprets on purpose
+        site, data = operation.site, source.site.code
+        module = fixes.module_name(site, callee.package)
+        code = f"{module}.frombuffer({data}, dtype={module}.{held.dtype})"
+        if given:
+            code += f".to({module}.{read.dtype})" if callee.package == "torch" else f".astype({module}.{read.dtype})"
+        note = f"{held.size:,} {held.dtype} values became {read.size:,} {read.dtype} values"
+        message = f"the {held.dtype} bytes of `{source.text}` were read as {read.dtype}"
+        fix = fixes.replace(site, code, needs=callee.package)
+        self.report(site, message, [at(site, "converted", note, self.run.stack())], fix)

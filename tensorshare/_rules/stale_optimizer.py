@@ -1,0 +1,93 @@
+"""An optimizer steps tensors that the model no longer uses."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .._evidence.events import Backward, Leaf, Observation, Operation, Step
+from .._evidence.source import Site
+from .._evidence.values import Sort
+from .._report.model import Finding
+from . import fixes
+from .base import Rule, at
+
+MAX_TRACKED = 65536
+
+
+class Suspicion(NamedTuple):
+    idle: set[int]
+    orphans: set[int]
+    backward: Site
+    step: Site
+    made: Site | None
+    name: str
+
+
+class StaleOptimizer(Rule):
+    name = "stale-optimizer"
+
+    def __init__(self, run: Observation) -> None:
+        super().__init__(run)
+        self._made: dict[int, Site] = {}
+        self._reached: dict[int, Leaf] = {}
+        self._backward: Site | None = None
+        self._stepped: set[int] = set()  # held by some optimizer, with a gradient
+        self._suspicions: dict[Site, Suspicion] = {}
+        self._cleared: set[tuple[Site, frozenset[int]]] = set()
+
+    def operation(self, operation: Operation) -> None:
+        result, callee = operation.result, operation.callee
+        if result and result.sort is Sort.OPTIMIZER and callee and callee.is_class:
+            if len(self._made) < MAX_TRACKED:
+                self._made[result.object_id] = operation.site
+
+    def backward(self, backward: Backward) -> None:
+        if backward.accumulates:
+            self._reached, self._backward = backward.leaves, backward.site
+
+    def step(self, step: Step) -> None:
+        held = {leaf.identity for leaf in step.parameters}
+        if len(self._stepped) < MAX_TRACKED:
+            self._stepped |= held & self._reached.keys()
+        backward, reached = self._backward, self._reached
+        if backward is None or step.site in self._suspicions:
+            return
+        if not self.run.watched(backward, self.run.clock - 1) or not reached:
+            return
+        idle = [p for p in step.parameters if p.layout.requires_grad and p.identity not in reached]
+        idle = [p for p in idle if not p.has_grad]
+        orphans = [leaf for key, leaf in reached.items() if key not in held and key not in self._stepped]
+        key = step.site, frozenset(leaf.identity for leaf in idle)
+        if not idle or not orphans or key in self._cleared:
+            return
+        if len(self._cleared) < 256:
+            self._cleared.add(key)
+        everything = len(idle) == sum(bool(p.layout.requires_grad) for p in step.parameters)
+        if not everything:
+            idle = [leaf for leaf in idle if not step.in_a_module(leaf.identity)]
+            orphans = [leaf for leaf in orphans if step.in_a_module(leaf.identity)]
+        ranks = [Counter(len(leaf.layout.shape or ()) for leaf in side) for side in (idle, orphans)]
+        if ranks[0] & ranks[1]:
+            self._suspicions[step.site] = Suspicion(
+                {leaf.identity for leaf in idle},
+                {leaf.identity for leaf in orphans},
+                backward,
+                step.site,
+                self._made.get(step.optimizer.object_id),
+                step.optimizer.site.text,
+            )
+
+    def conclusions(self) -> Iterator[Finding]:
+        for idle, orphans, backward, step, made, name in self._suspicions.values():
+            if idle & self._stepped or orphans <= self._stepped:
+                continue
+            story = [
+                made and at(made, "made", f"{len(idle)} of its tensors never get a gradient"),
+                at(backward, "backward", f"it reaches {len(orphans)} tensors that no optimizer steps"),
+                at(step, "stepped"),
+            ]
+            fix = fixes.Fix(f"make `{name}` from the model's parameters after they were last replaced")
+            message = f"`{name}` steps tensors that the model no longer uses"
+            yield self.finding(made or step, message, story, fix)
