@@ -56,5 +56,8 @@ def class_attribute(cls: type, name: str) -> Any:
 
 
 def module_of(cls: type) -> str:
-    module = type.__dict__["__module__"].__get__(cls)
+    try:
+        module = type.__dict__["__module__"].__get__(cls)
+    except AttributeError:  # a class made in C need not have one
+        return ""
     return module if type(module) is str else ""

@@ -39,6 +39,8 @@ class Source:
 
     def __init__(self, filename: str, text: str, label: str) -> None:
         self.filename, self.text, self.label = filename, text, label
+        self.order = [int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", label)]
+        self.unit: Any = None  # its rewritten form
         self.is_main = False  # the program itself, which no other file reads names from
 
     @cached_property
@@ -127,6 +129,11 @@ class Site:
     @property
     def line(self) -> int:
         return self.span[0]
+
+    @property
+    def order(self) -> tuple[Any, ...]:
+        """By file and line; in one chain of calls, the one that ran first comes first."""
+        return self.source.order, self.line, self.span[2:], -self.span[1]
 
     @property
     def code(self) -> str:

@@ -19,7 +19,7 @@ class Unit:
     """One rewritten file or cell."""
 
     def __init__(self, source: Source) -> None:
-        self.source = source
+        self.source, source.unit = source, self
         self.gates: list[Gate] = []
         self._originals: dict[tuple[str, int], list[CodeType]] = {}
 
@@ -81,6 +81,10 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
 def first_gate(code: CodeType) -> Gate | None:
     constants = (constant for inner in nested_code(code) for constant in inner.co_consts)
     return next((constant for constant in constants if type(constant) is Gate), None)
+
+
+def is_observed(code: CodeType) -> bool:
+    return Gate in map(type, code.co_consts)
 
 
 def gates_of(code: CodeType) -> Iterator[Gate]:

@@ -10,7 +10,7 @@ from .._backends.passive import MISSING, attribute
 from .._evidence.events import Crash
 from .._evidence.source import Kind, Site
 from . import expressions, operations
-from .compiling import gates_of
+from .compiling import gates_of, is_observed
 from .probe import Execution, Probe
 from .state import State
 
@@ -20,7 +20,7 @@ _RAISING = (Kind.CALL, Kind.STORE_ITEM, Kind.UPDATE, Kind.SUBSCRIPT, Kind.OPERAT
 def examine(state: State, error: BaseException) -> None:
     trace, last = error.__traceback__, None
     while trace is not None:
-        last = trace if trace.tb_frame.f_code.co_filename in state.units else last
+        last = trace if is_observed(trace.tb_frame.f_code) else last
         trace = trace.tb_next
     site = None if last is None else _site_at(last)
     if last is None or site is None:

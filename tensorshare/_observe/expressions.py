@@ -12,6 +12,7 @@ from .._evidence.source import Kind, Role, Site
 from .._evidence.values import Link, Origin, Sort, Value
 from . import contents, cuts, operations, training
 from .callees import identify
+from .compiling import is_observed
 from .probe import Probe
 from .state import State
 
@@ -48,15 +49,15 @@ def _look(state: State, site: Site, obj: Any, temporary: bool, new: bool = False
         )
     else:
         opens = value.sort is Sort.MODULE and parent is not None and parent.kind is Kind.CALL
-        opens = opens and not (is_target and _callee(state, site, obj).observed)
+        opens = opens and not (is_target and _callee(site, obj).observed)
     if opens:
         state.looker.open(value, obj)
     return value
 
 
-def _callee(state: State, target: Site, obj: Any) -> Any:
+def _callee(target: Site, obj: Any) -> Any:
     name = target.parent.name if target.parent else ""
-    return identify(method(obj, name) if name else obj, state.units)
+    return identify(method(obj, name) if name else obj)
 
 
 def as_input(state: State, probe: Probe, parent: Site, value: Value, obj: Any) -> None:
@@ -64,7 +65,7 @@ def as_input(state: State, probe: Probe, parent: Site, value: Value, obj: Any) -
     site = value.site
     if parent.kind is Kind.CALL:
         if parent.target is site:
-            value.callee = _callee(state, site, obj)
+            value.callee = _callee(site, obj)
         target = probe.execution.value(parent.target)
         callee = target.callee if target else None
         if callee is not None:
@@ -144,7 +145,7 @@ def _unprobed_receiver(state: State, probe: Probe, target: Site) -> None:
     if target.kind is Kind.NAME and obj is not MISSING:
         anchor = state.looker.anchor
         value = probe.execution.values[target] = named(state, probe, _look(state, target, obj, False))
-        value.callee, state.looker.anchor = _callee(state, target, obj), anchor
+        value.callee, state.looker.anchor = _callee(target, obj), anchor
 
 
 def _display(state: State, probe: Probe, obj: Any, temporary: bool) -> Value:
@@ -224,7 +225,7 @@ def _on_its_way(state: State, probe: Probe, value: Value) -> None:
         state.tell("operation", operation)
     elif role in (Role.RETURNED, Role.YIELDED):
         caller = probe.frame.f_back
-        escapes = caller is None or caller.f_code.co_filename not in state.units
+        escapes = caller is None or not is_observed(caller.f_code)
         state.tell("keep", Keep(site, value, None, escapes=escapes))
         if role is Role.YIELDED and value.cuts:
             state.yielded.put((site.source, site.statement), (state.clock, value.cuts))

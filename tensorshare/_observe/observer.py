@@ -6,13 +6,14 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
 from .._backends.base import NO_ANCHOR
 from . import crashes, expressions
+from .compiling import Unit
 from .gate import LOOKUP_NAME, Gate, Probes
 from .probe import Execution, Probe
 from .state import State
@@ -23,8 +24,10 @@ _PATIENCE = 0.5
 
 
 class Observer:
-    def __init__(self, exhaustive: bool) -> None:
-        self.state = State(exhaustive)
+    def __init__(self, exhaustive: bool, load: Callable[[str], Unit | None]) -> None:
+        """`load` rewrites a file that this process knows only from a pickled function."""
+        self.state, self._load = State(exhaustive), load
+        self.after_statement: Callable[[], None] | None = None
         self._lock, self._busy = threading.RLock(), False
         os.register_at_fork(after_in_child=self._new_lock)
 
@@ -53,11 +56,8 @@ class Observer:
     def _gate_for(self, key: bytes) -> Any:
         """The gate of this process for a statement in a function that came through a pickle."""
         number, _, filename = key.decode(errors="surrogateescape").partition(":")
-        unit = self.state.units.get(filename) or self.load(filename)
+        unit = self.state.units.get(filename) or self._load(filename)
         return unit.gates[int(number)] if unit and int(number) < len(unit.gates) else b""
-
-    def load(self, filename: str) -> Any:
-        """Replaced by whoever knows how to read a file."""
 
     def _enter(self) -> bool:
         if not self._lock.acquire(timeout=_PATIENCE):
@@ -105,6 +105,8 @@ class Observer:
                     sampler.restart(gate)
             if slot == len(gate.sites) - 1:
                 gate.pending.pop(id(frame), None)
+                if self.after_statement is not None and gate.has_arrays:
+                    state.guarded(self.after_statement)
             if execution.in_burst:
                 sampler.spent += time.perf_counter() - started
         finally:

@@ -82,6 +82,14 @@ class Plan:
         site.role, site.target = role, value
         return self.note(site, at(ast.Name(name, _LOAD), node), node)
 
+    def reading(self, node: Any, names: list[Any]) -> Any:
+        """A statement that only says that these variables are read."""
+        site = self.site(node, Kind.OPERATOR, "Assert")
+        site.arguments, probed = self._many(names)
+        site.adopt()
+        nothing = at(ast.UnaryOp(ast.Not(), at(ast.List(probed, _LOAD), node)), node)
+        return self.note(site, nothing, node)
+
     def ready(self, operation: Site, inputs: list[Site | None]) -> None:
         """`inputs` are in evaluation order; the last one's probe runs just before the operation."""
         probed = [site for site in inputs if site is not None and site.slot >= 0]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._evidence.source import Kind, Role, Site, Source, span_of
+from .._evidence.vocabulary import METADATA
 from .gate import Gate
 from .planning import COMPREHENSIONS, Plan, Scope, at, changed
 
@@ -14,6 +15,7 @@ from .planning import COMPREHENSIONS, Plan, Scope, at, changed
 MAX_NESTED_SCOPES = 3
 # A probe after one of these would be where the debugger stops.
 _DEBUGGER_CALLS = frozenset({"breakpoint", "set_trace"})
+_READS_ITS_PARTS = (ast.Compare, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Subscript, ast.Tuple)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -33,7 +35,24 @@ class Rewriter:
         return Plan(self._gates[-1], self._scope, span_of(statement), anchor or statement)
 
     def _block(self, statements: list[Any]) -> list[Any]:
-        return [self._statement(statement) for statement in statements]
+        block = []
+        for statement in statements:
+            if self._keep_asserts and isinstance(statement, ast.Assert):
+                block += [*self._reads_of(statement), statement]
+            else:
+                block.append(self._statement(statement))
+        return block
+
+    def _reads_of(self, node: ast.Assert) -> list[Any]:
+        """pytest rewrites the assert itself, so its variables are noted just before it."""
+        names = list(_data_names(node.test))
+        if not names or self._scope.in_class:
+            return []
+        plan = self._plan(node)
+        unbound = at(ast.Name("NameError", ast.Load()), node)
+        handler = at(ast.ExceptHandler(unbound, None, [at(ast.Pass(), node)]), node)
+        attempt = at(ast.Try([plan.reading(node.test, names)], [handler], [], []), node)
+        return [self._either(plan, None, [attempt])]
 
     def _statement(self, node: Any) -> Any:
         handler = getattr(self, f"_{type(node).__name__}", None)
@@ -141,7 +160,7 @@ class Rewriter:
         return node
 
     def _Assert(self, node: Any) -> Any:
-        if not self._keep_asserts and not isinstance(node.test, ast.Tuple):
+        if not isinstance(node.test, ast.Tuple):
             node.test = self._guarded(node.test, Role.TESTED, node)
         return node
 
@@ -252,6 +271,21 @@ class Rewriter:
 def _parameters(arguments: ast.arguments) -> list[ast.arg]:
     every = (*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs)
     return [argument for argument in (*every, arguments.kwarg) if argument is not None]
+
+
+def _data_names(node: Any) -> Iterator[ast.Name]:
+    """The variables whose elements an expression reads."""
+    called = getattr(node, "func", None)
+    name = getattr(called or node, "attr", None) or getattr(called, "id", None)
+    identity = isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot)
+    if isinstance(node, ast.Name):
+        yield node
+    elif isinstance(node, ast.Call) and name not in METADATA:
+        for part in (getattr(called, "value", None), *node.args):
+            yield from _data_names(part)
+    elif isinstance(node, _READS_ITS_PARTS) and not identity:
+        for part in ast.iter_child_nodes(node):
+            yield from _data_names(part)
 
 
 def _names_in(target: Any) -> Iterator[ast.Name]:

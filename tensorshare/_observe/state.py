@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any
 
@@ -25,7 +25,7 @@ class State:
         self.looker = Looker(self.sampler)
         self.names, self.ledger = Names(), Ledger()
         self.units: dict[str, Unit] = {}  # by file name
-        self.listeners: list[Listener] = []
+        self._hooks: dict[str, list[Callable[[Any], None]]] = {}
         self.errors: dict[str, None] = {}
         self.frame: FrameType | None = None  # only while a probe runs
         self.loops: Recent[Any] = Recent(256)  # what each loop header last iterated over
@@ -33,9 +33,16 @@ class State:
         self.moves: Recent[Any] = Recent(256)  # where memory was moved, by id of owner or view
         self._closer_looks: Counter[Site] = Counter()
 
+    def listen(self, listeners: Sequence[Listener]) -> None:
+        self._hooks = {
+            hook: [getattr(one, hook) for one in listeners if getattr(type(one), hook) is not idle]
+            for hook, idle in vars(Listener).items()
+            if not hook.startswith("_")
+        }
+
     def tell(self, hook: str, event: Any) -> None:
-        for listener in self.listeners:
-            self.guarded(getattr(listener, hook), event)
+        for action in self._hooks[hook]:
+            self.guarded(action, event)
 
     def guarded(self, action: Callable[..., Any], *arguments: Any) -> Any:
         """A fault in the tool is reported, and never reaches the program."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NotRequired, TypedDict
 
 FORMAT = 1
@@ -20,6 +21,7 @@ class Location(TypedDict):
     role: str
     column: NotRequired[int]
     code: NotRequired[str]
+    statement: NotRequired[list[int]]  # its first and last line
     note: NotRequired[str]
     stack: NotRequired[list[Caller]]
 
@@ -54,6 +56,7 @@ class Report(TypedDict):
     allocations: NotRequired[list[dict[str, Any]]]
     notices: NotRequired[list[str]]
     sources: NotRequired[dict[str, str]]
+    directory: NotRequired[str]  # what `file` is relative to, seen from the project's root
     ranks: NotRequired[list[int]]
 
 
@@ -68,6 +71,11 @@ def primary(finding: Finding) -> Location:
 def finding_key(finding: Finding) -> tuple[Any, ...]:
     place = primary(finding)
     return finding["rule"], place["file"], place["line"], place.get("column", 0)
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    """Gravest first, and otherwise as they came."""
+    return sorted(findings, key=lambda finding: SEVERITIES.index(finding["severity"]))
 
 
 def at_least(findings: list[Finding], severity: str) -> list[Finding]:

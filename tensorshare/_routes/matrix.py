@@ -7,11 +7,11 @@ import importlib.util
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._backends.compare import compare, item_of
 from .._backends.snapshots import Snapshot
-from .catalogue import APIS, OPTIONAL, SOURCES, Api, SourceKind
+from .catalogue import APIS, CORE, OPTIONAL, SOURCES, Api, SourceKind
 from .running import function, quietly, race
 
 
@@ -19,6 +19,7 @@ from .running import function, quietly, race
 class Cell:
     api: str
     source: str
+    standard: bool = False  # the call is in the Array API standard
     memory: str | None = None
     gradient: str | None = None
     reason: str | None = None
@@ -28,6 +29,13 @@ class Cell:
     error: str | None = None
     seconds: float | None = None
     spread: float | None = None
+
+
+class Survey(NamedTuple):
+    cells: list[Cell]
+    sources: list[SourceKind]
+    versions: dict[str, str]
+    notes: list[str]
 
 
 def short_names(api: Api) -> set[str]:
@@ -67,7 +75,7 @@ def would_abort(api: Api, source: Any) -> bool:
 
 
 def measure(api: Api, kind: SourceKind, *, timed: bool = False) -> Cell:
-    cell, call = Cell(api.code, kind.name), _function(api.code)
+    cell, call = Cell(api.code, kind.name, api.standard), _function(api.code)
     with quietly():
         source = _function(kind.code)()
         before = Snapshot(source)
@@ -88,6 +96,29 @@ def measure(api: Api, kind: SourceKind, *, timed: bool = False) -> Cell:
         if timed:
             cell.seconds, cell.spread = race([lambda: call(source)], 0.005)[0]
     return cell
+
+
+def survey(
+    api_names: Sequence[str], source_names: Sequence[str], *, everything: bool, timed: bool
+) -> Survey:
+    """Other libraries take seconds to import, so they are measured only when asked for."""
+    apis, sources = select(api_names, source_names)
+    asked = {api.library for api in apis if api_names and api.library not in CORE}
+    asked |= {source.library for source in sources if source_names}
+    if api_names and any(api.library in CORE for api in apis):
+        asked &= {*api_names, *(source.library for source in sources if source_names)}
+    missing = missing_libraries()
+    wanted = {*CORE, *(OPTIONAL if everything else asked)}
+    libraries = [name for name in (*CORE, *OPTIONAL) if name in wanted and name not in missing]
+    sources = [source for source in sources if source.library in libraries]
+    apis = [api for api in apis if api.library in libraries]
+    notes = [line for name, line in missing.items() if name in wanted or not api_names]
+    if others := [name for name in OPTIONAL if name not in wanted and name not in missing]:
+        notes += [] if api_names or source_names else [f"--all adds {', '.join(others)}"]
+    modules = [OPTIONAL[name][0] if name in OPTIONAL else name for name in libraries]
+    versions = {module: importlib.import_module(module).__version__ for module in modules}
+    cells = [measure(api, source, timed=timed) for api in apis for source in sources]
+    return Survey(cells, sources, versions, notes)
 
 
 _function = functools.cache(function)

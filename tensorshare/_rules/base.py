@@ -24,6 +24,13 @@ class Rule(Listener):
         self._found: dict[Site, Finding] = {}
         self.on_urgent: Any = None
 
+    @property
+    def count(self) -> int:
+        return len(self._found)
+
+    def forget_findings(self) -> None:
+        self._found.clear()
+
     def has_reported(self, site: Site) -> bool:
         return site in self._found
 
@@ -76,6 +83,7 @@ def at(site: Site, role: str, note: str = "", stack: Stack = ()) -> Location:
         "column": site.source.character_column(*site.span[:2]),
         "role": role,
         "code": site.statement_text,
+        "statement": [site.statement[0], site.statement[2]],
     }
     if note:
         place["note"] = note

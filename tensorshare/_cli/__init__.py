@@ -1,0 +1,35 @@
+"""The `tensorshare` command, one subcommand a file."""
+
+from __future__ import annotations
+
+import sys
+from typing import NoReturn
+
+import click
+
+from .._report.printable import printable
+from .explain import explain
+from .matrix import matrix
+from .report import report
+from .rule import rule
+
+
+@click.group(commands=[explain, matrix, report, rule])
+@click.version_option(package_name="tensorshare-debug")
+def tensorshare() -> None:
+    """A debugger for memory sharing in PyTorch and NumPy programs."""
+
+
+def main() -> NoReturn:
+    try:
+        # `explain` returns the run, so that the program meets no click context or handler.
+        outcome = tensorshare.main(prog_name="tensorshare", standalone_mode=False)
+        sys.exit(outcome() if callable(outcome) else outcome)
+    except click.ClickException as error:
+        message = error.format_message()
+        if not message.startswith("Usage:"):
+            message = f"tensorshare: {printable(' '.join(message.splitlines()))}"
+        click.echo(message, err=True)
+        sys.exit(2)
+    except click.Abort:
+        sys.exit(130)

@@ -1,0 +1,23 @@
+"""`tensorshare rule`."""
+
+from __future__ import annotations
+
+import click
+
+from . import options
+
+
+@click.command()
+@click.argument("name", required=False)
+def rule(name: str | None) -> None:
+    """List the rules, or print one rule's page."""
+    from tabulate import tabulate
+
+    from .._rules import registry
+
+    if name is None:
+        rows = [(n, kind.severity, registry.summary(n)) for n, kind in registry.RULES.items()]
+        click.echo(tabulate(rows, ["rule", "severity", "what was seen"], maxcolwidths=60))
+        return
+    with options.as_usage_errors():
+        click.echo(registry.page(name), nl=False)

@@ -1,0 +1,165 @@
+"""The report for a terminal: findings, then one row for each site and outcome, then a summary."""
+
+from __future__ import annotations
+
+import os
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tabulate import tabulate
+
+from . import wording
+from .model import Finding, Location, Report, is_estimate
+from .printable import printable
+
+WIDTH, MAX_ROWS, MAX_PLACE, MAX_CODE = 100, 60, 30, 36
+COSTLIEST, NOTABLE_BYTES = 5, 1_000_000
+_COLOURS = {"error": "1;31", "warning": "1;33", "hint": "1;36"}
+Row = dict[str, Any]
+
+
+def _elided(text: str, width: int) -> str:
+    text = printable(text)
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def _wrapped(lead: str, text: str, indent: int | None = None) -> str:
+    return textwrap.fill(
+        printable(text) or "-",
+        WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * (len(lead) if indent is None else indent),
+        break_on_hyphens=False,
+    )
+
+
+def _place(place: Any, most: int = MAX_PLACE) -> str:
+    text = printable(f"{place['file'].rpartition('-packages/')[2]}:{place['line']}")
+    while len(text) > most and os.sep in text.removeprefix("…/"):
+        text = "…/" + text.removeprefix("…/").partition(os.sep)[2]
+    return text if len(text) <= most else f"…{text[1 - most :]}"
+
+
+def _step(place: Location, width: int) -> Iterator[str]:
+    lead = f"  {_elided(place['role'], 9):<9} "
+    code = _elided(place.get("code", ""), 3 * WIDTH)
+    yield _wrapped(lead, f"{_place(place, 60):<{width}}  {code}", len(lead) + 4)
+    if "note" in place:
+        yield _wrapped(" " * len(lead), place["note"])
+    for caller in place.get("stack", ()):
+        yield _wrapped(" " * len(lead), f"called from {_place(caller, 60)} in {caller['function']}")
+
+
+def story(finding: Finding, *, colour: bool = False) -> str:
+    label = printable(f"{finding['severity']}[{finding['rule']}]")
+    headline = _wrapped(f"{label}: ", finding["message"], 4)
+    if colour:
+        headline = f"\x1b[{_COLOURS[finding['severity']]}m{label}\x1b[0m{headline[len(label) :]}"
+    width = max(len(_place(place, 60)) for place in finding["locations"])
+    steps = [line for place in finding["locations"] for line in _step(place, width)]
+    ends = [*wording.whereabouts(finding), ("fix", finding["fix"])]
+    return "\n".join([headline, *steps, *(_wrapped(f"  {k:<9} ", text) for k, text in ends)])
+
+
+def _expression(row: Row, above: Row | None, sources: int) -> str:
+    text = row["expression"]
+    if sources > 1:
+        source = _elided(row["source"]["expression"], 12)
+        return f"{_elided(text, MAX_CODE - len(source) - 6)} from {source}"
+    if above and (above["file"], above["line"]) == (row["file"], row["line"]):
+        inner = above["expression"]
+        if inner != text and inner == row["source"]["expression"]:
+            text = text.replace(inner, "…", 1)
+    return _elided(text, MAX_CODE)
+
+
+def _table(rows: list[Row]) -> str:
+    def site(row: Row) -> tuple[Any, ...]:
+        return row["file"], row["line"], row["column"], row["expression"]
+
+    sources = Counter(key[0] for key in {(site(row), row["source"]["expression"]) for row in rows})
+    cells = [["where", "conversion", "memory", "gradient", "count", "bytes"]]
+    for above, row in zip([None, *rows], rows, strict=False):
+        verdicts = row["memory"], row["gradient"], wording.times(row), wording.copied(row)
+        cells.append([_place(row), _expression(row, above, sources[site(row)]), *verdicts])
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    if (excess := sum(widths) + 2 * len(widths) + 3 - WIDTH) > 0:
+        for line in cells:
+            line[1] = _elided(line[1], max(widths[1] - excess, 10))
+    aligned = ["left"] * 4 + ["right"] * 2
+    lines = tabulate(cells, tablefmt="plain", colalign=aligned, disable_numparse=True).split("\n")
+    for number, why in enumerate(["why", *(printable(row["reason"]) for row in rows)]):
+        beside = f"{lines[number]}  {why}"
+        below = f"{lines[number]}\n{_wrapped(' ' * (widths[0] + 2) + '└ ', why)}"
+        lines[number] = beside if len(beside) <= WIDTH else below
+    return "\n".join(lines)
+
+
+def _kept(rows: list[Row], findings: list[Finding]) -> list[Row]:
+    """Of too many rows, those that are likeliest to matter, still in their order."""
+    in_stories = {(p["file"], p["line"]) for finding in findings for p in finding["locations"]}
+
+    def weight(number: int) -> tuple[Any, ...]:
+        row = rows[number]
+        crosses = row["source"].get("type") != row["result"].get("type")
+        return (
+            (row["file"], row["line"]) in in_stories,
+            "-packages/" not in row["file"],
+            row["gradient"] == "cut",
+            row["bytes_copied"] >= NOTABLE_BYTES,
+            crosses,
+            row["bytes_copied"],
+        )
+
+    return [rows[n] for n in sorted(sorted(range(len(rows)), key=weight, reverse=True)[:MAX_ROWS])]
+
+
+def _listing(title: str, lines: Iterable[tuple[str, str]]) -> str:
+    listed = [_wrapped(f"  {lead}  ", text) for lead, text in lines]
+    return "\n".join([title, *listed]) if listed else ""
+
+
+def _costliest(rows: list[Row]) -> str:
+    large = [row for row in rows if row["bytes_copied"] >= NOTABLE_BYTES]
+    large.sort(key=lambda row: -row["bytes_copied"])
+    lines = (
+        (f"{wording.copied(row):>9}  {_place(row)}", _elided(row["expression"], 52))
+        for row in large[:COSTLIEST]
+    )
+    return _listing("costliest copies", lines)
+
+
+def _mutations(rows: list[Row]) -> str:
+    def told(row: Row) -> tuple[str, str]:
+        often = f" ({wording.times(row)} times)" if row["count"] > 1 else ""
+        return _place(row), f"{_elided(row['expression'], 120)} changed `{row['argument']}`{often}"
+
+    return _listing("library calls that changed an argument", map(told, rows))
+
+
+def render(report: Report, *, colour: bool = False, every_row: bool = False) -> str:
+    rows, mutations = report["conversions"], report.get("mutations", [])
+    shown = rows if every_row or len(rows) <= MAX_ROWS else _kept(rows, report["findings"])
+    notes = list(report.get("notices", ()))
+    if len(shown) < len(rows):
+        kept = set(map(id, shown))
+        folded = Counter(row["memory"] for row in rows if id(row) not in kept)
+        kinds = ", ".join(f"{count:,} {memory}" for memory, count in folded.most_common())
+        notes.append(f"folded {wording.plural(folded.total(), 'row')} ({kinds}); --all shows them")
+    if any(map(is_estimate, (*shown, *mutations))):
+        notes.append("~ marks an estimate from a sample; --exhaustive inspects every execution")
+    last = [
+        *(_wrapped("note: ", note) for note in notes),
+        *(_wrapped("internal error: ", error) for error in report["internal_errors"]),
+        _wrapped("tensorshare: ", wording.summary(report)),
+    ]
+    sections = [
+        *(story(finding, colour=colour) for finding in report["findings"]),
+        _mutations(mutations),
+        _costliest(rows),
+        _table(shown) if shown else "",
+        "\n".join(last),
+    ]
+    return "\n\n".join(filter(None, sections)) + "\n"
