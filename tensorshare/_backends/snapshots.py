@@ -8,10 +8,12 @@ from typing import Any
 
 from .._analysis.layout import Layout, Trait
 from .._analysis.overlap import stand_in
+from .base import NO_ANCHOR
 from .compare import Item, items_of
 from .containers import children, scalar_dtype
 
 _CHUNK = 1 << 20
+WHOLE_BYTES, SAMPLED_ELEMENTS = 1 << 22, 1 << 14
 
 
 def _digest_memory(layout: Layout, digest: Any) -> None:
@@ -35,10 +37,21 @@ def _digest_numbers(root: Any, digest: Any) -> None:
             pending.extend(inside)
 
 
-def _digest(item: Item) -> bytes | None:
+def _digest_sample(item: Item, digest: Any) -> None:
+    """The version counter, and some elements if they can be read without a transfer."""
+    layout = item.layout
+    anchor = item.backend.anchor(item.obj, layout) if item.backend else NO_ANCHOR
+    digest.update(str(anchor.version).encode())
+    if layout.device == "cpu" and not anchor.dangling and "numpy" in sys.modules:
+        digest.update(stand_in(layout).flat[:: layout.size // SAMPLED_ELEMENTS | 1].tobytes())
+
+
+def _digest(item: Item, sampled: bool = False) -> bytes | None:
     """None when the content is out of reach."""
     layout, digest = item.layout, hashlib.sha1(usedforsecurity=False)
-    if layout.trait is Trait.OBJECTS:
+    if sampled and layout.address and (layout.bytes > WHOLE_BYTES or layout.device != "cpu"):
+        _digest_sample(item, digest)
+    elif layout.trait is Trait.OBJECTS:
         _digest_numbers(item.obj, digest)
     elif layout.library == "pillow":
         digest.update(item.obj.tobytes())
@@ -63,24 +76,29 @@ def _digest(item: Item) -> bytes | None:
 class Snapshot:
     """Holds no reference to the object."""
 
-    def __init__(self, obj: Any) -> None:
-        self._parts = {item.path: (item.layout, _digest(item)) for item in items_of(obj)}
+    def __init__(self, obj: Any, *, sampled: bool = False) -> None:
+        self._sampled = sampled
+        self._parts = {item.path: (item.layout, _digest(item, sampled)) for item in items_of(obj)}
         self.requires_grad = any(layout.requires_grad for layout, _ in self._parts.values())
 
     def unreadable(self) -> list[tuple[str, str]]:
-        hidden = ((path, layout) for path, (layout, digest) in self._parts.items() if digest is None)
+        hidden = (
+            (path, layout) for path, (layout, digest) in self._parts.items() if digest is None
+        )
         return [(path, layout.opaque or "its memory cannot be read") for path, layout in hidden]
 
     def changes(self, obj: Any) -> list[tuple[str, str]]:
         """The path of each part that differs now, and how."""
-        now, found = Snapshot(obj)._parts, []
+        now, found = Snapshot(obj, sampled=self._sampled)._parts, []
         for path in {**self._parts, **now}:
             if path not in now or path not in self._parts:
                 found.append((path, "was added" if path in now else "was removed"))
                 continue
             (old, old_digest), (new, new_digest) = self._parts[path], now[path]
             if (old.shape, old.dtype) != (new.shape, new.dtype):
-                found.append((path, f"went from {old.dtype} {old.shape} to {new.dtype} {new.shape}"))
+                found.append(
+                    (path, f"went from {old.dtype} {old.shape} to {new.dtype} {new.shape}")
+                )
             elif old_digest != new_digest:
                 found.append((path, "has other values"))
             elif old.requires_grad != new.requires_grad:

@@ -171,4 +171,5 @@ def conversions(
 
 
 def is_explicit_copy(operation: Operation) -> bool:
-    return _request(operation, False).copy
+    plain = operation.callee is not None and operation.callee.package in words.PLAIN_PACKAGES
+    return plain or _request(operation, False).copy

@@ -15,7 +15,9 @@ _LOOKS = ("detach", "detach_")
 
 def merged(groups: Iterable[tuple[Cut, ...]]) -> tuple[Cut, ...]:
     """One for each site; those that say most come first."""
-    cuts = sorted((cut for group in groups for cut in group), key=lambda c: (not c.added, c.explicit))
+    cuts = sorted(
+        (cut for group in groups for cut in group), key=lambda c: (not c.added, c.explicit)
+    )
     unique = {cut.site: cut for cut in reversed(cuts)}
     return tuple(unique[site] for site in dict.fromkeys(cut.site for cut in cuts))[:MAX_CUTS]
 
@@ -34,7 +36,14 @@ def _carries_gradient_values(result: Value) -> bool:
 def made(operation: Operation, cut: Conversion, leaves: frozenset[int], no_grad: bool) -> Cut:
     assert cut.source.layout is not None
     explicit = no_grad or operation.name in _LOOKS
-    return Cut(operation.site, cut.source.site, cut.source.layout.edge, leaves, explicit, bool(cut.source.key))
+    return Cut(
+        operation.site,
+        cut.source.site,
+        cut.source.layout.edge,
+        leaves,
+        explicit,
+        bool(cut.source.key),
+    )
 
 
 def carried(operation: Operation, result: Value, new: tuple[Cut, ...] = ()) -> tuple[Cut, ...]:

@@ -144,7 +144,9 @@ def _unprobed_receiver(state: State, probe: Probe, target: Site) -> None:
     obj = dict.get(probe.frame.f_globals, target.name, MISSING)
     if target.kind is Kind.NAME and obj is not MISSING:
         anchor = state.looker.anchor
-        value = probe.execution.values[target] = named(state, probe, _look(state, target, obj, False))
+        value = probe.execution.values[target] = named(
+            state, probe, _look(state, target, obj, False)
+        )
         value.callee, state.looker.anchor = _callee(target, obj), anchor
 
 
@@ -244,7 +246,9 @@ def _report_stranded(state: State, value: Value | None) -> None:
         view = looker.stranded.pop()
         if view is value:  # the program itself used it
             owner = looker.memory.owner(view.owner)
-            made, moved = state.moves.get(view.object_id) or state.moves.get(view.owner) or (None,) * 2
+            made, moved = (
+                state.moves.get(view.object_id) or state.moves.get(view.owner) or (None,) * 2
+            )
             made = made or (owner.lent if owner else None) or view.origin
             state.tell("dangling", Dangling(view, made, moved))
 

@@ -89,7 +89,9 @@ class Ledger:
         if allocation is None or source.layout is None or result.layout is None:
             return
         if allocation.born not in self.maps and len(self.maps) < MAX_MAPS:
-            picture = Map(allocation.born, source.layout, {source.site: (source.text, source.layout)})
+            picture = Map(
+                allocation.born, source.layout, {source.site: (source.text, source.layout)}
+            )
             self.maps[allocation.born] = allocation.notes["map"] = picture
             picture.writes = {past.site: past.layout for past in allocation.writes}
         views = allocation.notes["map"].views if "map" in allocation.notes else None

@@ -94,7 +94,11 @@ class Looker:
         if new and anchor.owner == id(obj):
             self.memory.forget(anchor.owner)
         owner = self.memory.place(value, anchor, value.site, self.sampler.clock, self.frame)
-        value.owner, value.allocation, value.version = anchor.owner, owner.allocation, anchor.version
+        value.owner, value.allocation, value.version = (
+            anchor.owner,
+            owner.allocation,
+            anchor.version,
+        )
         if owner.read_only and layout.writable:
             value.read_only = owner.lent
         if self.memory.is_readable(owner, anchor, layout):

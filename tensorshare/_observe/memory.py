@@ -27,7 +27,11 @@ class Owner:
     )
 
     def __init__(self, allocation: Allocation, layout: Layout) -> None:
-        self.allocation, self.start, self.size = allocation, layout.allocation, layout.allocation_bytes
+        self.allocation, self.start, self.size = (
+            allocation,
+            layout.allocation,
+            layout.allocation_bytes,
+        )
         self.seen = 0
         self.storage: weakref.ref[Any] | None = None
         self.views: list[tuple[weakref.ref[Any], Value]] = []

@@ -171,9 +171,17 @@ def _keep_in(state: State, site: Site, value: Value, container: Value, key: str 
 
 
 def bind(
-    state: State, probe: Probe, scope: int, site: Site, value: Value, link: Link, owner: Value | None
+    state: State,
+    probe: Probe,
+    scope: int,
+    site: Site,
+    value: Value,
+    link: Link,
+    owner: Value | None,
 ) -> None:
-    handle, previous = state.names.bind(scope, site, value, link, state.clock, probe.execution.scope)
+    handle, previous = state.names.bind(
+        scope, site, value, link, state.clock, probe.execution.scope
+    )
     if value.arrays():
         state.tell("keep", Keep(site, value, owner, handle, previous))
 

@@ -152,7 +152,9 @@ class Rewriter:
         return node
 
     def _Expr(self, node: Any) -> Any:
-        node.value = self._guarded(node.value, Role.ASSIGNED if node is self._shown else Role.DISCARDED)
+        node.value = self._guarded(
+            node.value, Role.ASSIGNED if node is self._shown else Role.DISCARDED
+        )
         return node
 
     def _Return(self, node: Any) -> Any:

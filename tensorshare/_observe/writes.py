@@ -80,7 +80,9 @@ def announced_by_call(operation: Operation) -> Iterator[Write]:
     if out is not None and out.sort is Sort.ARRAY:
         operands += [operation.receiver] if operation.receiver else []
         reads_itself = any(value.allocation is out.allocation for value in operands)
-        yield from announce(operation, out, None, How.UPDATE if reads_itself else How.STORE, operands)
+        yield from announce(
+            operation, out, None, How.UPDATE if reads_itself else How.STORE, operands
+        )
         return
     if name in words.FILLERS:
         how = How.STORE
@@ -135,7 +137,11 @@ def discovered(probe: Probe, operation: Operation, result: Any) -> Iterator[Writ
                 continue  # a statement inside the call, or an argument after it, was seen to write
             if seen is None:
                 after = probe.fingerprint(array, layout) if array is value else None
-            elif seen.allocation is allocation and seen.layout and seen.layout.region == layout.region:
+            elif (
+                seen.allocation is allocation
+                and seen.layout
+                and seen.layout.region == layout.region
+            ):
                 after = seen.fingerprint
             else:
                 continue
@@ -153,6 +159,8 @@ def record(write: Write) -> None:
     if allocation is not None:
         past = (write.before, target.version, write.sequence, write.stack)
         remember(allocation, Past(write.site, write.layout, write.clock, *past))
+    if write.how is How.HIDDEN and not write.changed:
+        return  # only the version rose, perhaps through another of the call's inputs
     for step in target.lineage():
         if isinstance(step, Handle):
             step.written = True

@@ -34,7 +34,9 @@ def load(path: str) -> Report:
         raise ValueError(f"{path} is truncated or is not JSON: {error}") from None
     version = report.get("format") if isinstance(report, dict) else None
     if type(version) is int and version > FORMAT:
-        raise ValueError(f"{path} is in format {version}, and this tensorshare reads format {FORMAT}")
+        raise ValueError(
+            f"{path} is in format {version}, and this tensorshare reads format {FORMAT}"
+        )
     try:
         _validator()(report)
     except ValueError as error:

@@ -39,7 +39,11 @@ def _related(number: int, place: Location, directory: str) -> dict[str, Any]:
     cell = _CELL.search(place["file"])
     role = f"{place['role']} in {cell[1]}, line {place['line']}" if cell else place["role"]
     told = ": ".join(filter(None, (role, place.get("code"), place.get("note"))))
-    return {"id": number, "physicalLocation": _physical(place, directory), "message": _message(told)}
+    return {
+        "id": number,
+        "physicalLocation": _physical(place, directory),
+        "message": _message(told),
+    }
 
 
 def _result(finding: Finding, directory: str) -> dict[str, Any]:

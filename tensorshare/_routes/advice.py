@@ -18,7 +18,7 @@ from .trials import Goal, Route, rank
 BUDGET_SECONDS, MAX_DEPTH = 0.4, 32
 _TARGETS = {
     **{name: name for name in ("torch", "numpy", "jax", "tensorflow", "pandas", "arrow")},
-    **{"list": "python", "pyarrow": "arrow"},
+    "list": "python", "pyarrow": "arrow",
 }
 
 
@@ -72,14 +72,20 @@ def advise(
     small = shortened(layout) if rows is None else layout
     if into is None:
         library = _library(to)
-        wanted = _dtype_name(dtype) if dtype is not None else _natural_dtype(rows or layout, library)
+        wanted = (
+            _dtype_name(dtype) if dtype is not None else _natural_dtype(rows or layout, library)
+        )
         goal = Goal(small, library, wanted, share, gradient, rows=rows)
-        routes = routes_to(library, small if small.shape == layout.shape else replace(small, dtype=None), wanted)
+        routes = routes_to(
+            library, small if small.shape == layout.shape else replace(small, dtype=None), wanted
+        )
     else:
         target = _destination(into, layout, rows)
         target = replace(target, shape=small.shape) if rows is None else target
         goal = Goal(small, target.library, dtype_of(target), share, gradient, target, rows)
-        routes = routes_into(target, small, any_shape=small.shape != layout.shape or rows is not None)
+        routes = routes_into(
+            target, small, any_shape=small.shape != layout.shape or rows is not None
+        )
     ranked, misses = rank(routes, goal, BUDGET_SECONDS)
     if not ranked:
         raise ValueError(f"no route meets the request: {_why_none(goal, misses)}")
@@ -103,9 +109,13 @@ def _library(to: Any) -> str:
 def _dtype_name(dtype: Any) -> str:
     name = str(getattr(dtype, "name", dtype)).removeprefix("torch.")
     try:
-        return name if name == "bfloat16" else importlib.import_module("numpy").dtype(
-            dtype if isinstance(dtype, type) else name
-        ).name
+        return (
+            name
+            if name == "bfloat16"
+            else importlib.import_module("numpy")
+            .dtype(dtype if isinstance(dtype, type) else name)
+            .name
+        )
     except TypeError:
         raise ValueError(f"dtype={dtype!r} is not a numeric dtype") from None
 
@@ -122,9 +132,19 @@ def _natural_dtype(layout: Layout, library: str) -> str:
 def _describe(source: Any) -> tuple[Layout, Layout | None]:
     if type(source) not in (list, tuple):
         layout = item_of("", source).layout
-        numeric = (layout.dtype or "").rstrip("0123456789") in ("float", "bfloat", "int", "uint", "bool", "complex")
+        numeric = (layout.dtype or "").rstrip("0123456789") in (
+            "float",
+            "bfloat",
+            "int",
+            "uint",
+            "bool",
+            "complex",
+        )
         if layout.opaque or layout.shape is None or not numeric:
-            why = layout.opaque or f"a {layout.type} of {layout.dtype or 'mixed'} data is not one numeric array"
+            why = (
+                layout.opaque
+                or f"a {layout.type} of {layout.dtype or 'mixed'} data is not one numeric array"
+            )
             raise ValueError(f"no stand-in can be made: {why}")
         return layout, None
     level, shape = [source], []
@@ -154,7 +174,9 @@ def _describe(source: Any) -> tuple[Layout, Layout | None]:
 def _destination(into: Any, source: Layout, rows: Layout | None) -> Layout:
     layout = item_of("", into).layout
     if layout.library not in ("torch", "numpy") or not layout.writable or layout.opaque:
-        raise ValueError(f"into= needs a writable tensor or array, and this is a {'read-only ' * (layout.writable is False)}{layout.type}")
+        raise ValueError(
+            f"into= needs a writable tensor or array, and this is a {'read-only ' * (layout.writable is False)}{layout.type}"
+        )
     shape = (*(source.shape or ()), *((rows.shape or ()) if rows else ()))
     if layout.shape != shape:
         raise ValueError(f"the source has shape {shape}, and the destination {layout.shape}")

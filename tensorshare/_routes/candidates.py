@@ -67,7 +67,11 @@ def _packed(source: Layout, dtype: str, target: str) -> list[Steps]:
     shaped: Steps = (f"{{x}}.reshape({source.shape})",) if len(source.shape or ()) > 1 else ()
     wrap = _FROM_BUFFER if target == "torch" else "np.frombuffer({x}, dtype=np.{dtype})"
     return [
-        (f"np.fromiter({flat}, np.{dtype}, {count})", *shaped, *[_FROM_NUMPY] * (target == "torch")),
+        (
+            f"np.fromiter({flat}, np.{dtype}, {count})",
+            *shaped,
+            *[_FROM_NUMPY] * (target == "torch"),
+        ),
         (f"array.array({code!r}, {flat})", wrap, *shaped),
         (f"struct.pack('{count}{code}', *{flat})", "bytearray({x})", wrap, *shaped),
     ]
@@ -80,7 +84,9 @@ def routes_to(target: str, source: Layout, dtype: str, *, any_shape: bool = Fals
     lasts = _TO_OTHERS[target]
     firsts: tuple[Steps, ...] = ((), _TO_NUMPY[0], _TO_NUMPY[1], _TO_NUMPY[4])
     # DLPack consumers can abort on strides that they do not support.
-    return [(*f, last) for f in firsts for last in lasts if source.contiguous or "dlpack" not in last]
+    return [
+        (*f, last) for f in firsts for last in lasts if source.contiguous or "dlpack" not in last
+    ]
 
 
 def routes_into(into: Layout, source: Layout, *, any_shape: bool = False) -> list[Steps]:

@@ -45,7 +45,9 @@ def short_names(api: Api) -> set[str]:
 
 
 def select(apis: Sequence[str], sources: Sequence[str]) -> tuple[list[Api], list[SourceKind]]:
-    valid = sorted({name for api in APIS for name in short_names(api) if not re.search(r"[.(]", name)})
+    valid = sorted(
+        {name for api in APIS for name in short_names(api) if not re.search(r"[.(]", name)}
+    )
     for name in apis:
         if not any(name in short_names(api) for api in APIS):
             raise ValueError(f"no API is called {name!r}. The names are: {', '.join(valid)}")
@@ -92,7 +94,11 @@ def measure(api: Api, kind: SourceKind, *, timed: bool = False) -> Cell:
         # The verdict is about the source as it was given, even if the call cleared its flag.
         cleared = before.requires_grad and not found.source.requires_grad
         cell.memory, cell.gradient = str(found.memory), "cut" if cleared else str(found.gradient)
-        cell.reason, cell.dtype, cell.writable = found.reason, found.result.dtype, found.result.writable
+        cell.reason, cell.dtype, cell.writable = (
+            found.reason,
+            found.result.dtype,
+            found.result.writable,
+        )
         if timed:
             cell.seconds, cell.spread = race([lambda: call(source)], 0.005)[0]
     return cell

@@ -12,8 +12,8 @@ from .._analysis.layout import Layout
 
 MAX_ELEMENTS, MAX_LISTED = 16_000_000, 1_000_000
 TYPE_CODES = {
-    **{"float32": "f", "float64": "d", "int64": "q", "int32": "i", "int16": "h", "int8": "b"},
-    **{"uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q"},
+    "float32": "f", "float64": "d", "int64": "q", "int32": "i", "int16": "h", "int8": "b",
+    "uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q",
 }
 _LISTED = {"float": "float64", "int": "int64", "complex": "complex128"}
 
@@ -69,7 +69,9 @@ def stand_in(layout: Layout, *, rows: Layout | None = None, offset: int = 0) -> 
     if library == "torch":
         torch = importlib.import_module("torch")
         tensor = torch.from_numpy(_with_strides(values, layout))
-        tensor = tensor.to(layout.device, getattr(torch, dtype)).requires_grad_(bool(layout.requires_grad))
+        tensor = tensor.to(layout.device, getattr(torch, dtype)).requires_grad_(
+            bool(layout.requires_grad)
+        )
         return tensor if layout.is_leaf is not False else tensor.view_as(tensor)
     if library in ("numpy", "foreign"):
         values = _with_strides(values, layout)

@@ -76,7 +76,12 @@ def _attempt(steps: Steps, goal: Goal, source: Any, expected: Any) -> Outcome | 
     if result.shape != expected.shape or not (result == expected).all():
         return "values"
     shares = overall.memory in SHARING
-    if shares and overall.source.writable is False and layout.writable and layout.library == "torch":
+    if (
+        shares
+        and overall.source.writable is False
+        and layout.writable
+        and layout.library == "torch"
+    ):
         return "sharing"  # a writable tensor over read-only memory is a bug in waiting
     if goal.share is not None and (shares != goal.share or overall.memory is Memory.UNKNOWN):
         return "sharing"

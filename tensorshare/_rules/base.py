@@ -35,7 +35,12 @@ class Rule(Listener):
         return site in self._found
 
     def finding(
-        self, site: Site, message: str, story: Sequence[Location | None], fix: Fix, severity: str = ""
+        self,
+        site: Site,
+        message: str,
+        story: Sequence[Location | None],
+        fix: Fix,
+        severity: str = "",
     ) -> Finding:
         """`site` is the one place in the story that stands for the bug."""
         locations = [place for place in story if place is not None]
@@ -56,7 +61,12 @@ class Rule(Listener):
         }
 
     def report(
-        self, site: Site, message: str, story: Sequence[Location | None], fix: Fix, severity: str = ""
+        self,
+        site: Site,
+        message: str,
+        story: Sequence[Location | None],
+        fix: Fix,
+        severity: str = "",
     ) -> None:
         if site not in self._found:
             self._found[site] = self.finding(site, message, story, fix, severity)

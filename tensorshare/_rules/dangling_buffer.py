@@ -6,6 +6,8 @@ from .._evidence.events import Dangling
 from . import fixes
 from .base import Rule, at, sharing_step
 
+_ENDINGS = ("close", "release", "clear")
+
 
 class DanglingBuffer(Rule):
     name = "dangling-buffer"
@@ -22,7 +24,9 @@ class DanglingBuffer(Rule):
             at(view.site, "used", stack=self.run.stack()),
         ]
         fix = fixes.Fix(f"take the view `{view.site.text}` again after its owner is resized")
-        if shared is not None and moved is not None:
+        if shared is not None and moved is not None and moved.name in _ENDINGS:
+            fix = fixes.copy_at(shared, fixes.library_of(view))
+        elif shared is not None and moved is not None:
             fix = fixes.Fix(f"run `{shared.statement_text}` again after `{moved.text}`")
             if shared.function == moved.function and shared.source is moved.source:
                 again = f"{moved.source.segment(moved.statement)}; {shared.statement_text}"

@@ -15,11 +15,17 @@ from . import fixes
 from .base import Rule, at
 
 _REARRANGES = frozenset(
-    """clip round around sort append delete insert nan_to_num expand expand_as swapaxes normalize
-    fillna dropna drop rename replace sort_values reset_index set_index set add relu dropout pad
-    """.split()
+    ["clip", "round", "around", "sort", "append", "delete", "insert", "nan_to_num", "expand", "expand_as", "swapaxes", "normalize", "fillna", "dropna", "drop", "rename", "replace", "sort_values", "reset_index", "set_index", "set", "add", "relu", "dropout", "pad"]
 )
-_TIMING = {"perf_counter", "perf_counter_ns", "time", "timeit", "process_time", "monotonic", "profile"}
+_TIMING = {
+    "perf_counter",
+    "perf_counter_ns",
+    "time",
+    "timeit",
+    "process_time",
+    "monotonic",
+    "profile",
+}
 _EXPECTS_ERRORS = ("raises", "warns", "catch_warnings", "suppress")
 
 
@@ -38,7 +44,12 @@ def _is_run_for_its_own_sake(site: Site) -> bool:
     if any(sign in word for word in said for sign in (*_EXPECTS_ERRORS, "profile")):
         return True
     if isinstance(nodes[-1], ast.FunctionDef):
-        if nodes[-1].name.startswith(("test", "bench")) or len(nodes[-1].body) == 1 and nodes[-1].body[0] is nodes[0] and not nodes[-1].args.args:
+        if (
+            nodes[-1].name.startswith(("test", "bench"))
+            or (len(nodes[-1].body) == 1
+            and nodes[-1].body[0] is nodes[0]
+            and not nodes[-1].args.args)
+        ):
             return True
         return bool(syntax.words_in(nodes[-1]) & _TIMING) and _alone_between_timers(nodes)
     return _alone_between_timers(nodes)
@@ -49,7 +60,11 @@ def _alone_between_timers(nodes: list[ast.AST]) -> bool:
         body = getattr(outer, "body", [])
         if inner in body:
             place = body.index(inner)
-            if any(syntax.words_in(n) & _TIMING for n in body[max(place - 1, 0) : place + 2] if n is not inner):
+            if any(
+                syntax.words_in(n) & _TIMING
+                for n in body[max(place - 1, 0) : place + 2]
+                if n is not inner
+            ):
                 return True
             if len(body) > 2:
                 return False
@@ -85,7 +100,9 @@ class DiscardedResult(Rule):
         if rest and rest[0].lineno > statement.end_lineno:
             span = (*site.span[:2], *span_of(rest[-1])[2:])
             body = site.source.segment((*site.span[2:], *span[2:])).replace("\n", "\n    ")
-            fix = fix._replace(edits=fixes.replace(site, f"with {site.code}:{body}", span=span).edits)
+            fix = fix._replace(
+                edits=fixes.replace(site, f"with {site.code}:{body}", span=span).edits
+            )
         story = [at(site, "dropped", "it takes effect only in a `with` block or as a decorator")]
         self.report(site, f"`{site.text}` does nothing by itself", story, fix)
 
@@ -100,10 +117,17 @@ class DiscardedResult(Rule):
         if subject is None or result.object_id == subject.object_id or name in words.ALWAYS_COPIES:
             return
         twin = _has_in_place_twin(name, subject)
-        if not (twin or name in _REARRANGES or (operation.conversions and name in words.CONVERSIONS)):
+        if not (
+            twin or name in _REARRANGES or (operation.conversions and name in words.CONVERSIONS)
+        ):
             return
         shares = any(c.memory is not Memory.COPIED for c in operation.conversions)
-        if shares and result.layout and subject.layout and result.layout.library != subject.layout.library:
+        if (
+            shares
+            and result.layout
+            and subject.layout
+            and result.layout.library != subject.layout.library
+        ):
             return
         root = subject.site
         while root.kind is Kind.SUBSCRIPT or (root.kind is Kind.ATTRIBUTE and root.name == "data"):
@@ -122,5 +146,7 @@ class DiscardedResult(Rule):
         self._report(site, subject.site, fix)
 
     def _report(self, site: Site, subject: Site, fix: fixes.Fix) -> None:
-        story = [at(site, "dropped", f"it returns a new value and leaves `{subject.text}` as it was")]
+        story = [
+            at(site, "dropped", f"it returns a new value and leaves `{subject.text}` as it was")
+        ]
         self.report(site, f"the result of `{site.text}` was dropped", story, fix)

@@ -74,7 +74,11 @@ class FailedConversion(Rule):
         callee, source = operation.callee, _source(operation)
         said = f"{crash.error}: {crash.message.splitlines()[0][:160] if crash.message else ''}"
         torch = fixes.module_name(site, "torch")
-        if site.kind is Kind.STORE_ITEM and "can't assign a" in crash.message and operation.arguments:
+        if (
+            site.kind is Kind.STORE_ITEM
+            and "can't assign a" in crash.message
+            and operation.arguments
+        ):
             stored = operation.arguments[0].site
             fix = fixes.replace(stored, f"{torch}.as_tensor({stored.code})", needs="torch")
             message = f"`{stored.text}` must be a tensor before it can be stored in one"
@@ -92,7 +96,9 @@ class FailedConversion(Rule):
             source = next(showing, source)
         if words.is_legacy_constructor(callee) and operation.keywords.keys() - {"device"}:
             why = f"`torch.{callee.name}` takes no `{next(iter(operation.keywords))}`"
-            fix = fixes.replace(site, f"{torch}.tensor{site.code[site.code.index('(') :]}", needs="torch")
+            fix = fixes.replace(
+                site, f"{torch}.tensor{site.code[site.code.index('(') :]}", needs="torch"
+            )
         elif cause is not None:
             why, names = cause.why, {"x": fixes.operand(source.site), "torch": torch}
             fix = fixes.Fix(cause.why.partition(": ")[2])
@@ -106,7 +112,10 @@ class FailedConversion(Rule):
         elif callee.name in words.RESHAPES | words.JOINS | words.GATHERS or callee.name == "view":
             return  # a wrong shape, which the error itself explains
         else:
-            why, fix = "the library refused it", fixes.Fix("see which calls take it: tensorshare matrix")
+            why, fix = (
+                "the library refused it",
+                fixes.Fix("see which calls take it: tensorshare matrix"),
+            )
         step = _arose(source, cause.shows if cause else None)
         story = [
             at(step.site, "arose", why) if step and step.site.statement != site.statement else None,

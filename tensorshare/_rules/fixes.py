@@ -80,7 +80,9 @@ def copy_value(value: Value, *, detach: bool = False) -> Fix:
 def copy_on_entry(parameter: Site, library: str | None) -> Fix:
     """Rebind a parameter to a copy, before the function's first statement."""
     name, body = parameter.name, syntax.around(parameter)[-1].body
-    first = body[1] if len(body) > 1 and ast.get_docstring(syntax.around(parameter)[-1]) else body[0]
+    first = (
+        body[1] if len(body) > 1 and ast.get_docstring(syntax.around(parameter)[-1]) else body[0]
+    )
     calls = {"torch": f"{name}.clone()", "numpy": f"{name}.copy()", "pandas": f"{name}.copy()"}
     line = f"{name} = {calls.get(library or '', f'copy.deepcopy({name})')}"
     start = (first.lineno, first.col_offset) * 2

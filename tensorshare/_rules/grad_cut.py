@@ -41,7 +41,9 @@ class GradCut(Rule):
             if value.layout and value.layout.edge and len(self._unflagged) < MAX_TRACKED:
                 self._unflagged[value.layout.edge[1]] = operation.site, value
         for source, result, _, gradient, _ in operation.conversions:
-            orphan = source.temporary and source.is_parameter and result.object_id != source.object_id
+            orphan = (
+                source.temporary and source.is_parameter and result.object_id != source.object_id
+            )
             if orphan and gradient is Gradient.FLOWS and source.site.kind is Kind.CALL:
                 if result.origin is not None and source.origin and source.origin.callee:
                     if not source.origin.callee.observed and result.allocation:
@@ -61,7 +63,9 @@ class GradCut(Rule):
             if cut.explicit and backward.nodes:
                 continue
             self._since_step[cut.site] = cut, backward.site
-            reached = cut.edge is not None and cut.edge[0] == "node" and cut.edge[1] in backward.nodes
+            reached = (
+                cut.edge is not None and cut.edge[0] == "node" and cut.edge[1] in backward.nodes
+            )
             if not backward.nodes:
                 self._report(cut, backward.site, "the loss is a new leaf, so backward ends at once")
             elif cut.added and not reached:
@@ -113,9 +117,15 @@ class GradCut(Rule):
             story = [
                 at(cut.site, "cut"),
                 at(backward, "backward", "the loss depends on the cut value"),
-                at(step, "stepped", f"{count} of its parameters behind the cut never had a gradient"),
+                at(
+                    step,
+                    "stepped",
+                    f"{count} of its parameters behind the cut never had a gradient",
+                ),
             ]
-            yield self.finding(cut.site, f"no gradient reaches `{cut.source.text}`", story, _fix(cut))
+            yield self.finding(
+                cut.site, f"no gradient reaches `{cut.source.text}`", story, _fix(cut)
+            )
 
     def crash(self, crash: Crash) -> None:
         operation = crash.operation

@@ -84,12 +84,16 @@ class GraphRetained(Rule):
         if site in self._piles and not self._is_large(self._piles[site]):
             del self._piles[site]
 
-    def _add(self, site: Site, term: Value, holder: str, newest: Value, whole: Value | None = None) -> None:
+    def _add(
+        self, site: Site, term: Value, holder: str, newest: Value, whole: Value | None = None
+    ) -> None:
         node = _node(newest) or 0
         pile = self._piles.get(site)
         if pile is None:
             kept = whole if whole is not None and whole.sort is not Sort.ARRAY else term
-            self._piles[site] = Pile(kept, holder, node, node, self.run.clock, self._backwards, self._forwards)
+            self._piles[site] = Pile(
+                kept, holder, node, node, self.run.clock, self._backwards, self._forwards
+            )
             self.run.look_closer(site)
             return
         if self._backwards > pile.backwards:
@@ -121,7 +125,9 @@ class GraphRetained(Rule):
         for site, pile in self._piles.items():
             if site in self._needed or not self._is_large(pile):
                 continue
-            if not pile.trained and not all(self.run.watched(s, pile.clock) for s in self._backward_sites):
+            if not pile.trained and not all(
+                self.run.watched(s, pile.clock) for s in self._backward_sites
+            ):
                 continue
             term = pile.term.site
             fix = fixes.replace(term, f"{fixes.operand(term)}.detach()")

@@ -31,7 +31,9 @@ class LegacyConstructor(Rule):
             write.target.allocation.notes.pop("uninitialised", None)
 
     def _read(self, operation: Operation, array: Value) -> None:
-        made: Value | None = array.allocation.notes.get("uninitialised") if array.allocation else None
+        made: Value | None = (
+            array.allocation.notes.get("uninitialised") if array.allocation else None
+        )
         if made is None or made.layout is None or array.layout is None:
             return
         if made.version != array.version or (
@@ -51,7 +53,11 @@ class LegacyConstructor(Rule):
         star = "*" if site.keywords[:1] == ("*",) else ""
         dtype = "" if array.layout.dtype == "float32" else f", dtype={torch}.{array.layout.dtype}"
         story = [
-            at(site, "made", "integers are taken as a shape, and the memory is left as it was found"),
+            at(
+                site,
+                "made",
+                "integers are taken as a shape, and the memory is left as it was found",
+            ),
             at(operation.site, "read", "before anything was written to it", self.run.stack()),
         ]
         fix = fixes.replace(site, f"{torch}.zeros({star}{sizes}{dtype})", needs="torch")

@@ -33,7 +33,9 @@ def _is_written_at(node: Any, tree: syntax.Tree) -> bool:
                 return True
             if is_target and in_place and isinstance(tree.parents[parent], ast.Expr):
                 return name != "copy_" or parent.func is node
-            if parent.func is not node or not (in_place or name in words.RESHAPES or name == "view"):
+            if parent.func is not node or not (
+                in_place or name in words.RESHAPES or name == "view"
+            ):
                 return False
         else:
             return False
@@ -60,7 +62,9 @@ def _only_written(handle: Handle, write: Write, passed_on: list[Site]) -> bool:
             continue
         if syntax.contains(write.site.statement, span) and same_function:
             continue
-        if not _is_written_at(node, tree) and not any(syntax.contains(s.span, span) for s in passed_on):
+        if not _is_written_at(node, tree) and not any(
+            syntax.contains(s.span, span) for s in passed_on
+        ):
             return False
     return True
 
@@ -101,7 +105,9 @@ class LostWrite(Rule):
             self._report(write, root, root.copied.reason)
 
     def _report(self, write: Write, copy: Origin, why: str) -> None:
-        source = copy.copied.site.text if copy.copied else copy.site.target and copy.site.target.text
+        source = (
+            copy.copied.site.text if copy.copied else copy.site.target and copy.site.target.text
+        )
         story = [
             at(copy.site, "copied", f"`{copy.site.text}` is a copy: {why}"),
             at(write.site, "written", "nothing reads the copy afterwards", write.stack),
@@ -134,7 +140,9 @@ def _fix(write: Write, copy: Origin, source: str) -> fixes.Fix:
     if chained and store and store.index and made.index and made.target:
         first, second = made.index.code, store.index.code
         if write.layout.library == "pandas":
-            rows, columns = (second, first) if isinstance(made.index.literal, str) else (first, second)
+            rows, columns = (
+                (second, first) if isinstance(made.index.literal, str) else (first, second)
+            )
             return fixes.replace(store, f"{fixes.operand(made.target)}.loc[{rows}, {columns}]")
         if second.startswith(":,"):
             return fixes.replace(store, f"{made.target.code}[{first},{second[2:]}]")

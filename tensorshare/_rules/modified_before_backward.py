@@ -43,12 +43,18 @@ class ModifiedBeforeBackward(Rule):
             story = [at(site, "written", crash.message.partition(". ")[0][:160], self.run.stack())]
             fix = _out_of_place(site)
             if "leaf Variable" in crash.message:
-                fix = fixes.Fix(f"with {fixes.module_name(site, 'torch')}.no_grad(): {site.statement_text}")
+                fix = fixes.Fix(
+                    f"with {fixes.module_name(site, 'torch')}.no_grad(): {site.statement_text}"
+                )
                 fix = fixes.replace(site, fix.text, span=site.statement)
             self.report(site, "autograd refused this write in place", story, fix)
         if versions is None:
             return
-        shape, now, expected = tuple(map(int, re.findall(r"\d+", versions[1]))), int(versions[2]), int(versions[3])
+        shape, now, expected = (
+            tuple(map(int, re.findall(r"\d+", versions[1]))),
+            int(versions[2]),
+            int(versions[3]),
+        )
         message = "a tensor saved for backward was changed in place"
         for saved in crash.saved:
             if saved.layout.shape == shape and saved.version == now:
@@ -56,11 +62,15 @@ class ModifiedBeforeBackward(Rule):
                 past = next(first, saved.writes[0])
                 born = saved.allocation.born
                 story = [
-                    at(born, "made", f"saved by {saved.node}") if born.kind is Kind.CALL and born.name != "step" else None,
+                    at(born, "made", f"saved by {saved.node}")
+                    if born.kind is Kind.CALL and born.name != "step"
+                    else None,
                     at(past.site, "written", stack=past.stack),
                     at(site, "backward", f"it found version {now}, and had saved {expected}"),
                 ]
                 self.report(past.site, message, story, _out_of_place(past.site))
                 return
         story = [at(site, "backward", "the write was in a library, or sampling skipped it")]
-        self.report(site, message, story, fixes.Fix("run with --exhaustive or --include to find the write"))
+        self.report(
+            site, message, story, fixes.Fix("run with --exhaustive or --include to find the write")
+        )

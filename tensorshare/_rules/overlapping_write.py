@@ -47,9 +47,13 @@ class OverlappingWrite(Rule):
             self._into_repeated_elements(write)
 
     def _multiplies_into_its_input(self, write: Write) -> bool:
-        return write.name in _PRODUCTS and write.layout.library == "torch" and any(
-            operand.layout is not None and overlaps(operand.layout, write.layout)
-            for operand in write.operands
+        return (
+            write.name in _PRODUCTS
+            and write.layout.library == "torch"
+            and any(
+                operand.layout is not None and overlaps(operand.layout, write.layout)
+                for operand in write.operands
+            )
         )
 
     def _into_repeated_elements(self, write: Write) -> None:
@@ -57,7 +61,9 @@ class OverlappingWrite(Rule):
         repeated = [s for s in steps if s.layout and s.layout.address and overlaps_itself(s.layout)]
         if repeated and repeated[-1].layout:
             step, layout = repeated[-1], repeated[-1].layout
-            constant = write.how is not How.UPDATE and all(o.sort is Sort.NUMBERS for o in write.operands)
+            constant = write.how is not How.UPDATE and all(
+                o.sort is Sort.NUMBERS for o in write.operands
+            )
             if constant and _repeats(write.layout) == _repeats(layout):
                 return  # every index of each element was given the same value
             note = f"strides {layout.strides} give several indices the same memory"
@@ -87,7 +93,9 @@ def _shuffle(write: Write) -> fixes.Fix:
         numpy = fixes.module_name(site, "numpy")
         return fixes.replace(site, f"{numpy}.random.shuffle({rows})", needs="numpy")
     torch = fixes.module_name(site, "torch")
-    return fixes.replace(site, f"{rows}.copy_({rows}[{torch}.randperm(len({rows}))])", needs="torch")
+    return fixes.replace(
+        site, f"{rows}.copy_({rows}[{torch}.randperm(len({rows}))])", needs="torch"
+    )
 
 
 def _accumulate(write: Write) -> fixes.Fix:

@@ -49,13 +49,21 @@ class OversizedStorage(Rule):
             others = {v.allocation for v in _oversized(container.members)} - {view.allocation}
             piles_up = len(others) >= MIN_VIEWS - 1 and not any(map(is_attribute, value.handles()))
             local = all(handle.site.local for handle in value.handles())
-            alone = view.allocation.size >= MIN_WASTE_ALONE and keep.site.kind is Kind.STORE_ATTRIBUTE
-            if (piles_up and view.allocation.born.kind is not Kind.NAME) or (alone and local and _has_no_other_keeper(value)):
+            alone = (
+                view.allocation.size >= MIN_WASTE_ALONE and keep.site.kind is Kind.STORE_ATTRIBUTE
+            )
+            if (piles_up and view.allocation.born.kind is not Kind.NAME) or (
+                alone and local and _has_no_other_keeper(value)
+            ):
                 self._report(keep.value, view, "kept", "keeps alive")
 
     def operation(self, operation: Operation) -> None:
         callee = operation.callee
-        if callee and (callee.package, callee.name) in (("torch", "save"), ("_pickle", "dump"), ("_pickle", "dumps")):
+        if callee and (callee.package, callee.name) in (
+            ("torch", "save"),
+            ("_pickle", "dump"),
+            ("_pickle", "dumps"),
+        ):
             saved = operation.arguments[0] if operation.arguments else None
             whole = saved is not None and (saved.length or 0) <= max(len(saved.members), 1) + 8
             for view in _oversized(saved.arrays()) if saved and whole else ():

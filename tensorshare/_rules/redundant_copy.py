@@ -62,18 +62,39 @@ class RedundantCopy(Rule):
 
     def operation(self, operation: Operation) -> None:
         site = operation.site
-        if operation.name not in _PLAIN or len(operation.conversions) != 1 or site.kind is not Kind.CALL:
+        if (
+            operation.name not in _PLAIN
+            or len(operation.conversions) != 1
+            or site.kind is not Kind.CALL
+        ):
             return
         source, result, memory, *_ = operation.conversions[0]
         old, new = source.layout, result.layout
-        if old is None or new is None or source.key or old.shape != new.shape or new.bytes < MIN_BYTES:
+        if (
+            old is None
+            or new is None
+            or source.key
+            or old.shape != new.shape
+            or new.bytes < MIN_BYTES
+        ):
             return
         known = {old.library, new.library} <= {"torch", "numpy", "python"}
-        if not known or old.device != "cpu" or new.device != "cpu" or old.requires_grad or new.requires_grad:
+        if (
+            not known
+            or old.device != "cpu"
+            or new.device != "cpu"
+            or old.requires_grad
+            or new.requires_grad
+        ):
             return
         copied = memory is Memory.COPIED
         inner = self._chains.pop(source.site, None)
-        if inner is None or old.dtype not in (inner.source.layout and inner.source.layout.dtype, new.dtype, "float", "int"):
+        if inner is None or old.dtype not in (
+            inner.source.layout and inner.source.layout.dtype,
+            new.dtype,
+            "float",
+            "int",
+        ):
             inner = Chain(source, (), 0, site, new)
         steps = (*inner.steps, _step(old, new, copied))
         chain = self._chains[site] = Chain(inner.source, steps, inner.copies + copied, site, new)
@@ -89,11 +110,17 @@ class RedundantCopy(Rule):
         handles = source.handles()
         if source.site.kind is not Kind.NAME or not handles or not source.site.local:
             return False
-        if is_attribute(handles[0]) or handles[0].link is Link.PARAMETER or handles[0].parent is None:
+        if (
+            is_attribute(handles[0])
+            or handles[0].link is Link.PARAMETER
+            or handles[0].parent is None
+        ):
             return False
         made = handles[0].parent
         from_buffer = any(step.site.name == "frombuffer" for step in source.lineage())
-        return (made.link in (Link.NEW, Link.COPY) or from_buffer) and not syntax.used_after(source.site)
+        return (made.link in (Link.NEW, Link.COPY) or from_buffer) and not syntax.used_after(
+            source.site
+        )
 
     def write(self, write: Write) -> None:
         allocation: Allocation | None = write.target.allocation
@@ -101,13 +128,22 @@ class RedundantCopy(Rule):
             self._written.add(allocation.notes["copied at"])
         stored = write.operands[0] if len(write.operands) == 1 else None
         chain = self._chains.get(stored.site) if stored else None
-        if chain and chain.copies and write.site.kind is Kind.STORE_ITEM and not write.target.requires_grad:
+        if (
+            chain
+            and chain.copies
+            and write.site.kind is Kind.STORE_ITEM
+            and not write.target.requires_grad
+        ):
             if write.index and not write.index.members and write.layout.shape == chain.result.shape:
                 self._chains[chain.end] = chain._replace(into=write)
 
     def conclusions(self) -> Iterator[Finding]:
         chains = [c for c in self._chains.values() if c.copies + bool(c.into) > 1]
-        chains += [c for site, c in self._needless.items() if site not in self._written and self._chains.get(site) is c]
+        chains += [
+            c
+            for site, c in self._needless.items()
+            if site not in self._written and self._chains.get(site) is c
+        ]
         cost = {c.end: c.result.bytes * self.run.executions(c.end) for c in chains}
         for chain in sorted(chains, key=lambda chain: -cost[chain.end]):
             win = self._measure(chain) if cost[chain.end] >= MIN_TOTAL else None
@@ -125,11 +161,21 @@ class RedundantCopy(Rule):
         if write is None:
             if result.library == "python":
                 return None
-            goal = Goal(source.layout, result.library, result.dtype or "", share=None if chain.copies == 1 else False)
+            goal = Goal(
+                source.layout,
+                result.library,
+                result.dtype or "",
+                share=None if chain.copies == 1 else False,
+            )
             routes = routes_to(result.library, source.layout, goal.dtype, any_shape=True)
             return rewrites.faster(chain.end, source.site, chain.steps, routes, goal)
         into = write.layout
         goal = Goal(source.layout, into.library, into.dtype or "", into=into)
-        routes, present = routes_into(into, source.layout, any_shape=True), (*chain.steps, "{into}[...] = {x}")
+        routes, present = (
+            routes_into(into, source.layout, any_shape=True),
+            (*chain.steps, "{into}[...] = {x}"),
+        )
         site = write.site
-        return rewrites.faster(site, source.site, present, routes, goal, into=site.code, span=site.statement)
+        return rewrites.faster(
+            site, source.site, present, routes, goal, into=site.code, span=site.statement
+        )

@@ -16,7 +16,11 @@ class ReinterpretedBytes(Rule):
 
     def operation(self, operation: Operation) -> None:
         callee = operation.callee
-        if callee is None or callee.name not in ("asarray", "frombuffer") or not operation.conversions:
+        if (
+            callee is None
+            or callee.name not in ("asarray", "frombuffer")
+            or not operation.conversions
+        ):
             return
         source, result, memory, *_ = operation.conversions[0]
         if source.layout is None or result.layout is None or not result.layout.size:
@@ -31,14 +35,26 @@ class ReinterpretedBytes(Rule):
             return
         given = "dtype" in operation.keywords or len(operation.arguments) > 1
         same_width = held.itemsize == read.itemsize
-        if given and callee.name == "frombuffer" and (source.type != "array" or same_width or held.dtype in _RAW):
+        if (
+            given
+            and callee.name == "frombuffer"
+            and (source.type != "array" or same_width or held.dtype in _RAW)
+        ):
             return  # asking frombuffer for a dtype is how one reinterprets on purpose
         site, data = operation.site, source.site.code
         module = fixes.module_name(site, callee.package)
         code = f"{module}.frombuffer({data}, dtype={module}.{held.dtype})"
         if given:
-            code += f".to({module}.{read.dtype})" if callee.package == "torch" else f".astype({module}.{read.dtype})"
+            code += (
+                f".to({module}.{read.dtype})"
+                if callee.package == "torch"
+                else f".astype({module}.{read.dtype})"
+            )
         note = f"{held.size:,} {held.dtype} values became {read.size:,} {read.dtype} values"
         message = f"the {held.dtype} bytes of `{source.text}` were read as {read.dtype}"
         fix = fixes.replace(site, code, needs=callee.package)
+        if not given and held is source.layout:  # NumPy follows whatever type the buffer has
+            code = f"{fixes.module_name(site, 'numpy')}.asarray({data})"
+            code = f"{module}.from_numpy({code})" if callee.package == "torch" else code
+            fix = fixes.replace(site, code, needs="numpy")
         self.report(site, message, [at(site, "converted", note, self.run.stack())], fix)

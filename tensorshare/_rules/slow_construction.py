@@ -31,12 +31,24 @@ class SlowConstruction(Rule):
         callee, result, site = operation.callee, operation.result, operation.site
         if callee is None or callee.package != "torch" or not operation.conversions:
             return
-        if callee.name not in ("tensor", "as_tensor", "asarray") and not words.is_legacy_constructor(callee):
+        if callee.name not in (
+            "tensor",
+            "as_tensor",
+            "asarray",
+        ) and not words.is_legacy_constructor(callee):
             return
         if site.parent is not None and site.parent.kind is Kind.STORE_ITEM:
             return  # redundant-copy offers the better rewrite
-        source, made = operation.arguments[0] if operation.arguments else None, result and result.layout
-        if source is None or source.type not in ("list", "tuple") or not made or made.device != "cpu":
+        source, made = (
+            operation.arguments[0] if operation.arguments else None,
+            result and result.layout,
+        )
+        if (
+            source is None
+            or source.type not in ("list", "tuple")
+            or not made
+            or made.device != "cpu"
+        ):
             return
         tracked = made.requires_grad or any(member.requires_grad for member in source.members)
         known = self._largest.get(site)
@@ -44,7 +56,9 @@ class SlowConstruction(Rule):
             self._largest[site] = source, made
 
     def conclusions(self) -> Iterator[Finding]:
-        totals = {site: made.size * self.run.executions(site) for site, (_, made) in self._largest.items()}
+        totals = {
+            site: made.size * self.run.executions(site) for site, (_, made) in self._largest.items()
+        }
         for site in sorted(totals, key=lambda site: -totals[site]):
             source, made = self._largest[site]
             rows = source.members[0].layout if source.members else None

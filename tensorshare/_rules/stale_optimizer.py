@@ -33,6 +33,8 @@ class StaleOptimizer(Rule):
         self._made: dict[int, Site] = {}
         self._reached: dict[int, Leaf] = {}
         self._backward: Site | None = None
+        self._backward_clock = 0
+        self._idle: dict[Site, frozenset[int]] = {}
         self._stepped: set[int] = set()  # held by some optimizer, with a gradient
         self._suspicions: dict[Site, Suspicion] = {}
         self._cleared: set[tuple[Site, frozenset[int]]] = set()
@@ -46,6 +48,7 @@ class StaleOptimizer(Rule):
     def backward(self, backward: Backward) -> None:
         if backward.accumulates:
             self._reached, self._backward = backward.leaves, backward.site
+            self._backward_clock = self.run.clock - 1
 
     def step(self, step: Step) -> None:
         held = {leaf.identity for leaf in step.parameters}
@@ -54,11 +57,19 @@ class StaleOptimizer(Rule):
         backward, reached = self._backward, self._reached
         if backward is None or step.site in self._suspicions:
             return
-        if not self.run.watched(backward, self.run.clock - 1) or not reached:
+        idle_now = frozenset(
+            p.identity for p in step.parameters if p.layout.requires_grad and not p.has_grad
+        )
+        if idle_now - self._idle.get(step.site, frozenset()):
+            self._idle[step.site] = idle_now
+            self.run.look_closer(step.site)
+        if not self.run.watched(backward, self._backward_clock) or not reached:
             return
         idle = [p for p in step.parameters if p.layout.requires_grad and p.identity not in reached]
         idle = [p for p in idle if not p.has_grad]
-        orphans = [leaf for key, leaf in reached.items() if key not in held and key not in self._stepped]
+        orphans = [
+            leaf for key, leaf in reached.items() if key not in held and key not in self._stepped
+        ]
         key = step.site, frozenset(leaf.identity for leaf in idle)
         if not idle or not orphans or key in self._cleared:
             return
@@ -85,9 +96,15 @@ class StaleOptimizer(Rule):
                 continue
             story = [
                 made and at(made, "made", f"{len(idle)} of its tensors never get a gradient"),
-                at(backward, "backward", f"it reaches {len(orphans)} tensors that no optimizer steps"),
+                at(
+                    backward,
+                    "backward",
+                    f"it reaches {len(orphans)} tensors that no optimizer steps",
+                ),
                 at(step, "stepped"),
             ]
-            fix = fixes.Fix(f"make `{name}` from the model's parameters after they were last replaced")
+            fix = fixes.Fix(
+                f"make `{name}` from the model's parameters after they were last replaced"
+            )
             message = f"`{name}` steps tensors that the model no longer uses"
             yield self.finding(made or step, message, story, fix)

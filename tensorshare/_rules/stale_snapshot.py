@@ -56,7 +56,11 @@ def _snapshot(value: Value) -> tuple[Handle, Value] | None:
             continue
         for array in value.arrays():
             held = handle.held.get(array.layout.region) if array.layout else None
-            if held and held.allocation is array.allocation and None not in (held.fingerprint, array.fingerprint):
+            if (
+                held
+                and held.allocation is array.allocation
+                and None not in (held.fingerprint, array.fingerprint)
+            ):
                 if held.fingerprint != array.fingerprint or handle.rekept:
                     return handle, array
     return None
@@ -85,7 +89,9 @@ class StaleSnapshot(Rule):
         entries = array.allocation.notes.setdefault("kept", {})
         old: Entry | None = entries.pop(array.layout.extent, None)
         step = sharing_step(array.origin or keep.value.origin)
-        entry = Entry(keep.site, keep.value, step and step.site, array.fingerprint, 0, self.run.clock)
+        entry = Entry(
+            keep.site, keep.value, step and step.site, array.fingerprint, 0, self.run.clock
+        )
         entries[array.layout.extent] = entry
         if len(entries) > MAX_REGIONS:
             del entries[next(iter(entries))]
@@ -94,7 +100,9 @@ class StaleSnapshot(Rule):
             entry.container = old.container
         container = keep.container
         others = container.members if container else ()
-        twins = [m for m in others if _same_bytes(m, array) and not m.key.startswith(keep.key or "\0")]
+        twins = [
+            m for m in others if _same_bytes(m, array) and not m.key.startswith(keep.key or "\0")
+        ]
         if container is not None and twins:
             if old is not None and old.fingerprint != entry.fingerprint and old.site is keep.site:
                 entry.container = container.object_id
@@ -159,12 +167,18 @@ class StaleSnapshot(Rule):
             return
         kept, allocation = entry.value, array.allocation
         part = next((m for m in kept.members if _same_bytes(m, array) and m.origin), None)
-        inner = next((s for s in kept.site.arguments if part and part.origin and _names(s, part)), None)
+        inner = next(
+            (s for s in kept.site.arguments if part and part.origin and _names(s, part)), None
+        )
         if inner is not None and kept.site.kind is Kind.DISPLAY and _only_one(kept, array):
             text, fix = inner.text, fixes.copy_at(inner, fixes.library_of(array))
         else:
             text, fix = kept.site.text, fixes.copy_value(kept, detach=True)
-        shared = entry.shared if entry.shared and entry.shared.statement != entry.site.statement else None
+        shared = (
+            entry.shared
+            if entry.shared and entry.shared.statement != entry.site.statement
+            else None
+        )
         story = [
             shared and at(shared, "shared"),
             at(entry.site, "kept", f"the same {amount(array)} each time, with other content"),
@@ -180,7 +194,9 @@ class StaleSnapshot(Rule):
             return
         handle, array = found
         block = syntax.record_test(handle.site)
-        if block is None or (site.source is handle.site.source and syntax.contains(block, site.span)):
+        if block is None or (
+            site.source is handle.site.source and syntax.contains(block, site.span)
+        ):
             return
         if self._is_stale(handle, array, rekept_counts=True):
             self._report_name(handle, value, array, site, "")
@@ -226,11 +242,15 @@ class StaleSnapshot(Rule):
         if operation.name in words.DIFFERENCES:
             return not syntax.is_inside(operation.site, ast.Assert)
         bridged = {step.layout.library for step in handle.lineage() if step.layout} - {"python"}
-        asserts = operation.name.startswith("assert") or syntax.is_inside(operation.site, ast.Assert)
+        asserts = operation.name.startswith("assert") or syntax.is_inside(
+            operation.site, ast.Assert
+        )
         dormant = not handle.uses and self.run.name_watched(handle.key, handle.clock)
         return len(bridged) < 2 and not asserts and dormant and not _is_attribute_pair(handle, twin)
 
-    def _report_name(self, handle: Handle, value: Value, array: Value, site: Site, note: str) -> None:
+    def _report_name(
+        self, handle: Handle, value: Value, array: Value, site: Site, note: str
+    ) -> None:
         assert array.allocation is not None and array.layout is not None
         bound = handle.site.target if handle.site.kind is Kind.BIND else handle.site.arguments[0]
         is_array = handle.layout is not None and handle.layout.library != "python"
@@ -238,7 +258,9 @@ class StaleSnapshot(Rule):
         if bound is not None:
             library = handle.layout.library if handle.layout and is_array else None
             fix = fixes.copy_at(bound, library, detach=bool(is_array and array.requires_grad))
-        source = next((s for s in handle.lineage() if isinstance(s, Handle) and s is not handle), None)
+        source = next(
+            (s for s in handle.lineage() if isinstance(s, Handle) and s is not handle), None
+        )
         step = sharing_step(handle)
         owner = step.site.target.text if step and step.site.name and step.site.target else ""
         owner = name_of(source) if source else f"`{owner}`" if owner else "its source"
@@ -258,14 +280,19 @@ class StaleSnapshot(Rule):
             if promised is None or array.layout is None or array.fingerprint is None:
                 continue
             made, source, where = promised
-            if made.layout.region != array.layout.region or array.layout.trait is not Trait.IMMUTABLE:
+            if (
+                made.layout.region != array.layout.region
+                or array.layout.trait is not Trait.IMMUTABLE
+            ):
                 continue
             if made.fingerprint in (None, array.fingerprint):
                 continue
             writes = array.allocation.writes if array.allocation else []
             later = [past for past in writes if past.clock > made.clock]
             # Ids are reused: unless every conversion was seen, this may be a newer object.
-            bound_before = any(h.clock < later[0].clock for h in value.handles()) if later else False
+            bound_before = (
+                any(h.clock < later[0].clock for h in value.handles()) if later else False
+            )
             if bound_before or self.run.watched(where, made.clock):
                 story = [
                     at(where, "shared", f"a {array.type} over the memory of `{source.text}`"),
@@ -279,7 +306,9 @@ class StaleSnapshot(Rule):
 def _names(site: Site, part: Value) -> bool:
     """Whether an element of a display is the expression that gave this member."""
     origin = part.origin
-    named = isinstance(origin, Handle) and origin.site.name == site.name and site.kind is not Kind.CALL
+    named = (
+        isinstance(origin, Handle) and origin.site.name == site.name and site.kind is not Kind.CALL
+    )
     return named or (origin is not None and origin.site is site)
 
 
@@ -289,4 +318,8 @@ def _only_one(kept: Value, array: Value) -> bool:
 
 def _is_attribute_pair(handle: Handle, twin: Value) -> bool:
     """Two attributes on one tensor, as with tied weights."""
-    return handle.site.kind is Kind.STORE_ATTRIBUTE and twin.type == "Parameter" and twin.sort is Sort.ARRAY
+    return (
+        handle.site.kind is Kind.STORE_ATTRIBUTE
+        and twin.type == "Parameter"
+        and twin.sort is Sort.ARRAY
+    )

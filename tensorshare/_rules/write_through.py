@@ -15,7 +15,7 @@ from .base import Rule, amount, at, is_attribute, name_of
 
 # These promise a view, so a write through their result is meant for the original.
 _PLAIN_VIEWS = frozenset(
-    "narrow select unbind chunk split diagonal view_as_real parameters state_dict values".split()
+    ["narrow", "select", "unbind", "chunk", "split", "diagonal", "view_as_real", "parameters", "state_dict", "values"]
 )
 _BLANK = ("zeros", "empty", "zeros_like", "empty_like", "full", "ones", "new_zeros", "new_empty")
 _ACCUMULATES = ("Add", "Sub", "add_", "sub_", "addcmul_", "addcdiv_", "lerp_", "index_add_", "at")
@@ -58,7 +58,9 @@ def _says_in_place(parameter: Handle) -> bool:
     function = parameter.site.function.rpartition(".")[2]
     marked = function.endswith("_") and not function.endswith("__")
     spelt_out = "inplace" in function.replace("_", "")
-    return marked or spelt_out or function.startswith("__i") or parameter.site.name in ("out", "self")
+    return (
+        marked or spelt_out or function.startswith("__i") or parameter.site.name in ("out", "self")
+    )
 
 
 def _looks_like_a_copy(step: Origin) -> bool:
@@ -76,13 +78,14 @@ def _loan(write: Write) -> Loan | None:
             if _says_in_place(step) or _accumulates(write):
                 continue
         elif isinstance(step, Handle) and isinstance(step.parent, Handle):
-            if step.site.kind not in (Kind.BIND, Kind.STORE_ATTRIBUTE) or step.site.role is Role.LOOP_VARIABLE:
+            if (
+                step.site.kind not in (Kind.BIND, Kind.STORE_ATTRIBUTE)
+                or step.site.role is Role.LOOP_VARIABLE
+            ):
                 continue
             if is_attribute(step.parent) and not is_attribute(step):
                 continue  # a short name for a piece of state
-        elif not _looks_like_a_copy(step) or any(map(is_attribute, nearer)):
-            continue
-        elif _accumulates(write) and (not owners or is_attribute(owners[0])):
+        elif not _looks_like_a_copy(step) or any(map(is_attribute, nearer)) or (_accumulates(write) and (not owners or is_attribute(owners[0]))):
             continue
         if owners:
             return Loan(write, step, owners, step)
@@ -116,7 +119,9 @@ class WriteThrough(Rule):
             return
         self._refetched(write, lineage)
         if earlier is None or earlier.alias not in lineage:
-            on_weights = any(s.layout and s.layout.requires_grad and s.layout.is_leaf for s in lineage)
+            on_weights = any(
+                s.layout and s.layout.requires_grad and s.layout.is_leaf for s in lineage
+            )
             through_torch = write.layout.library == "torch"
             if on_weights and (through_torch or write.how is not How.UPDATE or _accumulates(write)):
                 return

@@ -54,6 +54,9 @@ class Session:
         importing.rewrite_imports(rewritten)
         importing.after_import("_pytest.assertion.rewrite", self._observe_test_modules)
 
+    def stop_observing_imports(self) -> None:
+        importing.rewrite_imports(lambda _, code: code)
+
     def _observe_test_modules(self, module: object) -> None:
         from .shims import pytest
 

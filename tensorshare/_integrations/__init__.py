@@ -1,0 +1,1 @@
+"""The other doors into the observer: the decorator, assertions, pytest and IPython."""

@@ -1,0 +1,227 @@
+"use strict";
+// Every string from the report enters the page as a text node, never as markup.
+const report = JSON.parse(document.getElementById("report").textContent);
+const byId = (id) => document.getElementById(id);
+const PAGE = { findings: 50, maps: 20, rows: 200, lines: 1000 };
+
+function make(tag, attributes, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node[name] = value;
+    else node.setAttribute(name, value);
+  }
+  node.append(...children.flat().filter((child) => child || child === 0));
+  return node;
+}
+
+const code = (text) => make("code", {}, text);
+const aside = (text) => make("div", { class: "aside" }, text);
+const prose = (text) => text.split("`").map((part, i) => (i % 2 ? code(part) : part));
+const verdict = (word) => make("span", { class: word }, word);
+const fill = (section, ...nodes) => byId(section).lastElementChild.replaceChildren(...nodes);
+
+function link({ file, line }) {
+  const text = `${file.split("-packages/").pop()}:${line}`;
+  if (!Object.hasOwn(report.sources, file)) return make("span", { class: "place" }, text);
+  const onclick = (event) => {
+    event.preventDefault();
+    showSource(file, line);
+  };
+  return make("a", { class: "place", href: "#source", onclick }, text);
+}
+
+// A page at a time keeps a large report quick to open.
+function paged(holder, items, size, build) {
+  let shown = 0;
+  const more = make("button", { type: "button", class: "more" });
+  more.onclick = () => {
+    holder.append(...items.slice(shown, (shown += size)).map(build));
+    more.textContent = `Show more (${(items.length - shown).toLocaleString("en")} left)`;
+    more.hidden = shown >= items.length;
+  };
+  more.onclick();
+  return items.length ? more : aside("None.");
+}
+
+const searchable = new WeakMap();
+const strings = (value) =>
+  typeof value === "string" ? value : Object.values(value ?? {}).map(strings).join(" ");
+
+function matching(items) {
+  const words = byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
+  if (!words.length) return [...items];
+  return items.filter((item) => {
+    if (!searchable.has(item)) {
+      searchable.set(item, `${strings(item)} ${item.file}:${item.line}`.toLowerCase());
+    }
+    return words.every((word) => searchable.get(item).includes(word));
+  });
+}
+
+function story(finding) {
+  const step = (label, ...cells) => make("tr", {}, make("th", { scope: "row" }, label), ...cells);
+  const wide = (content) => make("td", { colspan: 2 }, content);
+  const steps = finding.locations.map((place) => {
+    const callers = (place.stack ?? []).map((c) => aside(["called from ", link(c), ` in ${c.function}`]));
+    const told = make("td", {}, code(place.code), place.note && aside(prose(place.note)), callers);
+    return step(place.role, make("td", {}, link(place)), told);
+  });
+  const label = make("span", { class: "label" }, `${finding.severity}[${finding.rule}] `);
+  const seen = finding.seen.map(([name, text]) => step(name, wide(text)));
+  return make(
+    "article",
+    { class: finding.severity },
+    make("h3", {}, label, prose(finding.message)),
+    make("table", {}, steps, seen, step("fix", wide(code(finding.fix)))),
+  );
+}
+
+function showFindings() {
+  const holder = make("div", {});
+  const changed = matching(report.mutations).map((row) =>
+    make("p", {}, link(row), " ", code(row.expression), " changed its argument ", code(row.argument), ` (count ${row.times})`),
+  );
+  fill("findings", holder, paged(holder, matching(report.findings), PAGE.findings, story), ...changed.slice(0, PAGE.rows));
+}
+
+function map(allocation) {
+  const share = (bytes) => `${(100 * bytes) / (allocation.bytes || 1)}%`;
+  const band = (view, written) => {
+    const bars = view.runs.map(([start, length]) =>
+      make("i", { style: `left:${share(start)};width:${share(length)}` }),
+    );
+    const kinds = `track${written ? " written" : ""}${view.coarse ? " coarse" : ""}`;
+    const about = `${written ? "wrote" : "view of"} ${view.about}`;
+    return make(
+      "div",
+      { class: "band" },
+      make("div", {}, link(view), " ", code(view.expression), make("small", {}, about)),
+      make("div", { class: kinds, role: "img", "aria-label": about }, bars),
+    );
+  };
+  const size = `${allocation.bytes.toLocaleString("en")} bytes, first seen at `;
+  return make(
+    "article",
+    {},
+    make("h3", {}, size, link(allocation), " ", code(allocation.expression)),
+    allocation.views.map((view) => band(view, false)),
+    allocation.writes.map((write) => band(write, true)),
+  );
+}
+
+function showMaps() {
+  const holder = make("div", {});
+  const writtenFirst = (a, b) => Math.sign(b.writes.length) - Math.sign(a.writes.length);
+  fill("maps", holder, paged(holder, matching(report.allocations).sort(writtenFirst), PAGE.maps, map));
+}
+
+const COLUMNS = {
+  where: [null, link],
+  conversion: ["expression", (row) => code(row.expression)],
+  source: ["source", (row) => code(row.source)],
+  memory: ["memory", (row) => verdict(row.memory)],
+  gradient: ["gradient", (row) => verdict(row.gradient)],
+  count: ["count", (row) => row.times],
+  bytes: ["bytes_copied", (row) => row.copied],
+  why: ["reason", (row) => row.reason],
+};
+const isNumber = (name) => name === "count" || name === "bytes";
+let order = { name: "where", descending: false };
+
+function heading(name) {
+  const onclick = () => {
+    order = { name, descending: order.name === name ? !order.descending : isNumber(name) };
+    showConversions();
+    byId(`by-${name}`).focus();
+  };
+  const sort = order.name !== name ? "none" : order.descending ? "descending" : "ascending";
+  const button = make("button", { type: "button", id: `by-${name}`, onclick }, name);
+  return make("th", { scope: "col", "aria-sort": sort, class: isNumber(name) ? "number" : "" }, button);
+}
+
+function showConversions() {
+  const chosen = (row) => ["memory", "gradient"].every((key) => [row[key], ""].includes(byId(key).value));
+  const rows = matching(report.conversions).filter(chosen);
+  const [key] = COLUMNS[order.name];
+  if (key) rows.sort((a, b) => (a[key] > b[key]) - (a[key] < b[key]));
+  if (order.descending) rows.reverse();
+  const names = Object.keys(COLUMNS);
+  const cell = (row, name) => make("td", { class: isNumber(name) ? "number" : "" }, COLUMNS[name][1](row));
+  const body = make("tbody", {});
+  const head = make("thead", {}, make("tr", {}, names.map(heading)));
+  const more = paged(body, rows, PAGE.rows, (row) => make("tr", {}, names.map((name) => cell(row, name))));
+  fill("conversions", make("table", { class: "rows" }, head, body), more);
+}
+
+function remarks(file) {
+  const byLine = new Map();
+  const add = (place, build) => {
+    if (place.file === file) byLine.set(place.line, [...(byLine.get(place.line) ?? []), build]);
+  };
+  for (const finding of report.findings) {
+    for (const place of finding.locations) {
+      const text = `${finding.severity}[${finding.rule}]: ${place.role}`;
+      add(place, () => make("div", { class: `label ${finding.severity}` }, text));
+    }
+  }
+  for (const row of report.conversions) {
+    add(row, () => make("div", { title: row.expression }, verdict(row.memory), ", ", verdict(row.gradient), `: ${row.reason}`));
+  }
+  return byLine;
+}
+
+function showSource(file, wanted, from = Math.max((wanted ?? 0) - PAGE.lines / 2, 0)) {
+  byId("file").value = file;
+  const lines = report.sources[file].replace(/\n$/, "").split("\n");
+  const beside = remarks(file);
+  const line = ([index, text]) => {
+    const said = beside.get(index + 1) ?? [];
+    return make(
+      "tr",
+      index + 1 === wanted ? { class: "current", tabindex: -1 } : { class: said.length ? "told" : "" },
+      make("th", { scope: "row" }, index + 1),
+      make("td", {}, text),
+      make("td", {}, said.map((build) => build())),
+    );
+  };
+  const table = make("table", { class: "listing" });
+  const onclick = () => showSource(file, undefined, 0);
+  const start = from ? make("button", { type: "button", class: "more", onclick }, "Show from line 1") : "";
+  fill("source", start, table, paged(table, [...lines.entries()].slice(from), PAGE.lines, line));
+  table.querySelector(".current")?.focus();
+}
+
+function showFiltered() {
+  showFindings();
+  showMaps();
+  showConversions();
+}
+
+function setTheme(dark) {
+  document.documentElement.classList.toggle("dark", dark);
+  byId("theme").setAttribute("aria-pressed", dark);
+}
+
+function offer(select, values) {
+  for (const value of new Set(values)) byId(select).append(make("option", { value }, value));
+}
+
+byId("summary").textContent = report.summary;
+byId("notes").append(...report.notes.map((note) => make("li", {}, prose(note))));
+for (const key of ["memory", "gradient"]) {
+  offer(key, report.conversions.map((row) => row[key]));
+  byId(key).onchange = showConversions;
+}
+offer("file", Object.keys(report.sources));
+byId("file").onchange = () => showSource(byId("file").value);
+byId("filter").oninput = showFiltered;
+byId("theme").onclick = () => setTheme(!document.documentElement.classList.contains("dark"));
+document.onkeydown = (event) => {
+  if (event.key === "/" && event.target !== byId("filter")) {
+    event.preventDefault();
+    byId("filter").focus();
+  }
+};
+setTheme(matchMedia("(prefers-color-scheme: dark)").matches);
+showFiltered();
+if (byId("file").value) showSource(byId("file").value);

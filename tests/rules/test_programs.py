@@ -1,0 +1,54 @@
+"""Each program in tests/programs is a bug and its innocent twin, under a common head.
+
+Whether there is harm is the program's own word: it prints `symptom: True`, or it dies.
+"""
+
+import re
+
+import pytest
+from running import ROOT, explain_quickly, with_edits
+
+from tensorshare._rules.registry import RULES
+
+PROGRAMS = sorted((ROOT / "tests/programs").glob("*-*/*.py"))
+each_program = pytest.mark.parametrize("path", PROGRAMS, ids=lambda p: f"{p.parent.name}/{p.stem}")
+# One hazard, seen from its two ends.
+SAME_HAZARD = {"write-through", "stale-snapshot"}
+
+
+def halves(path):
+    head, bug, twin = re.split(r"^# --- .* ---\n", path.read_text(), flags=re.M)
+    return head + bug, head + twin
+
+
+def shows_harm(run):
+    return run.code != 0 or "symptom: True" in run.stdout
+
+
+def test_every_rule_has_three_programs():
+    for rule in RULES:
+        assert sum(path.parent.name == rule for path in PROGRAMS) >= 3
+
+
+@each_program
+def test_the_bug_is_found_and_its_fix_cures_it(path, tmp_path):
+    rule, text = path.parent.name, halves(path)[0]
+    marked = {n for n, line in enumerate(text.split("\n"), start=1) if line.endswith("# <-")}
+    run = explain_quickly(tmp_path, text)
+    assert shows_harm(run) or "symptom" not in text
+    assert len(run.rules) == 1, run.report["findings"]
+    (finding,) = run.report["findings"]
+    assert finding["rule"] in (SAME_HAZARD if rule in SAME_HAZARD else {rule})
+    assert marked & {place["line"] for place in finding["locations"]}
+    assert finding["fix"]
+    if finding["edits"]:
+        fixed = explain_quickly(tmp_path, with_edits(text, finding["edits"]))
+        assert not shows_harm(fixed), (finding["fix"], fixed.stderr)
+        assert fixed.rules == []
+
+
+@each_program
+def test_the_twin_is_silent(path, tmp_path):
+    run = explain_quickly(tmp_path, halves(path)[1])
+    assert not shows_harm(run), run.stderr
+    assert run.report["findings"] == []

@@ -1,0 +1,112 @@
+"""Runs programs in real processes, with and without the tool."""
+
+import json
+import multiprocessing
+import os
+import runpy
+import subprocess
+import sys
+import tempfile
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+TIMEOUT = 300
+
+
+@dataclass
+class Run:
+    code: int
+    stdout: str
+    stderr: str
+    report: dict | None = None
+
+    @property
+    def rules(self):
+        return [finding["rule"] for finding in self.report["findings"]]
+
+    @property
+    def alarms(self):
+        return [finding for finding in self.report["findings"] if finding["severity"] != "hint"]
+
+    def rows(self, expression):
+        return [row for row in self.report["conversions"] if row["expression"] == expression]
+
+
+def python(folder, *arguments, stdin="", **environment):
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=folder,
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=TIMEOUT,
+        env={**os.environ, **environment},
+    )
+    return Run(done.returncode, done.stdout, done.stderr)
+
+
+def tool(folder, *arguments, **options):
+    return python(folder, "-m", "tensorshare", *arguments, **options)
+
+
+def write(folder, text, name="program.py"):
+    path = Path(folder, name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+def _with_report(folder, run):
+    run.report = json.loads(Path(folder, "report.json").read_text())
+    assert run.report["internal_errors"] == []
+    return run
+
+
+def explain(folder, text, *options):
+    write(folder, text)
+    return _with_report(
+        folder, tool(folder, "explain", "--output", "report.json", *options, "program.py")
+    )
+
+
+def unchanged(folder, text, *options):
+    """The observed run, once it has proved the same as a plain one."""
+    observed, plain = explain(folder, text, *options), python(folder, "program.py")
+    assert (observed.stdout, observed.code) == (plain.stdout, plain.code), observed.stderr
+    marker = "Traceback (most recent call last):"
+    assert observed.stderr.partition(marker)[2] == plain.stderr.partition(marker)[2]
+    return observed
+
+
+def _forked_main(folder, options, stdout, stderr):
+    os.chdir(folder)
+    os.dup2(os.open(stdout, os.O_WRONLY), 1)
+    os.dup2(os.open(stderr, os.O_WRONLY), 2)
+    sys.path.insert(0, str(folder))
+    sys.argv = ["tensorshare", "explain", "--output", "report.json", *options, "program.py"]
+    runpy.run_module("tensorshare", run_name="__main__")
+
+
+def explain_quickly(folder, text, *options):
+    """As `explain`, in a fork of a process that has already spent the seconds to import torch."""
+    write(folder, text)
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["torch", "torch._dynamo", "numpy"])
+    with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as err:
+        child = context.Process(target=_forked_main, args=(folder, options, out.name, err.name))
+        child.start()
+        child.join(TIMEOUT)
+        child.kill()
+        return _with_report(folder, Run(child.exitcode, out.read(), err.read()))
+
+
+def with_edits(text, edits):
+    lines = text.split("\n")
+    starts = [sum(len(line) + 1 for line in lines[:number]) for number in range(len(lines))]
+    for edit in sorted(edits, key=lambda edit: (edit["line"], edit["column"]), reverse=True):
+        start = starts[edit["line"] - 1] + edit["column"]
+        end = starts[edit["end_line"] - 1] + edit["end_column"]
+        text = text[:start] + edit["text"] + text[end:]
+    return text
