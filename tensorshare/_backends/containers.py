@@ -17,7 +17,7 @@ _SEQUENCES: tuple[Any, ...] = (list, tuple, deque, set, frozenset)
 _SCALARS = {id(bool): "bool", id(int): "int", id(float): "float", id(complex): "complex"}
 _ATOMS = frozenset((*_SCALARS, id(str), id(type(None))))
 _CODE = (type, types.ModuleType, types.FunctionType, types.MethodType)
-_DICT_VALUES = type({}.values())
+_DICT_VALUES: type = type(vars(types).values())
 _MAX_NESTING = 64
 
 
@@ -32,7 +32,8 @@ def scalar_dtype(obj: Any) -> str | None:
 
 def numbers_layout(obj: Any) -> Layout | None:
     """A scalar or nested list of numbers, judged by its first element alone."""
-    shape, item = [], obj
+    shape: list[int] = []
+    item = obj
     while (type(item) is list or type(item) is tuple) and len(shape) < _MAX_NESTING:
         shape.append(len(item))
         if not item:

@@ -23,7 +23,7 @@ _dtype_names: dict[Any, str] = {}
 def _root(array: Any) -> tuple[Any, Any]:
     """The array that all the views lead back to, and the foreign object under it, if any."""
     while True:
-        base = None if _flags(array).num & _OWNS_DATA else _base(array)
+        base: Any = None if _flags(array).num & _OWNS_DATA else _base(array)
         if type(base) is memoryview and not _released(base):
             base = base.obj if base.obj is not None else base
         elif type_name(type(base)) == "DummyArray":  # how as_strided keeps its input alive

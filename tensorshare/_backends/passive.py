@@ -36,7 +36,7 @@ def attribute(obj: Any, name: str, default: Any = MISSING) -> Any:
             return default
     if is_module(obj):
         for table in _MODULE_TABLES:
-            entries = stored.get(table)
+            entries: Any = stored.get(table)
             if inherits(type(entries), dict) and dict.__contains__(entries, name):
                 return dict.__getitem__(entries, name)
     return default

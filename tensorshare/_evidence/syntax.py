@@ -66,7 +66,7 @@ def mentions(name: Site, *, is_attribute: bool) -> list[Any]:
         node
         for node in ast.walk(scope)
         if isinstance(node, kind) and getattr(node, field) == name.name
-        if isinstance(node.ctx, ast.Load)  # type: ignore[attr-defined]
+        if isinstance(node.ctx, ast.Load)
     ]
 
 

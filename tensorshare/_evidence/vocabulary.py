@@ -9,24 +9,24 @@ from __future__ import annotations
 from .values import Callee
 
 
-def _words(text: str) -> frozenset[str]:
+def listed(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-ARRAY_PACKAGES = _words("torch numpy jax jaxlib tensorflow pandas pyarrow PIL buffer arrow pillow")
-CASTS = _words("float double half bfloat16 long int short char byte bool cfloat cdouble")
-DTYPE_CALLS = CASTS | _words("astype type type_as cast")
-DEVICE_CALLS = _words("cpu cuda xpu mps device_put")
-LAYOUT_CALLS = _words("contiguous ascontiguousarray asfortranarray")
-RESHAPES = _words("reshape reshape_as flatten ravel unflatten")
-ALWAYS_COPIES = _words("clone copy deepcopy tensor new_tensor tolist tobytes repeat tile")
-JOINS = _words("stack cat concat concatenate vstack hstack dstack column_stack")
-GATHERS = _words("index_select take gather masked_select take_along_axis take_along_dim compress")
-_CUTTING = _words("detach item tolist numpy tensor new_tensor as_tensor asarray Variable Parameter")
+ARRAY_PACKAGES = listed("torch numpy jax jaxlib tensorflow pandas pyarrow PIL buffer arrow pillow")
+CASTS = listed("float double half bfloat16 long int short char byte bool cfloat cdouble")
+DTYPE_CALLS = CASTS | listed("astype type type_as cast")
+DEVICE_CALLS = listed("cpu cuda xpu mps device_put")
+LAYOUT_CALLS = listed("contiguous ascontiguousarray asfortranarray")
+RESHAPES = listed("reshape reshape_as flatten ravel unflatten")
+ALWAYS_COPIES = listed("clone copy deepcopy tensor new_tensor tolist tobytes repeat tile")
+JOINS = listed("stack cat concat concatenate vstack hstack dstack column_stack")
+GATHERS = listed("index_select take gather masked_select take_along_axis take_along_dim compress")
+_CUTTING = listed("detach item tolist numpy tensor new_tensor as_tensor asarray Variable Parameter")
 _BUILTIN_FLOAT = ("float", "builtins")
 CONVERSIONS = (
     DTYPE_CALLS | DEVICE_CALLS | LAYOUT_CALLS | RESHAPES | ALWAYS_COPIES | JOINS | GATHERS
-) | _words(
+) | listed(
     """to array asarray asanyarray as_tensor from_numpy frombuffer from_dlpack fromarray numpy
     detach view Parameter Variable require flip roll pin_memory to_dense to_sparse coalesce
     resolve_conj resolve_neg repeat_interleave fromiter convert_to_tensor constant identity
@@ -34,10 +34,10 @@ CONVERSIONS = (
     chunked_array atleast_1d atleast_2d atleast_3d squeeze unsqueeze expand_dims transpose permute
     matrix masked_array item frombytes"""
 )
-BUILTIN_CONVERSIONS = _words("bytes bytearray memoryview list tuple float int array copy deepcopy")
-PLAIN_PACKAGES = _words("builtins copy array")
+BUILTIN_CONVERSIONS = listed("bytes bytearray memoryview list tuple float int array copy deepcopy")
+PLAIN_PACKAGES = listed("builtins copy array")
 
-METADATA = _words(
+METADATA = listed(
     """size dim ndimension numel nelement stride storage_offset data_ptr const_data_ptr
     element_size untyped_storage storage get_device buffer_info shares_memory may_share_memory
     shape ndim result_type iscomplexobj isscalar register_buffer register_parameter register_hook
@@ -45,24 +45,24 @@ METADATA = _words(
     iter reversed getrefcount ref"""
 )
 # Their trailing underscore changes the tensor's description and no element.
-METADATA_IN_PLACE = _words(
+METADATA_IN_PLACE = listed(
     """requires_grad_ detach_ share_memory_ resize_ resize_as_ set_ squeeze_ unsqueeze_ t_
     transpose_ swapaxes_ swapdims_ as_strided_ rename_ _coalesced_"""
 )
-MOVERS = _words("resize resize_ resize_as_ share_memory_ set_")
-UPDATERS = _words("sort partition shuffle at")
-FILLERS = _words(
+MOVERS = listed("resize resize_ resize_as_ share_memory_ set_")
+UPDATERS = listed("sort partition shuffle at")
+FILLERS = listed(
     """copy_ fill_ zero_ uniform_ normal_ random_ bernoulli_ exponential_ zeros_ ones_ constant_
     eye_ xavier_uniform_ xavier_normal_ kaiming_uniform_ kaiming_normal_ trunc_normal_ orthogonal_
     index_copy_ index_fill_ index_put_ scatter_ put_ fill_diagonal_ _foreach_copy_ _foreach_zero_
     fill put copyto fill_diagonal put_along_axis readinto recv_into"""
 )
-MASKED_WRITERS = _words("masked_fill_ masked_scatter_ putmask place")
-KEEPERS = _words("append appendleft insert extend add setdefault")
-EQUALITY = _words(
+MASKED_WRITERS = listed("masked_fill_ masked_scatter_ putmask place")
+KEEPERS = listed("append appendleft insert extend add setdefault")
+EQUALITY = listed(
     "Eq NotEq eq ne equal allclose isclose array_equal array_equiv not_equal assert_close"
 )
-DIFFERENCES = _words(
+DIFFERENCES = listed(
     "Sub sub subtract dist mse_loss l1_loss smooth_l1_loss cosine_similarity pairwise_distance"
 )
 

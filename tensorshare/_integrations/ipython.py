@@ -13,7 +13,8 @@ from .._run.session import Session
 def load_ipython_extension(shell: Any) -> None:
     from IPython.core.error import UsageError
 
-    session, shown = Session.running(), set()
+    session = Session.running()
+    shown: set[Any] = set()
     session.observe_imports()
 
     def explain(line: str, cell: str) -> None:

@@ -240,14 +240,14 @@ def _on_its_way(state: State, probe: Probe, value: Value) -> None:
 def _report_stranded(state: State, value: Value | None) -> None:
     looker = state.looker
     while looker.memory.moves:
-        view, moved = looker.memory.moves.pop()
-        state.moves.put(view.object_id, (view.origin, moved))
+        view, mover = looker.memory.moves.pop()
+        state.moves.put(view.object_id, (view.origin, mover))
     while looker.stranded:
         view = looker.stranded.pop()
         if view is value:  # the program itself used it
             owner = looker.memory.owner(view.owner)
             made, moved = (
-                state.moves.get(view.object_id) or state.moves.get(view.owner) or (None,) * 2
+                state.moves.get(view.object_id) or state.moves.get(view.owner) or (None, None)
             )
             made = made or (owner.lent if owner else None) or view.origin
             state.tell("dangling", Dangling(view, made, moved))

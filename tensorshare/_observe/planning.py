@@ -24,7 +24,8 @@ def at(node: Any, origin: Any) -> Any:
 
 def changed(node: Any, **fields: Any) -> Any:
     """A shallow copy: subtrees that hold no probe are shared with the original."""
-    copy = type(node).__new__(type(node))
+    cls: Any = type(node)
+    copy = cls.__new__(cls)
     copy.__dict__.update(node.__dict__, **fields)
     return copy
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from .._evidence.events import Listener, Stack
 from .._evidence.source import Site
+from .._evidence.values import Origin
 from .compiling import Unit
 from .ledger import Ledger
 from .looking import Looker
@@ -30,7 +31,9 @@ class State:
         self.frame: FrameType | None = None  # only while a probe runs
         self.loops: Recent[Any] = Recent(256)  # what each loop header last iterated over
         self.yielded: Recent[Any] = Recent(256)  # the cuts in each comprehension's elements
-        self.moves: Recent[Any] = Recent(256)  # where memory was moved, by id of owner or view
+        self.moves: Recent[tuple[Origin | None, Site | None]] = Recent(
+            256
+        )  # where memory was moved, by id of owner or view
         self._closer_looks: Counter[Site] = Counter()
 
     def listen(self, listeners: Sequence[Listener]) -> None:

@@ -18,7 +18,8 @@ from .trials import Goal, Route, rank
 BUDGET_SECONDS, MAX_DEPTH = 0.4, 32
 _TARGETS = {
     **{name: name for name in ("torch", "numpy", "jax", "tensorflow", "pandas", "arrow")},
-    "list": "python", "pyarrow": "arrow",
+    "list": "python",
+    "pyarrow": "arrow",
 }
 
 
@@ -147,7 +148,8 @@ def _describe(source: Any) -> tuple[Layout, Layout | None]:
             )
             raise ValueError(f"no stand-in can be made: {why}")
         return layout, None
-    level, shape = [source], []
+    level: list[Any] = [source]
+    shape: list[int] = []
     while level and type(level[0]) in (list, tuple) and len(shape) <= MAX_DEPTH:
         lengths = {len(item) if type(item) in (list, tuple) else None for item in level}
         if len(lengths) > 1:
@@ -174,9 +176,8 @@ def _describe(source: Any) -> tuple[Layout, Layout | None]:
 def _destination(into: Any, source: Layout, rows: Layout | None) -> Layout:
     layout = item_of("", into).layout
     if layout.library not in ("torch", "numpy") or not layout.writable or layout.opaque:
-        raise ValueError(
-            f"into= needs a writable tensor or array, and this is a {'read-only ' * (layout.writable is False)}{layout.type}"
-        )
+        kind = f"read-only {layout.type}" if layout.writable is False else layout.type
+        raise ValueError(f"into= needs a writable tensor or array, and this is a {kind}")
     shape = (*(source.shape or ()), *((rows.shape or ()) if rows else ()))
     if layout.shape != shape:
         raise ValueError(f"the source has shape {shape}, and the destination {layout.shape}")
@@ -200,4 +201,5 @@ def _why_none(goal: Goal, misses: set[str]) -> str:
             return "the source is read-only, and a tensor over it would be writable"
     if "sharing" in misses:
         return f"every route {'copies' if goal.share else 'shares'}"
-    return f"none turns a {source.dtype} {source.type} of shape {source.shape} into {goal.dtype} in {goal.library}"
+    given = f"a {source.dtype} {source.type} of shape {source.shape}"
+    return f"none turns {given} into {goal.dtype} in {goal.library}"

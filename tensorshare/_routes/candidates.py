@@ -39,12 +39,24 @@ _TO_TORCH: tuple[Steps, ...] = (
     ("torch.stack({x})",),
 )
 _TO_OTHERS: dict[str, tuple[str, ...]] = {
-    "jax": ("jnp.asarray({x}, dtype=jnp.{dtype})", "jnp.array({x}, dtype=jnp.{dtype})", "jnp.from_dlpack({x})"),
-    "tensorflow": ("tf.convert_to_tensor({x}, dtype=tf.{dtype})", "tf.experimental.dlpack.from_dlpack({x}.__dlpack__())"),
-    "pandas": ("pd.DataFrame({x}, copy=False)", "pd.DataFrame({x}, copy=True)", "pd.Series({x}, copy=False)", "pd.Series({x}, copy=True)"),
+    "jax": (
+        "jnp.asarray({x}, dtype=jnp.{dtype})",
+        "jnp.array({x}, dtype=jnp.{dtype})",
+        "jnp.from_dlpack({x})",
+    ),
+    "tensorflow": (
+        "tf.convert_to_tensor({x}, dtype=tf.{dtype})",
+        "tf.experimental.dlpack.from_dlpack({x}.__dlpack__())",
+    ),
+    "pandas": (
+        "pd.DataFrame({x}, copy=False)",
+        "pd.DataFrame({x}, copy=True)",
+        "pd.Series({x}, copy=False)",
+        "pd.Series({x}, copy=True)",
+    ),
     "arrow": ("pa.array({x})",),
     "python": ("{x}.tolist()",),
-}  # fmt: skip
+}
 _INTO: tuple[Steps, ...] = (
     ("{into}[...] = {x}",),
     ("{into}.copy_({x})",),

@@ -39,7 +39,7 @@ class Survey(NamedTuple):
 
 
 def short_names(api: Api) -> set[str]:
-    """What `--api` accepts for a row: its code, its function, with or without module, its library."""
+    """What `--api` accepts for a row: its code, its function or its library."""
     dotted = re.split(r"\(", api.code)[0].removeprefix("x.")
     return {api.code, dotted, dotted.rpartition(".")[2], api.library}
 

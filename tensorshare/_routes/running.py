@@ -15,7 +15,11 @@ from typing import Any, NamedTuple
 # The names that the code of a route may use.
 MODULES = {
     **{name: name for name in ("torch", "jax", "array", "struct", "itertools", "copy")},
-    "np": "numpy", "tf": "tensorflow", "jnp": "jax.numpy", "pd": "pandas", "pa": "pyarrow",
+    "np": "numpy",
+    "tf": "tensorflow",
+    "jnp": "jax.numpy",
+    "pd": "pandas",
+    "pa": "pyarrow",
     "Image": "PIL.Image",
 }
 _MODULE_NAME = re.compile(rf"(?<![\w.])({'|'.join(MODULES)})\.")

@@ -12,8 +12,16 @@ from .._analysis.layout import Layout
 
 MAX_ELEMENTS, MAX_LISTED = 16_000_000, 1_000_000
 TYPE_CODES = {
-    "float32": "f", "float64": "d", "int64": "q", "int32": "i", "int16": "h", "int8": "b",
-    "uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q",
+    "float32": "f",
+    "float64": "d",
+    "int64": "q",
+    "int32": "i",
+    "int16": "h",
+    "int8": "b",
+    "uint8": "B",
+    "uint16": "H",
+    "uint32": "I",
+    "uint64": "Q",
 }
 _LISTED = {"float": "float64", "int": "int64", "complex": "complex128"}
 

@@ -107,8 +107,10 @@ def rank(
         codes = [spelt(outcome.steps, goal.dtype) for outcome in good]
         timings = race([functools.partial(function(c), source, into) for c in codes], budget)
     ranked = [
-        (outcome.steps, Route(code, *timing, *outcome[1:]))
-        for outcome, code, timing in zip(good, codes, timings, strict=True)
+        (steps, Route(code, *timing, copied, memory, gradient))
+        for (steps, copied, memory, gradient), code, timing in zip(
+            good, codes, timings, strict=True
+        )
     ]
     ranked.sort(key=lambda pair: (pair[1].seconds, pair[1].bytes_copied))
     return ranked, {outcome for outcome in tried if isinstance(outcome, str)}

@@ -19,8 +19,8 @@ class DanglingBuffer(Rule):
         shared = made.site if made and made.site is not view.site else None
         site = moved or shared or view.site
         story = [
-            shared and at(shared, "shared"),
-            moved and at(moved, "moved", "the owner's data is no longer at the old address"),
+            at(shared, "shared") if shared else None,
+            at(moved, "moved", "the owner's data has left the old address") if moved else None,
             at(view.site, "used", stack=self.run.stack()),
         ]
         fix = fixes.Fix(f"take the view `{view.site.text}` again after its owner is resized")

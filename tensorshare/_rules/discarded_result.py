@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import sys
+from itertools import pairwise
 
 from .._analysis.verdicts import Memory
 from .._evidence import syntax
@@ -14,8 +15,10 @@ from .._evidence.values import Link, Sort, Value
 from . import fixes
 from .base import Rule, at
 
-_REARRANGES = frozenset(
-    ["clip", "round", "around", "sort", "append", "delete", "insert", "nan_to_num", "expand", "expand_as", "swapaxes", "normalize", "fillna", "dropna", "drop", "rename", "replace", "sort_values", "reset_index", "set_index", "set", "add", "relu", "dropout", "pad"]
+_REARRANGES = words.listed(
+    """clip round around sort append delete insert nan_to_num expand expand_as swapaxes normalize
+    fillna dropna drop rename replace sort_values reset_index set_index set add relu dropout
+    pad"""
 )
 _TIMING = {
     "perf_counter",
@@ -44,11 +47,8 @@ def _is_run_for_its_own_sake(site: Site) -> bool:
     if any(sign in word for word in said for sign in (*_EXPECTS_ERRORS, "profile")):
         return True
     if isinstance(nodes[-1], ast.FunctionDef):
-        if (
-            nodes[-1].name.startswith(("test", "bench"))
-            or (len(nodes[-1].body) == 1
-            and nodes[-1].body[0] is nodes[0]
-            and not nodes[-1].args.args)
+        if nodes[-1].name.startswith(("test", "bench")) or (
+            len(nodes[-1].body) == 1 and nodes[-1].body[0] is nodes[0] and not nodes[-1].args.args
         ):
             return True
         return bool(syntax.words_in(nodes[-1]) & _TIMING) and _alone_between_timers(nodes)
@@ -56,7 +56,7 @@ def _is_run_for_its_own_sake(site: Site) -> bool:
 
 
 def _alone_between_timers(nodes: list[ast.AST]) -> bool:
-    for inner, outer in zip(nodes, nodes[1:], strict=False):
+    for inner, outer in pairwise(nodes):
         body = getattr(outer, "body", [])
         if inner in body:
             place = body.index(inner)

@@ -15,7 +15,7 @@ from .base import Rule, at
 
 
 class Cause(NamedTuple):
-    """Recognised by words in the library's message. `{x}` is the source, `{call}` the whole call."""
+    """Recognised by words in the library's message. `{x}` stands for the source."""
 
     signs: tuple[str, ...]
     why: str
@@ -29,23 +29,81 @@ def _reversed(layout: Layout) -> bool:
 
 
 _CAUSES = (
-    Cause(("negative",), "a stride is negative, and a tensor has no such stride", "{x}.copy()", shows=_reversed),
-    Cause(("requires grad", "require gradient"), "the tensor requires grad", "{x}.detach()", shows=lambda a: bool(a.requires_grad)),
-    Cause(("device type tensor",), "the tensor is not on the CPU", "{x}.cpu()", shows=lambda a: a.device != "cpu"),
+    Cause(
+        ("negative",),
+        "a stride is negative, and a tensor has no such stride",
+        "{x}.copy()",
+        shows=_reversed,
+    ),
+    Cause(
+        ("requires grad", "require gradient"),
+        "the tensor requires grad",
+        "{x}.detach()",
+        shows=lambda a: bool(a.requires_grad),
+    ),
+    Cause(
+        ("device type tensor",),
+        "the tensor is not on the CPU",
+        "{x}.cpu()",
+        shows=lambda a: a.device != "cpu",
+    ),
     Cause(("conjugate bit",), "the tensor is a lazy conjugate", "{x}.resolve_conj()"),
-    Cause(("BFloat16",), "NumPy has no bfloat16", "{x}.float()", shows=lambda a: a.dtype == "bfloat16"),
-    Cause(("byte order",), "the bytes are not in this machine's order", '{x}.astype({x}.dtype.newbyteorder("="))', shows=lambda a: (a.dtype or "")[:1] in "<>"),
-    Cause(("not a multiple of the element",), "a stride is no whole number of elements", "{x}.copy()"),
-    Cause(("numpy.object_",), "the array holds Python objects", "{x}.astype(float)", shows=lambda a: a.dtype == "object"),
-    Cause(("view size is not compatible",), "the strides cannot be viewed in that shape", "{x}.contiguous()", shows=lambda a: not a.contiguous),
-    Cause(("not C-contiguous", "must be contiguous"), "the array is not contiguous", "{x}.copy()", shows=lambda a: not a.contiguous),
-    Cause(("readonly", "read-only"), "the source is read-only", "{x}.copy()", shows=lambda a: a.writable is False),
+    Cause(
+        ("BFloat16",), "NumPy has no bfloat16", "{x}.float()", shows=lambda a: a.dtype == "bfloat16"
+    ),
+    Cause(
+        ("byte order",),
+        "the bytes are not in this machine's order",
+        '{x}.astype({x}.dtype.newbyteorder("="))',
+        shows=lambda a: (a.dtype or "")[:1] in "<>",
+    ),
+    Cause(
+        ("not a multiple of the element",), "a stride is no whole number of elements", "{x}.copy()"
+    ),
+    Cause(
+        ("numpy.object_",),
+        "the array holds Python objects",
+        "{x}.astype(float)",
+        shows=lambda a: a.dtype == "object",
+    ),
+    Cause(
+        ("view size is not compatible",),
+        "the strides cannot be viewed in that shape",
+        "{x}.contiguous()",
+        shows=lambda a: not a.contiguous,
+    ),
+    Cause(
+        ("not C-contiguous", "must be contiguous"),
+        "the array is not contiguous",
+        "{x}.copy()",
+        shows=lambda a: not a.contiguous,
+    ),
+    Cause(
+        ("readonly", "read-only"),
+        "the source is read-only",
+        "{x}.copy()",
+        shows=lambda a: a.writable is False,
+    ),
     Cause(("graph leaves",), "only a leaf tensor can be deep-copied", call="{x}.detach().clone()"),
-    Cause(("expected np.ndarray",), "from_numpy takes only a NumPy array", call="{torch}.as_tensor({x})"),
-    Cause(("one element tensors",), "the list holds tensors with several elements", call="{torch}.stack({x})"),
-    Cause(("expected sequence of length", "inhomogeneous"), "the rows differ in length: pad them to one length first"),
-    Cause(("floating point and complex", "floating point dtype"), "only floating-point tensors take gradients: give a float dtype"),
-)  # fmt: skip
+    Cause(
+        ("expected np.ndarray",),
+        "from_numpy takes only a NumPy array",
+        call="{torch}.as_tensor({x})",
+    ),
+    Cause(
+        ("one element tensors",),
+        "the list holds tensors with several elements",
+        call="{torch}.stack({x})",
+    ),
+    Cause(
+        ("expected sequence of length", "inhomogeneous"),
+        "the rows differ in length: pad them to one length first",
+    ),
+    Cause(
+        ("floating point and complex", "floating point dtype"),
+        "only floating-point tensors take gradients: give a float dtype",
+    ),
+)
 
 
 def _source(operation: Operation) -> Value | None:

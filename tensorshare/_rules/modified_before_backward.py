@@ -50,25 +50,21 @@ class ModifiedBeforeBackward(Rule):
             self.report(site, "autograd refused this write in place", story, fix)
         if versions is None:
             return
-        shape, now, expected = (
-            tuple(map(int, re.findall(r"\d+", versions[1]))),
-            int(versions[2]),
-            int(versions[3]),
-        )
+        shape = tuple(map(int, re.findall(r"\d+", versions[1])))
+        now, expected = int(versions[2]), int(versions[3])
         message = "a tensor saved for backward was changed in place"
         for saved in crash.saved:
             if saved.layout.shape == shape and saved.version == now:
                 first = (past for past in saved.writes if past.version == expected)
                 past = next(first, saved.writes[0])
                 born = saved.allocation.born
-                story = [
-                    at(born, "made", f"saved by {saved.node}")
-                    if born.kind is Kind.CALL and born.name != "step"
-                    else None,
+                is_made_here = born.kind is Kind.CALL and born.name != "step"
+                steps = [
+                    at(born, "made", f"saved by {saved.node}") if is_made_here else None,
                     at(past.site, "written", stack=past.stack),
                     at(site, "backward", f"it found version {now}, and had saved {expected}"),
                 ]
-                self.report(past.site, message, story, _out_of_place(past.site))
+                self.report(past.site, message, steps, _out_of_place(past.site))
                 return
         story = [at(site, "backward", "the write was in a library, or sampling skipped it")]
         self.report(

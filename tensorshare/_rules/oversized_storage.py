@@ -7,7 +7,7 @@ from collections import Counter
 from .._analysis.layout import format_bytes
 from .._evidence.events import Keep, Operation
 from .._evidence.source import Kind
-from .._evidence.values import Link, Sort, Value
+from .._evidence.values import Allocation, Link, Sort, Value
 from . import fixes
 from .base import Rule, at, is_attribute
 
@@ -17,7 +17,7 @@ RATIO, MIN_WASTE, MIN_WASTE_ALONE, MIN_VIEWS = 4, 64_000, 8_000_000, 3
 def _oversized(arrays: tuple[Value, ...]) -> list[Value]:
     """One view of each allocation that all these views together cover little of."""
     used: Counter[object] = Counter()
-    first = {}
+    first: dict[Allocation, Value] = {}
     for array in arrays:
         if array.layout is not None and array.allocation is not None:
             used[array.allocation] += array.layout.bytes

@@ -151,7 +151,7 @@ class RedundantCopy(Rule):
                 copies, text = chain.copies + bool(chain.into), chain.source.site.text
                 message = f"`{text}` is copied {copies} times where once would do"
                 if copies == 1:
-                    message = f"`{text}` is copied, though it is not used again and neither side was written"
+                    message = f"`{text}` is copied, though neither side is written afterwards"
                 note = f"{format_bytes(cost[chain.end])} in all; {win.note}"
                 yield self.finding(chain.end, message, [at(chain.end, "copied", note)], win.fix)
 

@@ -56,5 +56,6 @@ def faster(
     needs = next((module for module in absent if not syntax.alias_of(site.source, module)), "")
     times = f"{format_seconds(best.seconds)} against {format_seconds(now.seconds)}"
     shape = (*(goal.source.shape or ()), *((goal.rows.shape or ()) if goal.rows else ()))
-    note = f"the fix measured {now.seconds / best.seconds:,.1f}x as fast for {goal.dtype} {list(shape)}: {times}"
+    gain = now.seconds / best.seconds
+    note = f"the fix measured {gain:,.1f}x as fast for {goal.dtype} {list(shape)}: {times}"
     return Win(fixes.replace(site, bare.replace("\1", into), needs=needs, span=span), note)

@@ -76,11 +76,12 @@ class StaleOptimizer(Rule):
         if len(self._cleared) < 256:
             self._cleared.add(key)
         everything = len(idle) == sum(bool(p.layout.requires_grad) for p in step.parameters)
-        if not everything:
+        if not everything or any(leaf.identity in self._stepped for leaf in idle):
             idle = [leaf for leaf in idle if not step.in_a_module(leaf.identity)]
             orphans = [leaf for leaf in orphans if step.in_a_module(leaf.identity)]
         ranks = [Counter(len(leaf.layout.shape or ()) for leaf in side) for side in (idle, orphans)]
         if ranks[0] & ranks[1]:
+            self._stepped -= {leaf.identity for leaf in idle}  # only later steps can clear them
             self._suspicions[step.site] = Suspicion(
                 {leaf.identity for leaf in idle},
                 {leaf.identity for leaf in orphans},
@@ -95,7 +96,7 @@ class StaleOptimizer(Rule):
             if idle & self._stepped or orphans <= self._stepped:
                 continue
             story = [
-                made and at(made, "made", f"{len(idle)} of its tensors never get a gradient"),
+                at(made, "made", f"{len(idle)} of its tensors get no gradient") if made else None,
                 at(
                     backward,
                     "backward",

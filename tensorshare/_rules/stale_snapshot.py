@@ -90,7 +90,7 @@ class StaleSnapshot(Rule):
         old: Entry | None = entries.pop(array.layout.extent, None)
         step = sharing_step(array.origin or keep.value.origin)
         entry = Entry(
-            keep.site, keep.value, step and step.site, array.fingerprint, 0, self.run.clock
+            keep.site, keep.value, step.site if step else None, array.fingerprint, 0, self.run.clock
         )
         entries[array.layout.extent] = entry
         if len(entries) > MAX_REGIONS:
@@ -180,7 +180,7 @@ class StaleSnapshot(Rule):
             else None
         )
         story = [
-            shared and at(shared, "shared"),
+            at(shared, "shared") if shared else None,
             at(entry.site, "kept", f"the same {amount(array)} each time, with other content"),
             changed_at(allocation.writes[-1] if allocation.writes else None, allocation.written),
             at(site, role, "every entry now shows the latest content"),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._analysis.overlap import overlaps
+from .._evidence import vocabulary as words
 from .._evidence.events import How, Keep, Observation, Operation, Write
 from .._evidence.source import Kind, Role, Site
 from .._evidence.values import Handle, Link, Origin, Sort, Value
@@ -14,8 +15,8 @@ from . import fixes
 from .base import Rule, amount, at, is_attribute, name_of
 
 # These promise a view, so a write through their result is meant for the original.
-_PLAIN_VIEWS = frozenset(
-    ["narrow", "select", "unbind", "chunk", "split", "diagonal", "view_as_real", "parameters", "state_dict", "values"]
+_PLAIN_VIEWS = words.listed(
+    "narrow select unbind chunk split diagonal view_as_real parameters state_dict values"
 )
 _BLANK = ("zeros", "empty", "zeros_like", "empty_like", "full", "ones", "new_zeros", "new_empty")
 _ACCUMULATES = ("Add", "Sub", "add_", "sub_", "addcmul_", "addcdiv_", "lerp_", "index_add_", "at")
@@ -85,7 +86,9 @@ def _loan(write: Write) -> Loan | None:
                 continue
             if is_attribute(step.parent) and not is_attribute(step):
                 continue  # a short name for a piece of state
-        elif not _looks_like_a_copy(step) or any(map(is_attribute, nearer)) or (_accumulates(write) and (not owners or is_attribute(owners[0]))):
+        elif not _looks_like_a_copy(step) or any(map(is_attribute, nearer)):
+            continue
+        if step.link is Link.CALL and _accumulates(write) and owners and is_attribute(owners[0]):
             continue
         if owners:
             return Loan(write, step, owners, step)

@@ -52,4 +52,4 @@ def install() -> None:
             code = rewriter(fullname, code)
         return _then_shims(fullname, code) if fullname in _waiting else code
 
-    SourceFileLoader.get_code = get_code  # type: ignore[method-assign]
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]

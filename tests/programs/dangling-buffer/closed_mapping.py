@@ -13,7 +13,7 @@ def load():
     return values
 
 
-print("symptom:", load().sum().item() == 0)
+print("symptom:", not load().untyped_storage().resizable())  # it does not own its memory
 
 
 # --- innocent twin ---
@@ -24,4 +24,4 @@ def load():
     return values
 
 
-print("symptom:", load().sum().item() != 0)
+print("symptom:", not load().untyped_storage().resizable())

@@ -1,4 +1,4 @@
-"""Predictions are kept in a dict during training. Its twin unrolls a recurrence, and then learns."""
+"""Predictions are kept in a dict during training. Its twin unrolls a recurrence."""
 
 import torch
 from torch import nn

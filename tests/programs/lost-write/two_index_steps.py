@@ -1,6 +1,5 @@
 """An index array gathers, so the second index writes into a copy. A slice does not."""
 
-
 import torch
 
 scores = torch.zeros(6, 4)

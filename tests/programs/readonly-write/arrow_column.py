@@ -15,4 +15,5 @@ for step in range(5000):
     values = torch.as_tensor(column.to_numpy()).float()
     if step >= 4500:
         values.clamp_(max=10)
+    total = values.sum()
 print("symptom:", column[1].as_py() != 50)

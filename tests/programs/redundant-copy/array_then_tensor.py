@@ -1,6 +1,5 @@
 """Two constructors each copy. Its twin copies once."""
 
-
 import numpy as np
 import torch
 
