@@ -75,24 +75,24 @@ class Layout:
     def extent(self) -> tuple[int, int]:
         """The lowest address covered, and one past the highest."""
         low = high = self.address or 0
-        if not self.size:
+        shape = self.shape
+        if shape is None or 0 in shape:
             return low, high
-        for length, step in zip(self.shape or (), self.byte_strides or (), strict=False):
+        for axis, step in enumerate(self.byte_strides or ()):
             if step < 0:
-                low += (length - 1) * step
+                low += (shape[axis] - 1) * step
             else:
-                high += (length - 1) * step
+                high += (shape[axis] - 1) * step
         return low, high + self.itemsize
 
     @property
     def contiguous(self) -> bool:
-        expected = self.itemsize
-        for length, step in zip(
-            reversed(self.shape or ()), reversed(self.byte_strides or ()), strict=False
-        ):
-            if length != 1 and step != expected:
-                return not self.size
-            expected *= length
+        expected, shape, axis = self.itemsize, self.shape or (), 0
+        for step in (self.byte_strides or ())[::-1]:
+            axis -= 1
+            if step != expected and shape[axis] != 1:
+                return 0 in shape
+            expected *= shape[axis]
         return True
 
     def _in_elements(self, distance: int) -> float:

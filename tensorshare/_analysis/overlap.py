@@ -17,13 +17,11 @@ def overlaps(a: Layout, b: Layout) -> bool | None:
     """None when the strides are too intricate to decide."""
     if a.device != b.device or a.address is None or b.address is None:
         return False
-    if not a.size or not b.size or not a.itemsize or not b.itemsize:
+    (a_low, a_high), (b_low, b_high) = a.extent, b.extent
+    if a_high <= b_low or b_high <= a_low or a_low == a_high or b_low == b_high:
         return False
     if a.address == b.address:
         return True
-    (a_low, a_high), (b_low, b_high) = a.extent, b.extent
-    if a_high <= b_low or b_high <= a_low:
-        return False
     if is_dense(a) and (a_low <= b.address < a_high or is_dense(b)):
         return True
     if is_dense(b) and b_low <= a.address < b_high:
@@ -48,6 +46,8 @@ def same_allocation(a: Layout, b: Layout) -> bool:
 
 def is_dense(layout: Layout) -> bool:
     """The elements leave no gap in their extent."""
+    if layout.contiguous:
+        return True
     covered = layout.itemsize
     for step, length in _axes(layout):
         if step > covered:

@@ -45,15 +45,11 @@ def reason(
 
 
 def _why_shared(source: Layout, result: Layout, memory: Memory, request: Request) -> str:
-    luck = [
-        what
-        for asked, what in (
-            (request.device, f"on {result.device}"),
-            (request.dtype and source.dtype == result.dtype, str(result.dtype)),
-            (request.layout or (request.reshape and source.contiguous), "contiguous"),
-        )
-        if asked
-    ]
+    luck = [f"on {result.device}"] if request.device else []
+    if request.dtype and source.dtype == result.dtype:
+        luck.append(str(result.dtype))
+    if request.layout or (request.reshape and source.contiguous):
+        luck.append("contiguous")
     if luck:
         return "already " + " and ".join(luck)
     if memory is Memory.ALIASED:
@@ -72,6 +68,8 @@ def _why_shared(source: Layout, result: Layout, memory: Memory, request: Request
 
 def _why_copied(source: Layout, result: Layout, request: Request) -> str:
     for side in (source, result):
+        if side.address is not None:
+            continue
         if side.trait is Trait.OBJECTS:
             holds = "holds Python objects" if side.shape else "is a Python object"
             return f"{'an' if side.type[0] in 'aeiou' else 'a'} {side.type} {holds}"
@@ -97,7 +95,7 @@ def _why_copied(source: Layout, result: Layout, request: Request) -> str:
 
 def _why_cut(result: Layout, request: Request) -> str:
     if result.is_leaf is None and not result.requires_grad:
-        return f"{result.type} has no gradient record"
+        return "no gradient record"
     if result.dtype and "float" not in result.dtype and "complex" not in result.dtype:
         return f"{result.dtype} carries no gradient"
     if request.no_grad or (result.edge and result.edge[0] == "no_grad"):

@@ -31,6 +31,7 @@ SHARING = (Memory.ALIASED, Memory.SHARED)
 # When many pairs get one verdict, the first of these that any pair has stands for all.
 MEMORY_ORDER = (*SHARING, Memory.UNKNOWN, Memory.DISJOINT, Memory.COPIED)
 GRADIENT_ORDER = (Gradient.FLOWS, Gradient.UNKNOWN, Gradient.CUT, Gradient.UNTRACKED)
+_LAZY = Trait.LAZY_COPY  # looking up an enum member is slow
 _UNSHAREABLE = (Trait.OBJECTS, Trait.PRIVATE)
 
 
@@ -45,7 +46,7 @@ def memory_verdict(source: Layout, result: Layout, same_owner: bool = False) -> 
         return Memory.COPIED
     if source.address is None or result.address is None:
         return Memory.UNKNOWN
-    if source.trait is Trait.LAZY_COPY is result.trait and not same_owner:
+    if source.trait is result.trait is _LAZY and not same_owner:
         return Memory.COPIED
     overlap = overlaps(source, result)
     if overlap is None:

@@ -22,6 +22,8 @@ from .base import Backend, type_name
 from .containers import inner_lists, length, members, numbers_layout
 from .foreign import FOREIGN, offers_protocol
 
+_LAZY = Trait.LAZY_COPY
+
 
 class Item(NamedTuple):
     """An array inside a container, or a whole object, with what was read from it."""
@@ -40,10 +42,7 @@ def compare(source: object, result: object) -> Comparison:
     """
     first, second = backend_of(source), backend_of(result)
     if first is not None and second is not None:
-        return compare_items(
-            Item("", source, first, layout_of(source, first)),
-            Item("", result, second, layout_of(result, second)),
-        )
+        return _compare(source, layout_of(source, first), result, layout_of(result, second), second)
     sources, results = items_of(source), items_of(result)
     pairs = [(a, b, compare_items(a, b)) for a, b in related_pairs(sources, results)]
     a, b, best = min(pairs, key=lambda pair: MEMORY_ORDER.index(pair[2].memory))
@@ -94,24 +93,18 @@ def related_pairs(sources: list[Item], results: list[Item]) -> Iterator[tuple[It
 
 
 def compare_items(source: Item, result: Item) -> Comparison:
-    a, b = source.layout, result.layout
+    return _compare(source.obj, source.layout, result.obj, result.layout, result.backend)
+
+
+def _compare(source: Any, a: Layout, result: Any, b: Layout, backend: Any) -> Comparison:
     reaches: bool | None = False
-    if source.obj is result.obj:
+    if source is result:
         memory, reaches = Memory.ALIASED, True
     else:
-        memory = memory_verdict(a, b)
-        if a.trait is Trait.LAZY_COPY is b.trait:
-            memory = _between_lazy_copies(source, result)
-        if a.requires_grad and result.backend is not None:
-            reaches = result.backend.reaches(result.obj, a, source.obj)
+        # Two views of one lazy copy share; a lazy copy and its original do not.
+        same_owner = a.trait is b.trait is _LAZY and backend.same_storage(source, result)
+        memory = memory_verdict(a, b, same_owner)
+        if a.requires_grad and backend is not None:
+            reaches = backend.reaches(result, a, source)
     gradient = gradient_verdict(a, reaches)
     return Comparison(memory, gradient, reason(a, b, memory, gradient, NO_REQUEST), a, b)
-
-
-def _between_lazy_copies(source: Item, result: Item) -> Memory:
-    """Two views of one lazy copy share; a lazy copy and its original do not."""
-    from .torch import BACKEND
-
-    return memory_verdict(
-        source.layout, result.layout, same_owner=BACKEND.same_storage(source.obj, result.obj)
-    )

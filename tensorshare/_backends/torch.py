@@ -24,17 +24,21 @@ _requires_grad, _is_quantized = _Base.requires_grad.__get__, _Base.is_quantized.
 # data_ptr() would make a copy-on-write tensor take its copy.
 _pointer = getattr(_Base, "const_data_ptr", None)
 _PLAIN_DISPATCH = class_attribute(torch.Tensor, "__torch_dispatch__")
-_dtype_names: dict[Any, str] = {}
+_storage, _stride, _offset = _Base.untyped_storage, _Base.stride, _Base.storage_offset
+_tracing_state, _no_torch_function = _C._get_tracing_state, _C.DisableTorchFunction
+_is_lazy_copy, _is_wrapped = _C._is_cow_tensor, _C._functorch.is_functorch_wrapped_tensor
+_Tensor, _Parameter = torch.Tensor, torch.nn.Parameter
+_dtypes: dict[Any, tuple[str, int]] = {}
 
 
 def _why_no_address(tensor: Any) -> str | None:
     cls = type(tensor)
-    if cls is not torch.Tensor:
+    if cls is not _Tensor and cls is not _Parameter:
         if class_attribute(cls, "__torch_dispatch__") is not _PLAIN_DISPATCH:
             return f"{type_name(cls)} wraps or fakes its data, and has no address of its own"
         if inherits(cls, torch.nn.parameter.UninitializedTensorMixin):
             return "a lazy parameter has no memory yet"
-    if _C._functorch.is_functorch_wrapped_tensor(tensor) or torch._is_functional_tensor(tensor):
+    if _is_wrapped(tensor) or torch._is_functional_tensor(tensor):
         return "inside a torch.func transform a tensor has no address"
     if _is_meta(tensor):
         return "a meta tensor has no memory"
@@ -44,9 +48,32 @@ def _why_no_address(tensor: Any) -> str | None:
         return f"a {str(_format(tensor)).removeprefix('torch.')} tensor has no single address"
     if _is_quantized(tensor) and _dtype(tensor) in (torch.quint4x2, torch.quint2x4):
         return "its elements are smaller than a byte"
-    if _pointer is None and _C._is_cow_tensor(tensor):
+    if _pointer is None and _is_lazy_copy(tensor):
         return "reading a lazy copy's address would make it copy"
     return None
+
+
+def _with_memory(tensor: Any, name: str, dtype: str, itemsize: int) -> Layout:
+    storage, shape = _storage(tensor), tuple(_shape(tensor))
+    device = "cpu" if _is_cpu(tensor) else str(_device(tensor))
+    strides = tuple([step * itemsize for step in _stride(tensor)])
+    offset, lazy = _offset(tensor) * itemsize, _is_lazy_copy(tensor)
+    start = max(_pointer(tensor) - offset, 0) if lazy and _pointer else storage.data_ptr()
+    where = start + offset, start, storage.nbytes()
+    layout = Layout(name, "torch", device, dtype, shape, strides, itemsize, *where, True)
+    if lazy:
+        layout.trait = Trait.LAZY_COPY
+    if not start and 0 not in shape:
+        layout.address, layout.allocation, layout.opaque = None, None, "its storage was released"
+    return layout
+
+
+def _without_memory(tensor: Any, name: str, dtype: str, itemsize: int, why: str) -> Layout:
+    layout = Layout(name, "torch", dtype=dtype, itemsize=itemsize, writable=True, opaque=why)
+    if class_attribute(type(tensor), "__torch_dispatch__") is _PLAIN_DISPATCH:
+        layout.device = str(_device(tensor))
+        layout.shape = None if _is_nested(tensor) else tuple(_shape(tensor))
+    return layout
 
 
 class Torch(Backend):
@@ -54,48 +81,29 @@ class Torch(Backend):
         return inherits(cls, _Base)
 
     def layout(self, obj: Any) -> Layout:
-        layout = Layout(type_name(type(obj)), "torch", writable=True)
-        if _C._get_tracing_state():  # a read of the shape would enter the trace
-            layout.opaque, layout.requires_grad = "torch.jit.trace is recording", None
-            return layout
-        with _C.DisableTorchFunction():
+        name = "Tensor" if type(obj) is _Tensor else type_name(type(obj))
+        if _tracing_state():  # a read of the shape would enter the trace
+            return Layout(name, "torch", requires_grad=None, opaque="torch.jit.trace is recording")
+        with _no_torch_function():
             dtype = _dtype(obj)
-            if dtype not in _dtype_names:
-                _dtype_names[dtype] = str(dtype).removeprefix("torch.")
-            layout.dtype, layout.itemsize = _dtype_names[dtype], dtype.itemsize
-            layout.opaque = _why_no_address(obj)
-            if layout.opaque is None:
-                self._read_memory(obj, layout)
-            elif class_attribute(type(obj), "__torch_dispatch__") is _PLAIN_DISPATCH:
-                layout.device = str(_device(obj))
-                layout.shape = None if _is_nested(obj) else tuple(_shape(obj))
-            layout.requires_grad, layout.is_leaf = _requires_grad(obj), True
-            if layout.requires_grad:
+            if dtype not in _dtypes:
+                _dtypes[dtype] = str(dtype).removeprefix("torch."), dtype.itemsize
+            opaque = _why_no_address(obj)
+            if opaque is None:
+                layout = _with_memory(obj, name, *_dtypes[dtype])
+            else:
+                layout = _without_memory(obj, name, *_dtypes[dtype], opaque)
+            layout.is_leaf = True
+            if _requires_grad(obj):
+                layout.requires_grad = True
                 autograd.describe(obj, layout, is_view=_base(obj) is not None)
         return layout
-
-    def _read_memory(self, tensor: Any, layout: Layout) -> None:
-        itemsize, storage = layout.itemsize, _Base.untyped_storage(tensor)
-        layout.device = "cpu" if _is_cpu(tensor) else str(_device(tensor))
-        layout.shape = tuple(_shape(tensor))
-        layout.byte_strides = tuple([step * itemsize for step in _Base.stride(tensor)])
-        layout.allocation_bytes = storage.nbytes()
-        offset = _Base.storage_offset(tensor) * itemsize
-        if _C._is_cow_tensor(tensor):
-            layout.trait = Trait.LAZY_COPY
-            start = max(_pointer(tensor) - offset, 0) if _pointer else 0
-        else:
-            start = storage.data_ptr()
-        if start or 0 in layout.shape:
-            layout.allocation, layout.address = start, start + offset
-        else:
-            layout.opaque = "its storage has been released"
 
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
         if not layout.address:
             return NO_ANCHOR
-        with _C.DisableTorchFunction():
-            storage = _Base.untyped_storage(obj)
+        with _no_torch_function():
+            storage = _storage(obj)
             version = None if _Base.is_inference(obj) else _version(obj)
         inside = layout.extent[1] <= (layout.allocation or 0) + layout.allocation_bytes
         # A storage that cannot be resized may be on loan, and only its lender can vouch for it.
@@ -106,12 +114,12 @@ class Torch(Backend):
     def reaches(self, result: Any, source: Layout, source_object: Any = None) -> bool | None:
         if source.library != "torch":
             return False
-        with _C.DisableTorchFunction():
+        with _no_torch_function():
             return autograd.reaches(result, source.edge, source_object)
 
     def same_storage(self, a: Any, b: Any) -> bool:
-        with _C.DisableTorchFunction():
-            return _Base.untyped_storage(a) is _Base.untyped_storage(b)
+        with _no_torch_function():
+            return _storage(a) is _storage(b)
 
 
 BACKEND = Torch()

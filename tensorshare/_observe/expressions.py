@@ -34,7 +34,9 @@ def see(state: State, probe: Probe, obj: Any, temporary: bool) -> None:
     _report_stranded(state, value)
 
 
-def _look(state: State, site: Site, obj: Any, temporary: bool, new: bool = False) -> Value:
+def _look(
+    state: State, probe: Probe, site: Site, obj: Any, temporary: bool, new: bool = False
+) -> Value:
     parent = site.parent
     if parent is not None and parent.index is site:
         return state.looker.index(obj, site)
@@ -49,7 +51,9 @@ def _look(state: State, site: Site, obj: Any, temporary: bool, new: bool = False
         )
     else:
         opens = value.sort is Sort.MODULE and parent is not None and parent.kind is Kind.CALL
-        opens = opens and not (is_target and _callee(site, obj).observed)
+        if opens and is_target:
+            callee = _callee(site, obj)
+            opens = not callee.observed and (probe.execution.thorough or not callee.is_module)
     if opens:
         state.looker.open(value, obj)
     return value
@@ -89,7 +93,7 @@ def as_input(state: State, probe: Probe, parent: Site, value: Value, obj: Any) -
 
 
 def _name(state: State, probe: Probe, obj: Any, temporary: bool) -> Value:
-    value = _look(state, probe.site, obj, False)
+    value = _look(state, probe, probe.site, obj, False)
     return named(state, probe, value)
 
 
@@ -109,7 +113,7 @@ def _stored_attribute(state: State, probe: Probe, owner: Value, value: Value) ->
 
 
 def _attribute(state: State, probe: Probe, obj: Any, temporary: bool) -> Value:
-    value = _look(state, probe.site, obj, temporary)
+    value = _look(state, probe, probe.site, obj, temporary)
     owner = probe.execution.value(probe.site.target)
     if owner is None or value.type == "index":
         return value
@@ -133,7 +137,7 @@ def _operation(state: State, probe: Probe, obj: Any, temporary: bool) -> Value:
     if site.parent is not None and site.parent.index is site:
         operations.finish(state, probe, state.looker.look(obj, site, new=new), obj)
         return state.looker.index(obj, site)
-    value = _look(state, site, obj, temporary, new)
+    value = _look(state, probe, site, obj, temporary, new)
     if value.sort is Sort.CONTAINER and site.kind is Kind.CALL and not value.members:
         state.looker.open(value, obj)
     operations.finish(state, probe, value, obj)
@@ -145,13 +149,13 @@ def _unprobed_receiver(state: State, probe: Probe, target: Site) -> None:
     if target.kind is Kind.NAME and obj is not MISSING:
         anchor = state.looker.anchor
         value = probe.execution.values[target] = named(
-            state, probe, _look(state, target, obj, False)
+            state, probe, _look(state, probe, target, obj, False)
         )
         value.callee, state.looker.anchor = _callee(target, obj), anchor
 
 
 def _display(state: State, probe: Probe, obj: Any, temporary: bool) -> Value:
-    value = _look(state, probe.site, obj, temporary)
+    value = _look(state, probe, probe.site, obj, temporary)
     parts = [part for part in map(probe.execution.value, probe.site.arguments) if part]
     origins = {part.object_id: part.origin for part in parts}
     for member in value.members:
@@ -164,7 +168,7 @@ def _display(state: State, probe: Probe, obj: Any, temporary: bool) -> Value:
 
 
 def _choice(state: State, probe: Probe, obj: Any, temporary: bool) -> Value:
-    value = _look(state, probe.site, obj, temporary)
+    value = _look(state, probe, probe.site, obj, temporary)
     for option in map(probe.execution.values.get, probe.site.arguments):
         if option is not None and option.object_id == value.object_id:
             value.origin, value.handle = option.origin, option.handle
@@ -173,7 +177,7 @@ def _choice(state: State, probe: Probe, obj: Any, temporary: bool) -> Value:
 
 
 def _other(state: State, probe: Probe, obj: Any, temporary: bool) -> Value:
-    value = _look(state, probe.site, obj, temporary)
+    value = _look(state, probe, probe.site, obj, temporary)
     state.names.trace(value, probe.execution.clock)
     return value
 
@@ -182,7 +186,7 @@ def _bind(state: State, probe: Probe, obj: Any, temporary: bool) -> None:
     site, execution = probe.site, probe.execution
     value = execution.values.get(site.target) if site.target else None
     if value is None or value.object_id != id(obj):
-        value = _look(state, site, obj, False)
+        value = _look(state, probe, site, obj, False)
         if site.role is Role.LOOP_VARIABLE:
             _from_loop(state, probe, value)
         else:

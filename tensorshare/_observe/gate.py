@@ -42,7 +42,7 @@ class Gate(bytearray):
     __slots__ = (
         *("hex", "tick", "source", "number", "sites", "names", "pending"),
         *("gap", "executions", "calm", "work", "owed", "blind_until", "rows", "has_arrays"),
-        *("always", "writes"),
+        *("always", "writes", "alerts"),
     )
     __hash__ = object.__hash__  # type: ignore[assignment]
     __eq__ = object.__eq__
@@ -54,7 +54,7 @@ class Gate(bytearray):
         self.names: set[str] = set()
         self.pending: dict[int, Any] = {}  # executions under way, by frame
         self.rows: list[Any] = []  # the outcomes last seen, credited with skipped executions
-        self.executions = self.calm = self.work = self.owed = self.blind_until = 0
+        self.executions = self.calm = self.work = self.owed = self.blind_until = self.alerts = 0
         self.has_arrays = self.writes = False
         self.always = False  # it can free memory under a view, which must never go unseen
         self.hex: Any = False  # true while dormant

@@ -76,7 +76,7 @@ class Observer:
         try:
             sampler = self.state.sampler
             execution = Execution(gate, frame, sampler.clock, sampler.begin(gate))
-            gate.rows = execution.rows
+            gate.rows, execution.thorough = execution.rows, sampler.is_thorough(gate)
             if len(gate.pending) >= MAX_PENDING:  # left behind by exceptions and short circuits
                 del gate.pending[next(iter(gate.pending))]
             gate.pending[id(frame)] = execution
@@ -107,8 +107,10 @@ class Observer:
                 gate.pending.pop(id(frame), None)
                 if self.after_statement is not None and gate.has_arrays:
                     state.guarded(self.after_statement)
-            if execution.in_burst:
-                sampler.spent += time.perf_counter() - started
+            # A first execution also loads back ends, which says nothing about later ones.
+            cost = time.perf_counter() - started if gate.executions > 1 else 0.0
+            sampler.spent += cost
+            sampler.spent_on_bursts += cost * execution.in_burst
         finally:
             state.frame, looker.anchor, self._busy = None, NO_ANCHOR, False
             self._lock.release()

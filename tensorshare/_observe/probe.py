@@ -23,6 +23,7 @@ class Execution:
         self.scope = hash((id(frame), id(frame.f_code)))
         self.values: dict[Site, Value] = {}
         self.started: dict[Site, Operation] = {}
+        self.thorough = True
         self.backward: Backward | None = None
         self.rows: list[Any] = []
 

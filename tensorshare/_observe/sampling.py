@@ -7,13 +7,16 @@ from collections import defaultdict
 
 from .gate import Gate
 
-WARM_UP = 12  # executions inspected in a row, at first and after each new outcome
+WARM_UP = 8  # executions inspected in a row, at first and after each new outcome
 WARM_UP_WORK = 1500  # a statement that shows many arrays at once ends its warm-up sooner
-GAP_SHARE = 4  # afterwards the gap is about a quarter of the executions since that outcome
+# Afterwards the gap grows quickly to EARLY_GAP, and then is a share of the executions since that
+# outcome. The share is smaller while inspection has cost under ALLOWANCE + RUN_SHARE of the run.
+EARLY_GAP, GAP_SHARE, CLOSE_SHARE = 24, 8, 24
+ALLOWANCE, RUN_SHARE = 0.05, 0.015
 MAX_GAP = 8192
 DORMANT_AFTER = 100_000  # executions without an array, after which even counting stops
 BURST = 3  # executions of every statement that are inspected when something new happens
-BURST_ALLOWANCE, BURST_SHARE = 0.03, 0.01  # seconds, and share of the run, for inspection
+BURST_ALLOWANCE, BURST_SHARE = 0.03, 0.01  # the same, for bursts alone
 REVISIT_SECONDS = 1.0
 
 
@@ -21,7 +24,8 @@ class Sampler:
     def __init__(self, exhaustive: bool) -> None:
         self.exhaustive = exhaustive
         self.clock = 0  # counts what was seen; orders all evidence
-        self.spent = 0.0  # on executions inspected for a burst
+        self._alerts = 0  # how often a rule has asked for a closer look
+        self.spent = self.spent_on_bursts = 0.0
         self._started = self._last_revisit = time.perf_counter()
         self._gates: list[Gate] = []
         self._resting: set[Gate] = set()
@@ -48,14 +52,21 @@ class Sampler:
             gate.hex = True
             return extra
         self._noise = (self._noise * 1103515245 + 12345) % 2**31
-        gap = min(max(gate.calm, gate.work // 100) // GAP_SHARE + 1, MAX_GAP)
-        if not gate.has_arrays:
-            gap *= GAP_SHARE
+        now, calm = time.perf_counter(), max(gate.calm, gate.work // 100)
+        affordable = self.spent < ALLOWANCE + RUN_SHARE * (now - self._started)
+        share = CLOSE_SHARE if affordable and calm > 1000 else GAP_SHARE
+        gap = max(calm // share, min(calm // 2 + 1, EARLY_GAP))
+        gap = min(gap, MAX_GAP) * (1 if gate.has_arrays else 4)
         gate.skip(gap // 2 + (self._noise >> 8) % (gap + 1))  # uneven, to miss no period
-        if time.perf_counter() - self._last_revisit > REVISIT_SECONDS:
-            self._last_revisit = time.perf_counter()
+        if affordable and now - self._last_revisit > REVISIT_SECONDS:
+            self._last_revisit = now
             self.burst()
         return extra
+
+    def is_thorough(self, gate: Gate) -> bool:
+        """Whether this execution also looks at every parameter of a module that it calls."""
+        alerted, gate.alerts = gate.alerts != self._alerts, self._alerts
+        return alerted or self.exhaustive or gate.executions <= 2
 
     def _warming(self, gate: Gate) -> bool:
         return gate.calm < WARM_UP and (gate.work < WARM_UP_WORK or gate.calm < BURST)
@@ -93,8 +104,9 @@ class Sampler:
     def burst(self, executions: int = BURST, *, urgent: bool = False) -> None:
         """Inspect the next executions of every statement, so that one story is seen whole."""
         now = time.perf_counter()
+        self._alerts += urgent
         if self._resting and (
-            urgent or self.spent < BURST_ALLOWANCE + BURST_SHARE * (now - self._started)
+            urgent or self.spent_on_bursts < BURST_ALLOWANCE + BURST_SHARE * (now - self._started)
         ):
             for gate in list(self._resting):
                 self._wake(gate, executions)

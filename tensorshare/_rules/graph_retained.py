@@ -12,7 +12,8 @@ from .._report.model import Finding
 from . import fixes
 from .base import Rule, at
 
-STEPS_WITH_BACKWARD, STEPS_WITHOUT = 5, 12
+# Additions that must be seen, with a backward between them and without.
+TRAINED, EVALUATED, EVALUATED_IN_ALL = 3, 6, 12
 
 
 @dataclass
@@ -119,7 +120,7 @@ class GraphRetained(Rule):
                 self._needed.add(site)
 
     def _is_large(self, pile: Pile) -> bool:
-        return pile.trained >= STEPS_WITH_BACKWARD - 2 or pile.evaluated >= STEPS_WITHOUT
+        return pile.trained >= TRAINED or pile.evaluated >= EVALUATED
 
     def conclusions(self) -> Iterator[Finding]:
         for site, pile in self._piles.items():
@@ -128,6 +129,8 @@ class GraphRetained(Rule):
             if not pile.trained and not all(
                 self.run.watched(s, pile.clock) for s in self._backward_sites
             ):
+                continue
+            if not pile.trained and self.run.executions(site) < EVALUATED_IN_ALL:
                 continue
             term = pile.term.site
             fix = fixes.replace(term, f"{fixes.operand(term)}.detach()")

@@ -1,0 +1,23 @@
+import re
+
+import pytest
+from running import explain_quickly, tool
+
+from tensorshare._rules.registry import RULES, page
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_the_examples_do_what_the_page_says(rule, tmp_path):
+    faulty, corrected = re.findall(r"```python\n(.*?)```", page(rule), re.S)
+    run = explain_quickly(tmp_path, faulty)
+    assert run.rules == [rule]
+    assert run.code == 1 or RULES[rule].severity == "hint"
+    run = explain_quickly(tmp_path, corrected)
+    assert (run.code, run.rules) == (0, [])
+
+
+def test_the_command_prints_the_page_and_the_list(tmp_path):
+    assert tool(tmp_path, "rule", "lost-write").stdout == page("lost-write")
+    listing = tool(tmp_path, "rule").stdout
+    assert all(rule in listing for rule in RULES)
+    assert max(map(len, listing.split("\n"))) <= 100
