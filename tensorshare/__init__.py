@@ -1,4 +1,7 @@
-"""A debugger for memory sharing in PyTorch and NumPy programs."""
+"""A debugger for memory sharing in PyTorch and NumPy programs.
+
+PYTEST_DONT_REWRITE: under `tensorshare explain -m pytest`, pytest finds this already imported.
+"""
 
 from __future__ import annotations
 

@@ -35,6 +35,7 @@ class Write:
     before: int | None = None
     after: int | None = None
     index: Value | None = None
+    returned = False  # a library call changed its main input, and gave that as its result
     rows_lost = False  # a shuffle ended with fewer distinct rows than it began with
     repeats = False  # its index arrays name some position twice
     expected: Any = None  # what the target should hold afterwards, where a source overlaps it

@@ -80,6 +80,7 @@ def used_after(name: Site) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)
 def record_test(site: Site) -> Span | None:
     """The `if` around a site, when it has the form `if new < record: record = new`."""
     for node in around(site):

@@ -83,7 +83,7 @@ class Copied(NamedTuple):
     site: Site
     layout: Layout
     reason: str
-    temporary: bool
+    ownerless: bool  # nothing in the program names it, or what it is a view of
     explicit: bool  # by a call that always copies
 
 

@@ -8,7 +8,7 @@ from .._analysis.verdicts import SHARING, Gradient, Memory
 from .._evidence import vocabulary as words
 from .._evidence.events import Conversion, Operation
 from .._evidence.source import Kind
-from .._evidence.values import Copied, Cut, Link, Origin, Sort, Value
+from .._evidence.values import Copied, Cut, Handle, Link, Origin, Sort, Value
 from . import contents, conversions, cuts
 from .probe import Probe
 from .state import State
@@ -59,7 +59,8 @@ def explain(state: State, probe: Probe, operation: Operation, obj: Any) -> None:
         if callee is not None and callee.memoised:
             result.origin = Origin(Link.RETURN, site, state.clock, result.layout, None)
         result.origin.callee = callee
-    elif callee is not None and callee.memoised:
+    elif callee is not None and (callee.memoised or isinstance(result.origin, Handle)):
+        # Sampling may have skipped the return statement itself.
         result.origin = Origin(Link.RETURN, site, state.clock, result.layout, result.origin)
         result.origin.callee = callee
     operation.conversions = tuple(conversion for _, conversion in found)
@@ -112,7 +113,8 @@ def _origin(
     origin = Origin(Link.COPY, site, clock, result.layout, None)
     assert source.layout is not None
     explicit = conversions.is_explicit_copy(operation)
-    origin.copied = Copied(value.site, source.layout, conversion.reason, value.temporary, explicit)
+    ownerless = value.temporary and not value.handles()
+    origin.copied = Copied(value.site, source.layout, conversion.reason, ownerless, explicit)
     if parent is not None:
         origin.data = parent.data
     return origin

@@ -16,7 +16,8 @@ ALLOWANCE, RUN_SHARE = 0.05, 0.015
 MAX_GAP = 8192
 DORMANT_AFTER = 100_000  # executions without an array, after which even counting stops
 BURST = 3  # executions of every statement that are inspected when something new happens
-BURST_ALLOWANCE, BURST_SHARE = 0.03, 0.01  # the same, for bursts alone
+BURST_BUDGET = 0.03, 0.01  # seconds, and share of the run, that bursts may take
+URGENT_BUDGET = 0.5, 0.03  # and when a rule has a suspicion
 REVISIT_SECONDS = 1.0
 
 
@@ -101,15 +102,16 @@ class Sampler:
         self.burst()
         gate.calm = gate.work = 0
 
-    def burst(self, executions: int = BURST, *, urgent: bool = False) -> None:
+    def burst(self, *, urgent: bool = False) -> None:
         """Inspect the next executions of every statement, so that one story is seen whole."""
-        now = time.perf_counter()
-        self._alerts += urgent
-        if self._resting and (
-            urgent or self.spent_on_bursts < BURST_ALLOWANCE + BURST_SHARE * (now - self._started)
-        ):
-            for gate in list(self._resting):
-                self._wake(gate, executions)
+        allowance, share = URGENT_BUDGET if urgent else BURST_BUDGET
+        if self.spent_on_bursts < allowance + share * (time.perf_counter() - self._started):
+            self._alerts += urgent
+            self.wake_all()
+
+    def wake_all(self, executions: int = BURST) -> None:
+        for gate in list(self._resting):
+            self._wake(gate, executions)
 
     def _wake(self, gate: Gate, executions: int) -> None:
         self._settle(gate)
@@ -132,6 +134,6 @@ class Sampler:
 
     def start_afresh(self) -> None:
         """For a forked child or a new test: what came before belongs to another report."""
-        self.burst(WARM_UP, urgent=True)
+        self.wake_all(WARM_UP)
         for gate in self._gates:
             gate.rows = []

@@ -14,6 +14,7 @@ from . import contents
 from .probe import Execution, Probe
 
 MAX_PAST = 8
+_PLAIN_ARITHMETIC = ("ndarray", "Tensor", "Parameter")  # a subclass may compute otherwise
 _WRITING_PACKAGES = ("torch", "numpy", "random", "_io", "socket")
 
 
@@ -49,14 +50,14 @@ def _predict(write: Write) -> None:
         write.repeats = len(arrays) == len(write.index.members) and contents.has_repeats(arrays)
     if write.name == "shuffle":
         write.expected = contents.distinct_rows(write.layout)
-    elif len(write.operands) == 1 and not gathers:
+    elif len(write.operands) == 1 and not gathers and write.target.type in _PLAIN_ARITHMETIC:
         (source,) = write.operands
         if source.allocation is not write.target.allocation or source.fingerprint is None:
             return
         assert source.layout is not None
         if contents.fingerprint(source.layout) != source.fingerprint:
             write.arrived = False  # an earlier store of this statement has overwritten it
-        elif overlaps(source.layout, write.layout):
+        elif source.layout.region != write.layout.region and overlaps(source.layout, write.layout):
             write.expected = contents.predicted(write.name, write.layout, source.layout)
 
 
@@ -150,6 +151,9 @@ def discovered(probe: Probe, operation: Operation, result: Any) -> Iterator[Writ
                 array.origin = array.origin or value.origin
                 write = Write(operation.site, array, layout, How.HIDDEN, operation.name, [])
                 write.before, write.after = array.fingerprint, after
+                first = next(v for v in operation.inputs if v.sort is not Sort.MODULE or v is value)
+                made = operation.result.allocation if operation.result else None
+                write.returned = made is allocation and (value is first or not first.arrays())
                 yield write
 
 

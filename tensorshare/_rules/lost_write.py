@@ -13,7 +13,8 @@ from .._evidence.values import Handle, Link, Origin, Sort
 from . import fixes
 from .base import Rule, at, is_attribute
 
-_LOOKS = words.METADATA | {"dtype", "device", "base", "flags"}
+_LOOKS = words.listed("shape size ndim dim numel stride strides dtype device base flags len")
+_WRITING_MODULES = words.listed("init np numpy random")
 
 
 def _is_written_at(node: Any, tree: syntax.Tree) -> bool:
@@ -27,12 +28,14 @@ def _is_written_at(node: Any, tree: syntax.Tree) -> bool:
                 return True
         elif isinstance(parent, ast.Call):
             name = getattr(parent.func, "attr", None) or getattr(parent.func, "id", "")
-            in_place = name.endswith("_") or name in words.FILLERS or name in words.UPDATERS
-            is_target = parent.func is node or (in_place and parent.args[:1] == [node])
+            marked = name.endswith("_") and not name.endswith("__")
+            in_place = marked or name in words.FILLERS or name in words.UPDATERS
+            is_function = bool(syntax.words_in(parent.func) & _WRITING_MODULES)
+            is_target = parent.func is node or (is_function and parent.args[:1] == [node])
             if name in _LOOKS:
                 return True
             if is_target and in_place and isinstance(tree.parents[parent], ast.Expr):
-                return name != "copy_" or parent.func is node
+                return True
             if parent.func is not node or not (
                 in_place or name in words.RESHAPES or name == "view"
             ):
@@ -96,7 +99,7 @@ class LostWrite(Rule):
         if root.copied.explicit and (handles or root.site.name != "flatten"):
             if root.site.name not in ("flatten", "tensor", "array") or not handles:
                 return
-        if root.copied.temporary and root.site.kind is Kind.CALL and not handles:
+        if root.copied.ownerless or root.copied.layout.dtype == "object":
             return
         views = [step.site for step in target.lineage() if step.link in (Link.VIEW, Link.CALL)]
         if any(step.link in (Link.RETURN, Link.ITEM) for step in target.lineage()):

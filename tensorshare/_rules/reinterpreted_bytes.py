@@ -9,6 +9,7 @@ from . import fixes
 from .base import Rule, at
 
 _RAW = ("uint8", "int8")
+_READS_RAW_BYTES = (("asarray", "torch"), ("frombuffer", "torch"), ("frombuffer", "numpy"))
 
 
 class ReinterpretedBytes(Rule):
@@ -32,6 +33,10 @@ class ReinterpretedBytes(Rule):
         if not same_bytes or held.dtype == read.dtype or read.dtype in _RAW:
             return
         if held.library == "python" or (held.dtype in _RAW and source.type != "array"):
+            return
+        if not held.dtype or not held.dtype.isalnum() or callee[:2] not in _READS_RAW_BYTES:
+            return
+        if callee.name == "asarray" and held.library != "buffer":
             return
         given = "dtype" in operation.keywords or len(operation.arguments) > 1
         same_width = held.itemsize == read.itemsize

@@ -44,7 +44,7 @@ def _is_own_transformation(write: Write) -> bool:
         blank = root is not None and root.callee is not None and root.callee.name in _BLANK
         whole = write.target.layout is not None and write.layout.size == write.target.layout.size
         return constant and not blank and not whole and write.index is not None
-    return True
+    return write.how is not How.HIDDEN or write.returned
 
 
 def _accumulates(write: Write) -> bool:
@@ -69,11 +69,26 @@ def _looks_like_a_copy(step: Origin) -> bool:
     return step.link is Link.CALL and callee is not None and callee.name not in _PLAIN_VIEWS
 
 
+def _of_finished_calls(steps: list[Origin]) -> list[Handle]:
+    """The local variables that a value had in functions that have since returned it."""
+    gone, frames, leaving = [], set(), False
+    for step in steps:
+        leaving |= step.link is Link.RETURN
+        if isinstance(step, Handle):
+            if leaving and step.site.local:
+                frames.add(step.frame)
+            if step.site.local and step.frame in frames:
+                gone.append(step)
+            leaving = False
+    return gone
+
+
 def _loan(write: Write) -> Loan | None:
     """Find the step in the target's past at which a reader would have expected a copy."""
     steps = list(write.target.lineage())
+    gone = _of_finished_calls(steps)
     for position, step in enumerate(steps):
-        owners = [later for later in steps[position + 1 :] if isinstance(later, Handle)]
+        owners = [h for h in steps[position + 1 :] if isinstance(h, Handle) and h not in gone]
         nearer = [earlier for earlier in steps[:position] if isinstance(earlier, Handle)]
         if isinstance(step, Handle) and step.link is Link.PARAMETER:
             if _says_in_place(step) or _accumulates(write):
