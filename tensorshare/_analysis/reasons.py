@@ -37,6 +37,8 @@ def reason(
         text = "an empty view covers no byte" if empty else "same allocation, no byte in common"
     else:
         text = _why_shared(source, result, memory, request)
+    if gradient is Gradient.CUT and memory is Memory.ALIASED:
+        return f"{text}, with requires_grad cleared"
     if gradient is Gradient.CUT:
         return f"{text}; {_why_cut(result, request)}"
     if gradient is Gradient.UNKNOWN and memory is not Memory.UNKNOWN:
@@ -61,7 +63,7 @@ def _why_shared(source: Layout, result: Layout, memory: Memory, request: Request
     elif source.address == result.address and source.bytes == result.bytes:
         text = "same address"
     else:
-        text = "a view of the same bytes"
+        text = "a view"
     lazy = Trait.COPY_ON_WRITE in (source.trait, result.trait)
     return f"{text}, copy-on-write" if lazy else text
 

@@ -109,9 +109,10 @@ def _request(operation: Operation, no_grad: bool) -> Request:
     legacy = words.is_legacy_constructor(callee)
     forced = operation.keywords.get("copy")
     flattens = name in ("flatten", "array") and callee.package == "numpy"
+    casts = name in words.DTYPE_CALLS or like or legacy or asks_for_dtype(operation)
     return Request(
         "copy=True" if forced and forced.plain is True else name,
-        dtype=name in words.DTYPE_CALLS or like or legacy or asks_for_dtype(operation),
+        dtype=casts and name not in ("frombuffer", "view"),
         device=name in words.DEVICE_CALLS
         or like
         or named_device
@@ -133,7 +134,7 @@ def asks_for_dtype(operation: Operation) -> bool:
 
 
 def _gradient(source: Layout, made: Value, obj: Any, memory: Memory) -> Gradient:
-    reaches: bool | None = memory is Memory.ALIASED
+    reaches: bool | None = memory is Memory.ALIASED and made.requires_grad
     if source.requires_grad and not reaches:
         if made.key:
             inside = dict(members(obj, limit=MAX_VISITS, width=MAX_MEMBERS))

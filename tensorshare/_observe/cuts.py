@@ -10,7 +10,7 @@ from .._evidence.values import Cut, Sort, Value
 MAX_CUTS = 4
 _SUMS = ("Add", "Sub", "add", "sub", "add_")
 _SCALINGS = ("Mult", "Div", "USub", "mul", "div", "mean", "sum", "scale", "squeeze", "float", "to")
-_LOOKS = ("detach", "detach_")
+_LOOKS = ("detach", "detach_", "requires_grad_", "stop_gradient")
 
 
 def merged(groups: Iterable[tuple[Cut, ...]]) -> tuple[Cut, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,15 +15,18 @@ from . import wording
 from .model import Finding, Location, Report, is_estimate
 from .printable import printable
 
-WIDTH, MAX_ROWS, MAX_PLACE, MAX_CODE = 100, 60, 30, 36
+WIDTH, MAX_ROWS, MAX_PLACE, MIN_CODE = 100, 60, 30, 28
 COSTLIEST, NOTABLE_BYTES = 5, 1_000_000
 _COLOURS = {"error": "1;31", "warning": "1;33", "hint": "1;36"}
+_OBVIOUS = re.compile("^(dtype changed from |same address; )")
 Row = dict[str, Any]
 
 
 def _elided(text: str, width: int) -> str:
     text = printable(text)
-    return text if len(text) <= width else f"{text[: width - 1]}…"
+    return (
+        text if len(text) <= width else f"{text[: width - 1 - width // 3]}…{text[-(width // 3) :]}"
+    )
 
 
 def _wrapped(lead: str, text: str, indent: int | None = None) -> str:
@@ -66,13 +70,12 @@ def story(finding: Finding, *, colour: bool = False) -> str:
 def _expression(row: Row, above: Row | None, sources: int) -> str:
     text = row["expression"]
     if sources > 1:
-        source = _elided(row["source"]["expression"], 12)
-        return f"{_elided(text, MAX_CODE - len(source) - 6)} from {source}"
+        return f"{row['source']['expression']} in {text}"
     if above and (above["file"], above["line"]) == (row["file"], row["line"]):
         inner = above["expression"]
         if inner != text and inner == row["source"]["expression"]:
-            text = text.replace(inner, "…", 1)
-    return _elided(text, MAX_CODE)
+            return text.replace(inner, "…", 1)
+    return text
 
 
 def _table(rows: list[Row]) -> str:
@@ -80,17 +83,25 @@ def _table(rows: list[Row]) -> str:
         return row["file"], row["line"], row["column"], row["expression"]
 
     sources = Counter(key[0] for key in {(site(row), row["source"]["expression"]) for row in rows})
+    namesakes = Counter(os.path.basename(file) for file in {row["file"] for row in rows})
     cells = [["where", "conversion", "memory", "gradient", "count", "bytes"]]
     for above, row in zip([None, *rows], rows, strict=False):
+        name = os.path.basename(row["file"])
+        where = _place(row if namesakes[name] > 1 else {**row, "file": name})
         verdicts = row["memory"], row["gradient"], wording.times(row), wording.copied(row)
-        cells.append([_place(row), _expression(row, above, sources[site(row)]), *verdicts])
+        cells.append([where, printable(_expression(row, above, sources[site(row)])), *verdicts])
+    whys = ["why", *(_OBVIOUS.sub("", printable(row["reason"])) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    if (excess := sum(widths) + 2 * len(widths) + 3 - WIDTH) > 0:
-        for line in cells:
-            line[1] = _elided(line[1], max(widths[1] - excess, 10))
+    room = WIDTH - (sum(widths) - widths[1]) - 2 * len(widths)
+    # The code gives way to the reasons, as long as that brings most of them onto its line.
+    lengths = sorted(map(len, whys))
+    choices = (room - lengths[len(whys) * quarters // 4 - 1] for quarters in (4, 3, 2))
+    width = next((w for w in choices if w >= min(MIN_CODE, widths[1])), room - len("why"))
+    for line in cells:
+        line[1] = _elided(line[1], max(width, len("conversion")))
     aligned = ["left"] * 4 + ["right"] * 2
     lines = tabulate(cells, tablefmt="plain", colalign=aligned, disable_numparse=True).split("\n")
-    for number, why in enumerate(["why", *(printable(row["reason"]) for row in rows)]):
+    for number, why in enumerate(whys):
         beside = f"{lines[number]}  {why}"
         below = f"{lines[number]}\n{_wrapped(' ' * (widths[0] + 2) + '└ ', why)}"
         lines[number] = beside if len(beside) <= WIDTH else below

@@ -104,23 +104,19 @@ def measure(api: Api, kind: SourceKind, *, timed: bool = False) -> Cell:
     return cell
 
 
-def survey(
-    api_names: Sequence[str], source_names: Sequence[str], *, everything: bool, timed: bool
-) -> Survey:
-    """Other libraries take seconds to import, so they are measured only when asked for."""
+def survey(api_names: Sequence[str], source_names: Sequence[str], *, timed: bool = False) -> Survey:
+    """Other libraries take seconds to import, so a filter leaves out those that it does not name."""
     apis, sources = select(api_names, source_names)
     asked = {api.library for api in apis if api_names and api.library not in CORE}
     asked |= {source.library for source in sources if source_names}
     if api_names and any(api.library in CORE for api in apis):
         asked &= {*api_names, *(source.library for source in sources if source_names)}
     missing = missing_libraries()
-    wanted = {*CORE, *(OPTIONAL if everything else asked)}
+    wanted = {*CORE, *(asked if api_names or source_names else OPTIONAL)}
     libraries = [name for name in (*CORE, *OPTIONAL) if name in wanted and name not in missing]
     sources = [source for source in sources if source.library in libraries]
     apis = [api for api in apis if api.library in libraries]
-    notes = [line for name, line in missing.items() if name in wanted or not api_names]
-    if others := [name for name in OPTIONAL if name not in wanted and name not in missing]:
-        notes += [] if api_names or source_names else [f"--all adds {', '.join(others)}"]
+    notes = [line for name, line in missing.items() if name in wanted]
     modules = [OPTIONAL[name][0] if name in OPTIONAL else name for name in libraries]
     versions = {module: importlib.import_module(module).__version__ for module in modules}
     cells = [measure(api, source, timed=timed) for api in apis for source in sources]

@@ -15,25 +15,26 @@ from .running import format_seconds
 WIDTH = 100
 _MEMORY = {"aliased": "=", "shared": "S", "disjoint": "D", "copied": "C", "unknown": "?"}
 _GRADIENT = {"flows": "+", "cut": "-", "untracked": "", "unknown": "?"}
+_DTYPES = {None: "", "float": "", "float32": "", "float64": "d", "int64": "i", "uint8": "u"}
+_SHORT = {
+    "transposed": "T",
+    "reversed": "rev",
+    "readonly": "ro",
+    "float64": "f64",
+    "nonleaf": "node",
+}
 _LEGEND = (
     "= aliased, S shared, C copied, ? unknown, · raised; gradient: + flows, - cut; "
-    "r read-only result; ! the call changed its source; f64, i64, u8: the result's dtype, where "
-    "it is not float32; * in the Array API standard. --api and --source give reasons and errors."
+    "r read-only result; ! the call changed its source; the result is float32, or else d float64, "
+    "i int64, u uint8, o other; * in the Array API standard. --api and --source give reasons and errors."
 )
-
-
-def _short_dtype(dtype: str | None) -> str:
-    if dtype in (None, "float32", "float"):
-        return ""
-    kind = str(dtype).rstrip("0123456789")
-    return kind[:1].lower() + str(dtype)[len(kind) :]
 
 
 def _symbol(cell: Cell) -> str:
     if cell.memory is None or cell.gradient is None:
         return "·"
     marks = "r" * (cell.writable is False) + "!" * cell.changed_source
-    return f"{_MEMORY[cell.memory]}{_GRADIENT[cell.gradient]}{marks}{_short_dtype(cell.dtype)}"
+    return f"{_MEMORY[cell.memory]}{_GRADIENT[cell.gradient]}{marks}{_DTYPES.get(cell.dtype, 'o')}"
 
 
 def _call(cell: Cell, markdown: bool) -> str:
@@ -53,14 +54,19 @@ def grid(survey: Survey, *, markdown: bool) -> str:
     body = [[_call(row[0], markdown), *map(_symbol, row)] for row in rows]
     if markdown:
         return f"{tabulate(body, ['call', *names], 'github')}\n\n{_notes(survey, _LEGEND)}"
-    # Whole names would not fit above the columns, so each heading is folded once.
-    headings = [["call", *(name[:4] for name in names)], ["", *(name[4:8] for name in names)]]
+    headings = ["call", *(_SHORT.get(name, name) for name in names)]
+    for row in body:
+        row[0] = row[0].replace("=torch.", "=").replace("tf.experimental.", "")
     tables = []
     for start in range(1, len(names) + 1, 11):
-        part = [[row[0], *row[start : start + 11]] for row in (*headings, *body)]
+        part = [[row[0], *row[start : start + 11]] for row in (headings, *body)]
+        part = [row for row in part if start == 1 or set(row[1:]) != {"·"}]
         widths = [max(map(len, column)) for column in zip(*part, strict=True)]
         tables.append("\n".join(" ".join(map(str.ljust, row, widths)).rstrip() for row in part))
-    about = "; ".join(f"{source.name}: {source.about}" for source in survey.sources)
+    about = "; ".join(
+        f"{_SHORT[s.name]} ({s.name}): {s.about}" if s.name in _SHORT else f"{s.name}: {s.about}"
+        for s in survey.sources
+    )
     return "\n\n".join([*tables, _notes(survey, _LEGEND, about)])
 
 

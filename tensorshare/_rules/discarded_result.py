@@ -20,6 +20,7 @@ _REARRANGES = words.listed(
     fillna dropna drop rename replace sort_values reset_index set_index set add relu dropout
     pad"""
 )
+_BRIDGES = words.listed("asarray array as_tensor identity convert_to_tensor constant numpy Tensor")
 _TIMING = {
     "perf_counter",
     "perf_counter_ns",
@@ -35,6 +36,12 @@ _EXPECTS_ERRORS = ("raises", "warns", "catch_warnings", "suppress")
 def _has_in_place_twin(name: str, value: Value) -> bool:
     is_tensor = value.layout is not None and value.layout.library == "torch"
     return is_tensor and hasattr(sys.modules["torch"].Tensor, f"{name}_")
+
+
+def _form(value: Value) -> tuple[object, ...]:
+    layout = value.layout
+    assert layout is not None
+    return layout.dtype, layout.device, layout.shape, layout.byte_strides, layout.requires_grad
 
 
 def _is_run_for_its_own_sake(site: Site) -> bool:
@@ -121,6 +128,8 @@ class DiscardedResult(Rule):
             twin or name in _REARRANGES or (operation.conversions and name in words.CONVERSIONS)
         ):
             return
+        if not twin and name in _BRIDGES and _form(result) == _form(subject):
+            return  # keeping it would have changed nothing
         shares = any(c.memory is not Memory.COPIED for c in operation.conversions)
         if (
             shares

@@ -264,8 +264,9 @@ class StaleSnapshot(Rule):
         step = sharing_step(handle)
         owner = step.site.target.text if step and step.site.name and step.site.target else ""
         owner = name_of(source) if source else f"`{owner}`" if owner else "its source"
-        writes = array.allocation.writes
+        writes = [past for past in array.allocation.writes if past.site is not site]
         times = array.allocation.written - handle.held[array.layout.region].written
+        times -= len(array.allocation.writes) - len(writes)
         story = [
             at(handle.site, "kept", f"shares {amount(value)} with {owner}"),
             changed_at(writes[-1] if writes else None, times),

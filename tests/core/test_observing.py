@@ -1,0 +1,129 @@
+import pytest
+from running import explain, unchanged
+
+LOOP = """
+    import numpy as np
+    def cast(x):
+        return np.asarray(x, dtype=np.float32)
+    single, double = np.ones(4, np.float32), np.ones(4)
+    for step in range(20_000):
+        cast(double if {condition} else single)
+"""
+CAST = "np.asarray(x, dtype=np.float32)"
+
+
+def test_a_steady_site_goes_quiet_and_a_late_change_is_noticed(tmp_path):
+    rows = explain(tmp_path, LOOP.format(condition="step >= 16_000")).rows(CAST)
+    assert [row["memory"] for row in rows] == ["aliased", "copied"]
+    assert sum(row["count"] for row in rows) == 20_000
+    assert all(row["estimated"] and row["observed"] < 1000 for row in rows)
+
+
+def test_exhaustive_sees_a_single_odd_execution(tmp_path):
+    rows = explain(tmp_path, LOOP.format(condition="step == 17_001"), "--exhaustive").rows(CAST)
+    figures = [(row["count"], row["observed"], row["bytes_copied"]) for row in rows]
+    assert figures == [(19_999, 19_999, 0), (1, 1, 16)]
+    assert rows[0]["reason"] == "already float32"
+
+
+def test_conversions_are_known_by_their_objects_and_arithmetic_is_none(tmp_path):
+    program = """
+        import numpy as np
+        from numpy import array as duplicate
+        a = np.arange(6.0)
+        duplicate(a)
+        a + 0, np.exp(a), a.sum()
+        a[a > 2], a.T
+    """
+    rows = explain(tmp_path, program).report["conversions"]
+    verdicts = {row["expression"]: row["memory"] for row in rows}
+    assert verdicts == {"duplicate(a)": "copied", "a[a > 2]": "copied", "a.T": "shared"}
+
+
+def test_a_reused_address_is_not_taken_for_sharing(tmp_path):
+    program = """
+        import numpy as np
+        def fresh(x):
+            del x
+            return np.ones(4)
+        for _ in range(5):
+            fresh(np.zeros(4))
+    """
+    rows = explain(tmp_path, program).report["conversions"]
+    assert not [row for row in rows if row["memory"] in ("shared", "aliased")]
+
+
+def test_memory_does_not_grow_with_iterations(tmp_path):
+    program = """
+        import gc
+        import numpy as np
+        def step(kept):
+            a = np.ones(8)
+            view = a.reshape(2, 4)
+            view *= 2
+            kept["last"] = view[0]
+        for count in (3000, 9000):
+            for _ in range(count):
+                step({})
+            gc.collect()
+            print(len(gc.get_objects()))
+    """
+    early, late = map(int, explain(tmp_path, program, "--exhaustive").stdout.split())
+    assert late - early < 9000
+
+
+WORKERS = """
+    import multiprocessing, os, time
+    import numpy as np
+    def work(i):
+        a = np.ones((3, 3))
+        a[[0, 1]][:, 0] = 0
+        return a.reshape(-1).sum()
+    def die():
+        work(0)
+        os.kill(os.getpid(), 9)
+    if __name__ == "__main__":
+        work(0)
+        context = multiprocessing.get_context({method!r})
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_workers_are_merged_into_one_report(tmp_path, method):
+    ending = "        with context.Pool(2) as pool: print(sum(pool.map(work, range(500))))"
+    run = unchanged(tmp_path, WORKERS.format(method=method) + ending)
+    assert [row["count"] for row in run.rows("a.reshape(-1)")] == [501]
+    assert (run.rules, run.report["notices"]) == (["lost-write"], [])
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_killed_worker_loses_only_its_latest_and_the_report_says_so(tmp_path, method):
+    ending = "        child = context.Process(target=die); child.start(); child.join()"
+    run = explain(tmp_path, WORKERS.format(method=method) + ending)
+    assert [row["count"] for row in run.rows("a.reshape(-1)")] == [2]
+    assert "1 worker process(es) were killed" in run.report["notices"][0]
+
+
+def test_a_worker_stuck_in_native_code_can_still_be_terminated(tmp_path):
+    program = """
+        import multiprocessing, time
+        import numpy as np
+        def spin():
+            np.ones(3)[1:]
+            sum(range(10**13))
+        child = multiprocessing.get_context("fork").Process(target=spin)
+        child.start(), time.sleep(0.5), child.terminate(), child.join()
+        print(child.exitcode)
+    """
+    assert unchanged(tmp_path, program).stdout == "-15\n"
+
+
+def test_a_bare_fork_gives_one_report(tmp_path):
+    program = """
+        import os
+        import numpy as np
+        pid = os.fork()
+        np.ones(3)[1:]
+        if pid: os.waitpid(pid, 0)
+    """
+    assert [row["count"] for row in unchanged(tmp_path, program).report["conversions"]] == [2]

@@ -1,0 +1,90 @@
+import json
+
+import pytest
+from running import python, write
+
+LIBRARY = """
+    def centred(x):
+        x -= x.mean()
+        return x * 2
+"""
+TESTS = """
+    import numpy as np
+    import pytest
+    from library import centred
+
+    @pytest.fixture
+    def data():
+        return np.arange(4.0)
+
+    def test_first(data):
+        centred(data)
+        assert data.max() > 0
+
+    def test_clean(data):
+        assert centred(data.copy()).sum() == 0
+
+    @pytest.mark.tensorshare_ignore("write-through")
+    def test_marked(data):
+        centred(data)
+        assert data.max() > 0
+
+    def test_second(data):
+        centred(data)
+        print(data.max())
+
+    def test_fails_by_itself(data):
+        assert len(data[1:]) == 7
+"""
+
+
+@pytest.fixture
+def pytest_in(tmp_path):
+    write(tmp_path, LIBRARY, "library.py")
+    write(tmp_path, "import library", "conftest.py")
+    write(tmp_path, TESTS, "test_it.py")
+    return lambda *options: python(tmp_path, "-m", "pytest", "--strict-markers", *options)
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_findings_belong_to_their_tests(tmp_path, pytest_in, workers):
+    run = pytest_in("-n", workers, "--tensorshare", "--tensorshare-output", "report.json")
+    assert "1 failed, 4 passed" in run.stdout
+    assert "assert 3 == 7" in run.stdout
+    assert run.stdout.count("error[write-through]") == 1
+    report = json.loads((tmp_path / "report.json").read_text())
+    (finding,) = report["findings"]
+    assert sorted(finding["tests"]) == ["test_it.py::test_first", "test_it.py::test_second"]
+    assert report["internal_errors"] == []
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_fail_on_fails_those_tests(pytest_in, workers):
+    run = pytest_in("-n", workers, "--tensorshare", "--tensorshare-fail-on", "error")
+    assert "3 failed, 2 passed" in run.stdout
+    assert "FAILED test_it.py::test_first" in run.stdout
+
+
+def test_without_the_flag_nothing_happens_even_after_a_run_with_it(tmp_path, pytest_in):
+    pytest_in("--tensorshare")
+    check = "import sys\ndef test_inert(): assert 'tensorshare._observe' not in sys.modules"
+    write(tmp_path, check, "test_inert.py")
+    run = pytest_in()
+    assert "1 failed, 5 passed" in run.stdout
+    assert "= tensorshare =" not in run.stdout
+
+
+def test_a_marker_with_an_unknown_rule(tmp_path, pytest_in):
+    write(tmp_path, TESTS.replace('"write-through"', '"writethrough"'), "test_it.py")
+    assert "the nearest is 'write-through'" in pytest_in("--tensorshare").stdout
+
+
+def test_coverage_is_the_same(tmp_path, pytest_in):
+    def covered(*options):
+        pytest_in("--cov", ".", "--cov-branch", "--cov-report", "json", *options)
+        files = json.loads((tmp_path / "coverage.json").read_text())["files"]
+        return {name: (f["executed_lines"], f["missing_branches"]) for name, f in files.items()}
+
+    branches = "def sign(x):\n    for i in x:\n        if i:\n            return 1\n    return 0\nsign([0, 1])\n"
+    write(tmp_path, branches + "def centred(x):\n    return x\n", "library.py")
+    assert covered("--tensorshare") == covered()
