@@ -95,6 +95,11 @@ class Layout:
             expected *= shape[axis]
         return True
 
+    @property
+    def made_under_no_grad(self) -> bool:
+        """Such a view says that it requires grad, and never gets one."""
+        return self.edge is not None and self.edge[0] == "no_grad"
+
     def _in_elements(self, distance: int) -> float:
         whole, rest = divmod(distance, self.itemsize or 1)
         return distance / self.itemsize if rest else whole

@@ -37,7 +37,7 @@ def reason(
         text = "an empty view covers no byte" if empty else "same allocation, no byte in common"
     else:
         text = _why_shared(source, result, memory, request)
-    if gradient is Gradient.CUT and memory is Memory.ALIASED:
+    if gradient is Gradient.CUT and memory is Memory.ALIASED and not result.requires_grad:
         return f"{text}, with requires_grad cleared"
     if gradient is Gradient.CUT:
         return f"{text}; {_why_cut(result, request)}"
@@ -100,7 +100,7 @@ def _why_cut(result: Layout, request: Request) -> str:
         return "no gradient record"
     if result.dtype and "float" not in result.dtype and "complex" not in result.dtype:
         return f"{result.dtype} carries no gradient"
-    if request.no_grad or (result.edge and result.edge[0] == "no_grad"):
+    if request.no_grad or result.made_under_no_grad:
         return "made under no_grad"
     if result.requires_grad and result.is_leaf:
         return "a new leaf"

@@ -53,7 +53,7 @@ def reaches(result: Any, edge: tuple[Any, ...] | None, source: Any = None) -> bo
     except RuntimeError:
         return None
     if first is None:
-        return edge[0] != "node" and edge[1] == identity(result)
+        return edge[0] == "leaf" and edge[1] == identity(result)
     to_leaf = edge[0] != "node"
     target = None if to_leaf or source is None else grad_fn(source)
     pending, seen = [(first, _output_nr(result))], set()

@@ -99,7 +99,7 @@ def compare_items(source: Item, result: Item) -> Comparison:
 def _compare(source: Any, a: Layout, result: Any, b: Layout, backend: Any) -> Comparison:
     reaches: bool | None = False
     if source is result:
-        memory, reaches = Memory.ALIASED, True
+        memory, reaches = Memory.ALIASED, not a.made_under_no_grad
     else:
         # Two views of one lazy copy share; a lazy copy and its original do not.
         same_owner = a.trait is b.trait is _LAZY and backend.same_storage(source, result)

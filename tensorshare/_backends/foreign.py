@@ -33,6 +33,14 @@ class _DLTensor(ctypes.Structure):
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+_HEADERS = {b"dltensor": 0, b"dltensor_versioned": 32}  # bytes before the tensor
+
+
+def _is_capsule(cls: type) -> bool:
+    return (module_of(cls), type_name(cls)) == ("builtins", "PyCapsule")
 
 
 def offers_protocol(cls: type) -> bool:
@@ -62,7 +70,15 @@ def _from_dlpack(name: str, obj: Any) -> Layout:
     device = _dlpack_device(*obj.__dlpack_device__())
     # Stream -1 asks the producer not to synchronise. The unconsumed capsule frees itself.
     capsule = obj.__dlpack__() if device == "cpu" else obj.__dlpack__(stream=-1)
-    tensor = _DLTensor.from_address(_capsule_pointer(capsule, b"dltensor"))
+    return _from_capsule(name, capsule)
+
+
+def _from_capsule(name: str, capsule: Any) -> Layout:
+    label = _capsule_name(capsule)
+    if label not in _HEADERS:
+        return Layout(name, "foreign", opaque="the capsule is used up, or holds no tensor")
+    tensor = _DLTensor.from_address(_capsule_pointer(capsule, label) + _HEADERS[label])
+    device = _dlpack_device(tensor.device_type, tensor.device_id)
     shape, itemsize = tuple(tensor.shape[: tensor.ndim]), tensor.bits * tensor.lanes // 8
     strides = contiguous_strides(shape, itemsize)
     if tensor.strides:
@@ -77,14 +93,16 @@ class Foreign(Backend):
     def claims(self, cls: type) -> bool:
         """Only an installed library's classes: asking the user's own would run their code."""
         if not offers_protocol(cls):
-            return False
+            return _is_capsule(cls)
         file = getattr(sys.modules.get(module_of(cls)), "__file__", None) or ""
         return "site-packages" in file or "dist-packages" in file
 
     def layout(self, obj: Any) -> Layout:
         cls = type(obj)
         name = type_name(cls)
-        if class_attribute(cls, "__array_interface__") is not None:
+        if _is_capsule(cls):
+            layout = _from_capsule(name, obj)
+        elif class_attribute(cls, "__array_interface__") is not None:
             layout = _from_interface(name, obj.__array_interface__, "cpu")
         elif class_attribute(cls, "__dlpack__") is not None:
             layout = _from_dlpack(name, obj)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .._backends import backend_of
 from .._backends.passive import MISSING, attribute, method
 from .._evidence import vocabulary as words
 from .._evidence.events import Dangling, Keep, Operation
@@ -61,7 +62,10 @@ def _look(
 
 def _callee(target: Site, obj: Any) -> Any:
     name = target.parent.name if target.parent else ""
-    return identify(method(obj, name) if name else obj)
+    callee = identify(method(obj, name) if name else obj)
+    # JAX and TensorFlow attach an array's methods under other names.
+    is_method = name and callee.package in words.ARRAY_PACKAGES and backend_of(obj) is not None
+    return callee._replace(name=name) if is_method else callee
 
 
 def as_input(state: State, probe: Probe, parent: Site, value: Value, obj: Any) -> None:

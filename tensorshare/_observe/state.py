@@ -54,6 +54,8 @@ class State:
         except RecursionError:
             raise
         except Exception as error:
+            if "RecursionError" in str(error):  # ctypes wraps it
+                raise RecursionError from None
             trace = error.__traceback__
             while trace is not None and trace.tb_next is not None:
                 trace = trace.tb_next

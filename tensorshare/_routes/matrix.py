@@ -105,7 +105,7 @@ def measure(api: Api, kind: SourceKind, *, timed: bool = False) -> Cell:
 
 
 def survey(api_names: Sequence[str], source_names: Sequence[str], *, timed: bool = False) -> Survey:
-    """Other libraries take seconds to import, so a filter leaves out those that it does not name."""
+    """Other libraries take seconds to import, so a filter drops those that it does not name."""
     apis, sources = select(api_names, source_names)
     asked = {api.library for api in apis if api_names and api.library not in CORE}
     asked |= {source.library for source in sources if source_names}

@@ -25,8 +25,9 @@ _SHORT = {
 }
 _LEGEND = (
     "= aliased, S shared, C copied, ? unknown, · raised; gradient: + flows, - cut; "
-    "r read-only result; ! the call changed its source; the result is float32, or else d float64, "
-    "i int64, u uint8, o other; * in the Array API standard. --api and --source give reasons and errors."
+    "r read-only result; ! the call changed its source; the result is float32, or else "
+    "d float64, i int64, u uint8, o other; * in the Array API standard. "
+    "--api and --source give reasons and errors."
 )
 
 

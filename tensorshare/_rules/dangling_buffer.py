@@ -15,6 +15,12 @@ class DanglingBuffer(Rule):
 
     def dangling(self, dangling: Dangling) -> None:
         view, made, moved = dangling
+        layout, notes = view.layout, view.allocation.notes if view.allocation else {}
+        if moved is None and layout and layout.library == "numpy":
+            if 0 <= (layout.address or 0) - (layout.allocation or 0) < layout.allocation_bytes:
+                return  # as_strided can overrun memory that has not moved at all
+        if notes.setdefault("dangling", moved or view.site) is not (moved or view.site):
+            return
         made = sharing_step(made) or made
         shared = made.site if made and made.site is not view.site else None
         site = moved or shared or view.site

@@ -122,8 +122,9 @@ class StaleSnapshot(Rule):
             if not (operation.index and operation.index.plain in (-1, (-1,))):
                 self._use_of_entry(operation.site, receiver, result)
         for source, made, memory, *_ in operation.conversions:
+            self._use_of_immutable(operation.site, source)
             if memory in SHARING and made.layout and made.layout.trait is Trait.IMMUTABLE:
-                if source.layout and source.layout.writable and made.allocation:
+                if source.layout and source.layout.writable is not False and made.allocation:
                     promised = made.allocation.notes.setdefault("immutable", {})
                     if len(promised) < MAX_REGIONS * 8:
                         promised[made.object_id] = made, source, operation.site
@@ -301,7 +302,10 @@ class StaleSnapshot(Rule):
                     at(site, "read"),
                 ]
                 message = f"an immutable {array.type} changed through `{source.text}`"
-                self.report(where, message, story, fixes.copy_value(source))
+                fix = fixes.Fix(f"make the {array.type} from a copy")
+                if fixes.library_of(source) in ("numpy", "torch"):
+                    fix = fixes.copy_value(source)
+                self.report(where, message, story, fix)
 
 
 def _names(site: Site, part: Value) -> bool:

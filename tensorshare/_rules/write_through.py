@@ -189,7 +189,9 @@ class WriteThrough(Rule):
             summary = result is not None and result.sort in (Sort.ARRAY, Sort.NUMBERS)
             summary = summary and not (result and result.layout and result.layout.size > 1)
             outside = any(step.link is Link.RETURN for step in lineage[: lineage.index(loan.alias)])
-            if (outside or not summary) and not operation.passing:
+            if (outside or not summary) and not (
+                operation.passing or loan.write in operation.writes
+            ):
                 loan.consumed = loan.consumed or site
                 if loan.owner_read is not None:
                     self._owner_used(loan, *loan.owner_read)

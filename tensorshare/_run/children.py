@@ -9,6 +9,7 @@ import os
 import runpy
 import shutil
 import signal
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -46,8 +47,6 @@ class Family:
 
     def _home(self) -> Path:
         if self._folder is None:
-            import tempfile
-
             chosen = tempfile.tempdir  # the program may yet choose another
             self._folder = Path(tempfile.mkdtemp(prefix="tensorshare-"))
             tempfile.tempdir = chosen

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from importlib.machinery import SourceFileLoader
 from types import CodeType, ModuleType
 
+from .._backends.passive import namespace
 from . import suppression
 from .session import Session
 
@@ -45,12 +46,19 @@ def _make_way_for(folder: str) -> None:
             del sys.modules[name]
 
 
+def _shadows(name: str, module: object) -> bool:
+    file = namespace(module).get("__file__") if name in sys.stdlib_module_names else None
+    return type(file) is str and not file.startswith((sys.base_prefix, sys.base_exec_prefix))
+
+
 @contextlib.contextmanager
 def own_imports(path: list[str]) -> Iterator[None]:
     """The other way round, for the imports that writing the report needs."""
     before, sys.path = sys.path, path
     mine = {name: module for name, module in _displaced.items() if name != "__main__"}
-    theirs = {name: sys.modules[name] for name in mine if name in sys.modules}
+    theirs = {name: m for name, m in list(sys.modules.items()) if name in mine or _shadows(name, m)}
+    for name in theirs:
+        del sys.modules[name]
     sys.modules.update(mine)
     try:
         yield

@@ -131,7 +131,7 @@ class Session:
                 "findings": findings,
                 "mutations": [tables.mutation(found) for found in ledger.mutations.values()],
                 "allocations": [tables.allocation(picture) for picture in ledger.maps.values()],
-                "notices": list(self.notices),
+                "notices": [*self.notices, *tables.traced(rows)],
                 "internal_errors": list(self.state.errors),
                 "directory": os.path.relpath(self.settings.directory, self.settings.project),
             }

@@ -35,6 +35,15 @@ def conversion(row: Row) -> dict[str, Any]:
     }
 
 
+def traced(rows: list[Row]) -> list[str]:
+    """A notice for each function that ran on JAX's tracers, which have no memory to compare."""
+    sites = {(r.site.source, r.site.function): r.site for r in rows if r.source.type == "Tracer"}
+    return [
+        f"could not see into `{site.function}` ({site.source.label}) where JAX ran it"
+        for site in sites.values()
+    ]
+
+
 def mutation(found: Mutation) -> dict[str, Any]:
     counts = {"count": found.count, "observed": found.observed}
     estimated = found.observed < found.count

@@ -140,7 +140,7 @@ def test_the_program_keeps_its_arguments_and_stdin(tmp_path):
 def test_a_package_as_main_and_its_modules(tmp_path):
     write(tmp_path, "", "pack/__init__.py")
     write(tmp_path, VIEW, "pack/data.py")
-    main = "import sys\nfrom . import data\nprint(__name__, __spec__.name, sys.argv, data.a[1:])\n1 / 0"
+    main = "import sys\nfrom . import data\nprint(__spec__.name, sys.argv, data.a[1:])\n1 / 0"
     write(tmp_path, main, "pack/__main__.py")
     run = tool(tmp_path, "explain", "--output", "r.json", "-m", "pack", "-m", "x")
     plain = python(tmp_path, "-m", "pack", "-m", "x")

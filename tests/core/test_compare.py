@@ -155,6 +155,7 @@ def test_no_framework_is_imported_until_the_program_does(tmp_path):
     code = """if True:
         import sys, tensorshare, tensorshare.testing, tensorshare._cli
         import tensorshare._integrations.pytest_plugin
-        print(tensorshare.compare(b"ab", memoryview(b"cd")[::2]).memory, tensorshare.explain.__name__)
+        print(tensorshare.compare(b"ab", memoryview(b"cd")[::2]).memory)
+        print(tensorshare.explain.__name__)
         print({"numpy", "torch", "jax", "pandas"} & set(sys.modules))"""
-    assert python(tmp_path, "-c", code).stdout == "copied explain\nset()\n"
+    assert python(tmp_path, "-c", code).stdout == "copied\nexplain\nset()\n"

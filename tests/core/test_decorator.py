@@ -34,10 +34,13 @@ def test_boundary_mutations_conversions_and_findings(tmp_path, launcher):
             return {"batch": Batch(x.reshape(-1))}, x.copy()
         for _ in range(5):
             prepare(np.ones((2, 2)))
-        assert verdicts(prepare) == [("x", "result[0]['batch'].flat", "shared"), ("x", "result[1]", "copied")]
+        assert verdicts(prepare) == [
+            ("x", "result[0]['batch'].flat", "shared"), ("x", "result[1]", "copied")
+        ]
         assert prepare.explanation.mutated == ("x",)
         assert [f["rule"] for f in prepare.explanation.findings] == ["lost-write"]
-        assert [r["count"] for r in prepare.explanation.conversions if "reshape" in r["expression"]] == [5]
+        counts = {row["expression"]: row["count"] for row in prepare.explanation.conversions}
+        assert counts["x.reshape(-1)"] == 5
         prepare(np.ones((2, 3)).T, scale=1)
         assert len(prepare.explanation.outcomes) == 2 and prepare.explanation.mutated == ()
         assert prepare.__doc__ == "Doc." and pickle.loads(pickle.dumps(prepare)) is prepare
@@ -103,7 +106,7 @@ def test_without_source_text_the_boundary_alone(tmp_path):
         with open(__file__, "r+") as file:
             text = file.read().replace("x[2:]", "x[3:]", 1)
             file.seek(0), file.write(text)
-        for f in map(tensorshare.explain, (tail, edited, np.ravel)):
+        for f in map(tensorshare.explain, (tail, edited, np.from_dlpack)):
             print(len(f(np.ones(4))), verdicts(f)[0][2], f.explanation.conversions)
     """
     done = run(tmp_path, program)

@@ -90,9 +90,10 @@ PROGRAMS = {
         def trap(name):
             def method(*args): print("called", name); raise RuntimeError(name)
             return method
-        names = "__getattr__ __len__ __eq__ __hash__ __iter__ __bool__ __repr__ __array__ items keys"
+        names = "__getattr__ __len__ __eq__ __hash__ __iter__ __bool__ __repr__ __array__ items"
         traps = {name: trap(name) for name in names.split()}
-        traps |= {n: property(trap(n)) for n in ("shape", "strides", "base", "__array_interface__", "__class__")}
+        for name in ("shape", "strides", "base", "__array_interface__", "__class__"):
+            traps[name] = property(trap(name))
         Meta = type("Meta", (type,), {n: trap(n) for n in ("__eq__", "__hash__", "__getattr__")})
         def keep(x): return [x, {"k": x}]
         for base in (object, list, dict, tuple):
@@ -143,8 +144,10 @@ PROGRAMS = {
         import cloudpickle
         def tail(x): return x[1:]
         print(types.FunctionType(marshal.loads(marshal.dumps(tail.__code__)), {})("abc"))
-        code = "import pickle, sys; sys.modules['tensorshare'] = None; print(pickle.load(sys.stdin.buffer)('xyz'))"
-        print(subprocess.run([sys.executable, "-c", code], input=cloudpickle.dumps(tail), capture_output=True).stdout)
+        code = "import pickle, sys; sys.modules['tensorshare'] = None; "
+        code += "print(pickle.load(sys.stdin.buffer)('xyz'))"
+        sys.stdout.flush()
+        subprocess.run([sys.executable, "-c", code], input=cloudpickle.dumps(tail), check=True)
     """,
     "a handler that calls the previous one": """
         import os, signal

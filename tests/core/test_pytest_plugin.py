@@ -85,6 +85,12 @@ def test_coverage_is_the_same(tmp_path, pytest_in):
         files = json.loads((tmp_path / "coverage.json").read_text())["files"]
         return {name: (f["executed_lines"], f["missing_branches"]) for name, f in files.items()}
 
-    branches = "def sign(x):\n    for i in x:\n        if i:\n            return 1\n    return 0\nsign([0, 1])\n"
-    write(tmp_path, branches + "def centred(x):\n    return x\n", "library.py")
+    branches = """
+        def centred(x):
+            for i in x:
+                if i:
+                    return x
+            return 0
+    """
+    write(tmp_path, branches, "library.py")
     assert covered("--tensorshare") == covered()

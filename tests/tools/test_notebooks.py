@@ -1,0 +1,66 @@
+import json
+
+import nbformat
+from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from running import tool
+
+SHARE = "import numpy as np\nraw = np.arange(4.0)\nscaled = np.asarray(raw).reshape(2, 2)"
+WRITE = "\nscaled /= 3\ndoubled = scaled * 2\nraw.sum()"
+
+
+def test_in_a_real_kernel(tmp_path):
+    cells = [
+        "%load_ext tensorshare\nimport tensorshare",
+        f"%%explain\n{SHARE}",
+        f"%%explain\n{WRITE}",
+        "tensorshare.compare(raw, raw[::2])",
+        "import numpy as np\n@tensorshare.explain\n"
+        "def fold(x):\n    return np.reshape(x, (2, 2))\nfold(raw);",
+        "%%explain\n1 / 0",
+    ]
+    notebook = new_notebook(cells=[new_code_cell(cell) for cell in cells])
+    NotebookClient(
+        notebook, allow_errors=True, resources={"metadata": {"path": tmp_path}}
+    ).execute()
+    outputs = [cell.outputs for cell in notebook.cells]
+    said = ["".join(output.get("text", "") for output in cell) for cell in outputs]
+    assert "In[2]:4" in said[1]
+    assert "error[write-through]" in said[2]
+    assert "shared    In[2]:4" in said[2]
+    assert "written   In[3]:3" in said[2]
+    assert [o.data["text/plain"] for o in outputs[2] if "data" in o] == ["np.float64(2.0)"]
+    assert "<svg" in outputs[3][0].data["text/html"]
+    assert "<table" in outputs[3][0].data["text/html"]
+    assert "np.reshape(x, (2, 2))" in said[4]
+    assert [o.ename for cell in outputs for o in cell if "ename" in o] == ["ZeroDivisionError"]
+
+
+def test_a_saved_notebook_is_reported_by_cell_and_line(tmp_path):
+    cells = [
+        new_markdown_cell("# Title"),
+        new_code_cell(f"%env A=1\nimport asyncio\nawait asyncio.sleep(0)\n{SHARE}"),
+        new_code_cell(WRITE),
+        new_code_cell("1 / 0"),
+        new_code_cell("print('not reached')"),
+    ]
+    text = nbformat.writes(new_notebook(cells=cells))
+    (tmp_path / "my study.ipynb").write_text(text, encoding="utf-8-sig")
+    run = tool(tmp_path, "explain", "--output", "report.json", "my study.ipynb")
+    assert run.code == 1
+    assert "np.float64(2.0)" in run.stdout
+    assert "not reached" not in run.stdout
+    assert '[cell 4]>", line 1' in run.stderr
+    (finding,) = json.loads((tmp_path / "report.json").read_text())["findings"]
+    assert [(place["file"], place["line"]) for place in finding["locations"]] == [
+        ("my study.ipynb[cell 2]", 6),
+        ("my study.ipynb[cell 3]", 2),
+        ("my study.ipynb[cell 3]", 4),
+    ]
+
+
+def test_a_file_that_is_no_notebook(tmp_path):
+    (tmp_path / "broken.ipynb").write_text('{"cells": [')
+    run = tool(tmp_path, "explain", "broken.ipynb")
+    assert (run.code, run.stderr.count("\n")) == (2, 1)
+    assert "broken.ipynb is not a notebook" in run.stderr
