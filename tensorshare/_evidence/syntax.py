@@ -5,12 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from .source import Site, Source, Span, span_of
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_LEAVES = (ast.Return, ast.Continue)
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
@@ -81,21 +83,43 @@ def used_after(name: Site) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def record_test(site: Site) -> Span | None:
-    """The `if` around a site, when it has the form `if new < record: record = new`."""
-    for node in around(site):
-        if isinstance(node, ast.If):
-            compared = {
-                ast.unparse(side)
-                for test in ast.walk(node.test)
-                if isinstance(test, ast.Compare) and isinstance(test.ops[0], _ORDERINGS)
-                for side in (test.left, *test.comparators)
-            }
-            stores = (n for s in node.body for n in ast.walk(s) if isinstance(n, ast.Assign))
-            stored = {ast.unparse(part) for n in stores for t in n.targets for part in ast.walk(t)}
-            if compared & stored:
-                return span_of(node)
+def record_block(site: Site) -> Span | None:
+    """The statements around a site, if they run only for a new record, as in
+    `if new < record: record = new`. The comparison may be anywhere in the function."""
+    nodes = around(site)
+    if not nodes:
+        return None
+    orderings = [
+        (_terms(node.left), _terms(node.comparators[0]))
+        for node in ast.walk(nodes[-1])
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], _ORDERINGS)
+    ]
+    for inner, outer in pairwise(nodes):
+        fields = (getattr(outer, name, None) for name in ("body", "orelse"))
+        block = next((f for f in fields if isinstance(f, list) and inner in f), [])
+        before = block[: block.index(inner)] if block else []
+        guarded = any(isinstance(s, ast.If) and isinstance(s.body[-1], _LEAVES) for s in before)
+        if isinstance(outer, ast.If) and block and any(_sets_record(s, orderings) for s in block):
+            return span_of(outer)
+        if guarded and any(_sets_record(s, orderings) for s in block):
+            return *span_of(inner)[:2], *span_of(block[-1])[2:]
+        if isinstance(outer, LOOPS):
+            break
     return None
+
+
+def _terms(node: ast.AST) -> set[str]:
+    named = (ast.Name, ast.Attribute, ast.Subscript)
+    if isinstance(node, named):
+        return {ast.unparse(node)}
+    return {term for part in ast.iter_child_nodes(node) for term in _terms(part)}
+
+
+def _sets_record(statement: ast.stmt, orderings: list[tuple[set[str], set[str]]]) -> bool:
+    if not isinstance(statement, ast.Assign):
+        return False
+    stored, given = _terms(statement.targets[0]), _terms(statement.value)
+    return any((a & stored and b & given) or (b & stored and a & given) for a, b in orderings)
 
 
 def alias_of(source: Source, module: str) -> str | None:

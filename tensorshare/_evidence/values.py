@@ -184,6 +184,11 @@ class Value:
     def arrays(self) -> tuple[Value, ...]:
         return (self,) if self.sort is Sort.ARRAY else self.members
 
+    def has_bytes_of(self, other: Value) -> bool:
+        if self.layout is None or other.layout is None or self.allocation is None:
+            return False
+        return self.allocation is other.allocation and self.layout.extent == other.layout.extent
+
     def lineage(self) -> Iterator[Origin]:
         return self.origin.lineage() if self.origin else iter(())
 

@@ -78,7 +78,8 @@ def is_legacy_constructor(callee: Callee | None) -> bool:
 
 
 def may_cut(callee: Callee) -> bool:
-    return callee.name in _CUTTING or is_legacy_constructor(callee) or callee[:2] == _BUILTIN_FLOAT
+    takes_a_number = callee.package == "math" or callee[:2] == _BUILTIN_FLOAT
+    return takes_a_number or callee.name in _CUTTING or is_legacy_constructor(callee)
 
 
 def is_conversion(callee: Callee) -> bool:

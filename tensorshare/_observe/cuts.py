@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._evidence.events import Conversion, Operation
+from .._evidence.events import Operation
 from .._evidence.values import Cut, Sort, Value
 
 MAX_CUTS = 4
@@ -33,16 +33,16 @@ def _carries_gradient_values(result: Value) -> bool:
     return "float" in dtype or "complex" in dtype
 
 
-def made(operation: Operation, cut: Conversion, leaves: frozenset[int], no_grad: bool) -> Cut:
-    assert cut.source.layout is not None
+def made(operation: Operation, source: Value, leaves: frozenset[int], no_grad: bool) -> Cut:
+    assert source.layout is not None
     explicit = no_grad or operation.name in _LOOKS
     return Cut(
         operation.site,
-        cut.source.site,
-        cut.source.layout.edge,
+        source.site,
+        source.layout.edge,
         leaves,
         explicit,
-        bool(cut.source.key),
+        bool(source.key),
     )
 
 

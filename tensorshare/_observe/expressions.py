@@ -18,6 +18,7 @@ from .probe import Probe
 from .state import State
 
 _ENTERED = (Kind.ATTRIBUTE, Kind.SUBSCRIPT, Kind.STORE_ATTRIBUTE)
+_ITERATOR_HOMES = ("builtins", "collections")
 _OPENING_METHODS = words.KEEPERS | {"copy", "values", "items"}
 
 
@@ -199,17 +200,29 @@ def _bind(state: State, probe: Probe, obj: Any, temporary: bool) -> None:
     operations.bind(state, probe, probe.scope_of(site), site, value, link, None)
 
 
+def _looped_over(probe: Probe, value: Value) -> list[Value]:
+    """What the items come from, also through `zip`, `enumerate` and `items()`."""
+    site, values = value.site, probe.execution.values
+    callee = values[site.target].callee if site.target in values else None
+    if value.sort is not Sort.OTHER or callee is None or callee.package not in _ITERATOR_HOMES:
+        return [value]
+    inputs = [values[part] for part in (site.target, *site.arguments) if part in values]
+    return [inner for given in inputs for inner in _looped_over(probe, given)]
+
+
 def _from_loop(state: State, probe: Probe, value: Value) -> None:
-    over: Value | None = state.loops.get((probe.execution.scope, probe.site.statement))
-    if over is None or not value.arrays():
-        state.names.trace(value)
-    elif over.sort is Sort.ARRAY and value.allocation is over.allocation is not None:
-        value.origin = Origin(Link.VIEW, over.site, state.clock, value.layout, over.origin)
-        value.cuts = over.cuts
-    elif over.sort is Sort.CONTAINER:
-        value.origin = Origin(Link.ITEM, over.site, state.clock, value.layout, over.origin)
-    else:
-        state.names.trace(value)
+    candidates: list[Value] = state.loops.get((probe.execution.scope, probe.site.statement)) or []
+    first = next((array.allocation for array in value.arrays()), None)
+    for over in candidates if first else ():
+        if over.sort is Sort.ARRAY and over.allocation is first:
+            value.origin = Origin(Link.VIEW, over.site, state.clock, value.layout, over.origin)
+            value.cuts = over.cuts
+            return
+        holds_it = len(candidates) == 1 or any(m.allocation is first for m in over.members)
+        if over.sort is Sort.CONTAINER and holds_it:
+            value.origin = Origin(Link.ITEM, over.site, state.clock, value.layout, over.origin)
+            return
+    state.names.trace(value)
 
 
 def _store(state: State, probe: Probe, obj: Any, temporary: bool) -> None:
@@ -224,7 +237,7 @@ def _on_its_way(state: State, probe: Probe, value: Value) -> None:
     """The value leaves the expression: returned, yielded, tested or looped over."""
     site, role = value.site, value.site.role
     if role is Role.ITERATED:
-        state.loops.put((probe.execution.scope, site.statement), value)
+        state.loops.put((probe.execution.scope, site.statement), _looped_over(probe, value))
     if not value.arrays() and not value.cuts:
         return
     if role in (Role.TESTED, Role.ITERATED):

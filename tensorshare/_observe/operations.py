@@ -78,6 +78,11 @@ def _updated(state: State, execution: Execution, place: Site) -> tuple[Value | N
         reaches_it = place.kind is Kind.STORE_ITEM or place.name in _SAME_ELEMENTS
         return (owner, index) if reaches_it else (None, None)
     key = results.key_of(index)
+    inner = [m for m in owner.members if m.key.startswith(f"[{key!r}][")]
+    if inner:  # a list in a dict
+        listed = Value(place, 0, "list")
+        listed.sort, listed.length, listed.members = Sort.CONTAINER, len(inner), tuple(inner)
+        return listed, None
     member = next((m for m in owner.members if m.key == f"[{key!r}]"), None)
     if member is not None:
         member.site, member.key = place, ""
@@ -223,6 +228,8 @@ def finish_update(state: State, probe: Probe, obj: Any) -> None:
     result = operation.result = None if obj is MISSING else state.looker.look(obj, place)
     if target is not None and result is not None:
         same = result.object_id == target.object_id and result.allocation is target.allocation
+    if target is not None and target.length is not None and operation.name == "Add":
+        _keep_in(state, site, operation.arguments[0], target, None)
     if not same:
         operation.writes = ()
     _end_writes(state, probe, operation, obj)

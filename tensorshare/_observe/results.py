@@ -143,7 +143,9 @@ def _new_cuts(operation: Operation, no_grad: bool) -> tuple[Cut, ...]:
         if conversion.gradient is not Gradient.CUT or layout is None or layout.library != "torch":
             continue
         leaves = frozenset().union(*(value.leaves for value in operation.inputs))
-        found.append(cuts.made(operation, conversion, leaves, no_grad))
+        found.append(cuts.made(operation, conversion.source, leaves, no_grad))
+    if operation.callee is not None and operation.callee.package == "math":
+        found += [cuts.made(operation, v, v.leaves, no_grad) for v in operation.inputs if v.leaves]
     return tuple(found)
 
 

@@ -20,6 +20,8 @@ def _fix(cut: Cut) -> fixes.Fix:
     if source.kind in (Kind.DISPLAY, Kind.COMPREHENSION) or cut.from_container:
         torch = fixes.module_name(site, "torch")
         return fixes.replace(site, f"{torch}.stack({source.code})", needs="torch")
+    if site.target is not None and site.target.text == "math":
+        return fixes.replace(site.target, fixes.module_name(site, "torch"), needs="torch")
     if cut.left_torch:
         return fixes.Fix(f"compute this with torch operations on `{source.text}` itself")
     return fixes.replace(site, fixes.operand(source))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._evidence.events import Backward, Keep, Observation, Operation
 from .._evidence.source import Kind, Role, Site
+from .._evidence.syntax import contains
 from .._evidence.values import Sort, Value
 from .._report.model import Finding
 from . import fixes
@@ -25,10 +27,13 @@ class Pile:
     first: int  # sequence number of the first graph's root
     last: int
     clock: int
-    backwards: int
-    forwards: int
+    counts: Counter[str]  # the rule's, at the last addition
     trained: int = 0  # additions with a backward since the one before
-    evaluated: int = 0  # scalar additions with a forward pass, and no backward
+    evaluated: int = 0  # additions with a new batch's forward pass, and no backward
+
+    @property
+    def is_large(self) -> bool:
+        return self.trained >= TRAINED or self.evaluated >= EVALUATED
 
 
 def _node(value: Value) -> int | None:
@@ -45,97 +50,111 @@ class GraphRetained(Rule):
         self._piles: dict[Site, Pile] = {}
         self._needed: set[Site] = set()
         self._backward_sites: set[Site] = set()
-        self._backwards = self._forwards = 0
+        self._counts: Counter[str] = Counter()
+        self._totals: dict[Site, Value] = {}  # by store: the old value, on its way into the new
+        self._models: dict[Site, int] = {}
 
     def operation(self, operation: Operation) -> None:
-        site, callee, result = operation.site, operation.callee, operation.result
-        self._forwards += bool(callee and callee.is_module)
+        site, callee = operation.site, operation.callee
+        if callee and callee.is_module and operation.receiver:
+            model, again = operation.receiver.object_id, self._models.get(site)
+            is_batch = again == model and not any(v.requires_grad for v in operation.arguments)
+            self._counts.update(forward=1, batch=is_batch)
+            self._models[site] = model
         if callee and not callee.observed and callee.package not in ("torch", "builtins", "numpy"):
             for value in operation.inputs:
                 self._handed_over(value)
-        if operation.name != "Add" or len(operation.inputs) != 2:
+        if site.kind is Kind.UPDATE and operation.name == "Add" and len(operation.inputs) == 2:
+            total, term = operation.inputs
+            self._summed(site, total, term, operation.result or total)
+        elif site.kind is Kind.OPERATOR and operation.result:
+            self._maybe_summed(operation, operation.result)
+
+    def _maybe_summed(self, operation: Operation, result: Value) -> None:
+        """`total = total + term`, with any factors on either."""
+        site, store = operation.site, operation.site.watch.sites[-1]
+        if store.kind not in (Kind.BIND, Kind.STORE_ATTRIBUTE, Kind.STORE_ITEM):
             return
-        total, term = operation.inputs
-        if site.kind is Kind.OPERATOR:
-            stores = site.watch.sites[-1]
-            if site.role is not Role.ASSIGNED or stores.text != total.site.text:
-                return
-        if _node(total) is not None and _node(term) is not None:
-            self._add(site, term, total.site.text, result or total)
-        elif _node(term) is not None:
-            self._restart(site)
+        for value in operation.inputs:
+            if _node(value) is not None and value.site.text == store.text:
+                self._totals[store] = value
+        total = self._totals.pop(store, None) if site.role is Role.ASSIGNED else None
+        terms = [
+            v for v in operation.inputs if total and not contains(v.site.span, total.site.span)
+        ]
+        if total is not None and operation.name == "Add" and len(terms) == 1:
+            self._summed(site, total, terms[0], result)
+
+    def _summed(self, site: Site, total: Value, term: Value, result: Value) -> None:
+        if _node(term) is not None and result.sort is Sort.ARRAY:
+            pile = self._piles.get(site)
+            grows = pile is not None and _node(total) == pile.last
+            self._add(site, term, total.site.text, result, grows)
 
     def keep(self, keep: Keep) -> None:
         if keep.escapes and keep.site.role is Role.RETURNED:
             self._handed_over(keep.value)
         container = keep.container
-        if container is None or container.length is None:
-            return
         term = next((array for array in keep.value.arrays() if _node(array) is not None), None)
-        if term is None:
+        if (
+            term is None
+            or container is None
+            or container.length is None
+            or container.type == "deque"
+        ):
             return
-        held = [member for member in container.members if _node(member) is not None]
-        replaces = keep.key is not None and any(m.key.startswith(keep.key) for m in held)
-        if held and not replaces and container.type != "deque":
-            self._add(keep.site, term, container.site.text, term, keep.value)
-        else:
-            self._restart(keep.site)
+        held = (m for m in container.members if not m.key.startswith(keep.key or "\0"))
+        pile = self._piles.get(keep.site)
+        grows = pile is not None and any(_node(m) in (pile.first, pile.last) for m in held)
+        self._add(keep.site, keep.value, container.site.text, term, grows)
 
-    def _restart(self, site: Site) -> None:
-        if site in self._piles and not self._is_large(self._piles[site]):
-            del self._piles[site]
-
-    def _add(
-        self, site: Site, term: Value, holder: str, newest: Value, whole: Value | None = None
-    ) -> None:
-        node = _node(newest) or 0
-        pile = self._piles.get(site)
-        if pile is None:
-            kept = whole if whole is not None and whole.sort is not Sort.ARRAY else term
-            self._piles[site] = Pile(
-                kept, holder, node, node, self.run.clock, self._backwards, self._forwards
-            )
-            self.run.look_closer(site)
+    def _add(self, site: Site, term: Value, holder: str, newest: Value, grows: bool) -> None:
+        """`grows` says that the holder still has the graph that this statement added before."""
+        node, pile = _node(newest) or 0, self._piles.get(site)
+        if pile is None or not grows:
+            if pile is None or not pile.is_large:
+                clock = self.run.clock
+                self._piles[site] = Pile(term, holder, node, node, clock, self._counts.copy())
             return
-        if self._backwards > pile.backwards:
+        since = self._counts - pile.counts
+        is_scalar = newest.layout is not None and newest.layout.size == 1
+        if since["backward"]:
             pile.trained += 1
-        elif self._forwards > pile.forwards and term.layout and term.layout.size == 1:
+        elif since["forward" if is_scalar else "batch"]:
             pile.evaluated += 1
-        pile.last, pile.backwards, pile.forwards = node, self._backwards, self._forwards
-        pile.first = pile.first or node
+        if pile.trained + pile.evaluated and not pile.is_large:
+            self.run.look_closer(site)
+        pile.last, pile.counts = node, self._counts.copy()
 
     def _handed_over(self, value: Value) -> None:
         """Code that is not observed may call backward on it."""
         nodes = [node for node in map(_node, value.arrays()) if node is not None]
         for site, pile in self._piles.items():
-            if not pile.trained and any(node >= pile.last for node in nodes):
+            if pile.first != pile.last and not pile.trained and any(n >= pile.last for n in nodes):
                 self._needed.add(site)
 
     def backward(self, backward: Backward) -> None:
-        self._backwards += backward.accumulates
+        self._counts.update(backward=backward.accumulates)
         self._backward_sites.add(backward.site)
         for site, pile in self._piles.items():
             # A backward through an earlier addition shows that the graphs were kept to be used.
             if pile.first in backward.nodes and pile.first != pile.last:
                 self._needed.add(site)
 
-    def _is_large(self, pile: Pile) -> bool:
-        return pile.trained >= TRAINED or pile.evaluated >= EVALUATED
+    def _may_be_needed(self, site: Site, pile: Pile) -> bool:
+        if site in self._needed or pile.trained:
+            return site in self._needed
+        unseen = not all(self.run.watched(other, pile.clock) for other in self._backward_sites)
+        return unseen or self.run.executions(site) < EVALUATED_IN_ALL
 
     def conclusions(self) -> Iterator[Finding]:
         for site, pile in self._piles.items():
-            if site in self._needed or not self._is_large(pile):
-                continue
-            if not pile.trained and not all(
-                self.run.watched(s, pile.clock) for s in self._backward_sites
-            ):
-                continue
-            if not pile.trained and self.run.executions(site) < EVALUATED_IN_ALL:
+            if not pile.is_large or self._may_be_needed(site, pile):
                 continue
             term = pile.term.site
-            fix = fixes.replace(term, f"{fixes.operand(term)}.detach()")
-            if pile.term.sort is not Sort.ARRAY:
-                fix = fixes.Fix(f"call .detach() on each tensor in `{term.text}`")
+            fix = fixes.Fix(f"call .detach() on each tensor in `{term.text}`")
+            if pile.term.sort is Sort.ARRAY:
+                fix = fixes.replace(term, f"{fixes.operand(term)}.detach()")
             note = f"it ran {self.run.executions(site):,} times, and no backward needs these graphs"
             message = f"`{pile.holder}` holds the autograd graph of every step"
             yield self.finding(site, message, [at(site, "kept", note)], fix)

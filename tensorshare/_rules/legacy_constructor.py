@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from .._evidence import vocabulary as words
-from .._evidence.events import Operation, Write
+from .._evidence.events import How, Operation, Write
 from .._evidence.values import Value
 from . import fixes
 from .base import Rule, at
+
+_ARITHMETIC = words.listed("Add Sub Mult Div add_ sub_ div_ addcmul_ index_add_ scatter_add_")
 
 
 class LegacyConstructor(Rule):
@@ -25,6 +27,10 @@ class LegacyConstructor(Rule):
             self.run.look_closer(operation.site)
         elif operation.arguments and result.numbers:
             self._precision(operation, operation.arguments[0], result)
+
+    def before_write(self, write: Write) -> None:
+        if write.how is How.UPDATE and write.name in _ARITHMETIC:
+            self._read(Operation(write.site, [], 0), write.target)
 
     def write(self, write: Write) -> None:
         if write.target.allocation is not None:

@@ -34,6 +34,7 @@ class StaleOptimizer(Rule):
         self._reached: dict[int, Leaf] = {}
         self._backward: Site | None = None
         self._backward_clock = 0
+        self._cut_off: set[int] = set()  # grad-cut tells their story
         self._idle: dict[Site, frozenset[int]] = {}
         self._stepped: set[int] = set()  # held by some optimizer, with a gradient
         self._suspicions: dict[Site, Suspicion] = {}
@@ -47,6 +48,8 @@ class StaleOptimizer(Rule):
 
     def backward(self, backward: Backward) -> None:
         if backward.accumulates:
+            cuts = (cut for cut in backward.root.cuts if not cut.explicit)
+            self._cut_off = {identity for cut in cuts for identity in cut.leaves}
             self._reached, self._backward = backward.leaves, backward.site
             self._backward_clock = self.run.clock - 1
 
@@ -66,7 +69,7 @@ class StaleOptimizer(Rule):
         if not self.run.watched(backward, self._backward_clock) or not reached:
             return
         idle = [p for p in step.parameters if p.layout.requires_grad and p.identity not in reached]
-        idle = [p for p in idle if not p.has_grad]
+        idle = [p for p in idle if not p.has_grad and p.identity not in self._cut_off]
         orphans = [
             leaf for key, leaf in reached.items() if key not in held and key not in self._stepped
         ]
@@ -78,6 +81,7 @@ class StaleOptimizer(Rule):
         everything = len(idle) == sum(bool(p.layout.requires_grad) for p in step.parameters)
         if not everything or any(leaf.identity in self._stepped for leaf in idle):
             idle = [leaf for leaf in idle if not step.in_a_module(leaf.identity)]
+        if not everything:
             orphans = [leaf for leaf in orphans if step.in_a_module(leaf.identity)]
         ranks = [Counter(len(leaf.layout.shape or ()) for leaf in side) for side in (idle, orphans)]
         if ranks[0] & ranks[1]:
@@ -100,7 +104,7 @@ class StaleOptimizer(Rule):
                 at(
                     backward,
                     "backward",
-                    f"it reaches {len(orphans)} tensors that no optimizer steps",
+                    f"it reaches {len(orphans)} tensor(s) that no optimizer steps",
                 ),
                 at(step, "stepped"),
             ]

@@ -33,6 +33,7 @@ class Loan:
     step: Origin  # where a copy would have kept them apart
     consumed: Site | None = None  # where the borrower used the outcome as its own
     returned: bool = False
+    productive: bool = False  # the function returned an array, so the write was only a means
     owner_read: tuple[Site, str] | None = None
 
 
@@ -53,6 +54,20 @@ def _accumulates(write: Write) -> bool:
         for operand in write.operands
         if operand.sort is Sort.ARRAY
     )
+
+
+def _feeds_state(write: Write) -> bool:
+    """Another argument is added to it, as a gradient is to a momentum."""
+    given = [h for operand in write.operands for h in operand.handles() if h.link is Link.PARAMETER]
+    return _accumulates(write) and any(h not in write.target.lineage() for h in given)
+
+
+def _sums_its_siblings(write: Write, item: Origin) -> bool:
+    """As in `total = terms[0]`, and then `total += term` for the others."""
+    if item.site.index is None or item.site.index.literal != 0 or not _accumulates(write):
+        return False
+    others = (list(operand.lineage()) for operand in write.operands)
+    return any(item.parent in lineage and item not in lineage for lineage in others)
 
 
 def _says_in_place(parameter: Handle) -> bool:
@@ -90,6 +105,8 @@ def _loan(write: Write) -> Loan | None:
     for position, step in enumerate(steps):
         owners = [h for h in steps[position + 1 :] if isinstance(h, Handle) and h not in gone]
         nearer = [earlier for earlier in steps[:position] if isinstance(earlier, Handle)]
+        if step.link is Link.ITEM and nearer and _sums_its_siblings(write, step):
+            return Loan(write, nearer[-1], owners, nearer[-1]) if owners else None
         if isinstance(step, Handle) and step.link is Link.PARAMETER:
             if _says_in_place(step) or _accumulates(write):
                 continue
@@ -115,6 +132,7 @@ class WriteThrough(Rule):
 
     def __init__(self, run: Observation) -> None:
         super().__init__(run)
+        self._latest: Loan | None = None
         self._served: dict[Site, tuple[Write, Origin, int]] = {}
 
     def write(self, write: Write) -> None:
@@ -127,6 +145,8 @@ class WriteThrough(Rule):
             if earlier.owner_read is not None and earlier.write.site is write.site:
                 self.retract(earlier.write.site)  # one lasting view, written in turn with reads
                 allocation.notes["meant"] = True
+            elif earlier.alias.link is Link.PARAMETER and _feeds_state(write):
+                del allocation.notes["loan"]
             earlier.consumed = None
         elif earlier is not None and self._comes_from_owner(earlier, lineage):
             if earlier.write.site is write.site and write.changed and self._may_compound(earlier):
@@ -145,7 +165,7 @@ class WriteThrough(Rule):
                 return
             loan = _loan(write)
             if loan is not None:
-                allocation.notes["loan"] = loan
+                allocation.notes["loan"] = self._latest = loan
                 self.run.look_closer(write.site)
 
     def _comes_from_owner(self, loan: Loan, lineage: list[Origin]) -> Handle | None:
@@ -156,9 +176,16 @@ class WriteThrough(Rule):
     def _may_compound(self, loan: Loan) -> bool:
         if is_attribute(loan.owners[0]) and loan.alias.link is not Link.PARAMETER:
             return False  # state, fetched and advanced
-        return loan.returned or _looks_like_a_copy(loan.alias)
+        return loan.returned or loan.productive or _looks_like_a_copy(loan.alias)
 
     def keep(self, keep: Keep) -> None:
+        latest, layout = self._latest, keep.value.layout
+        if latest and keep.site.role is Role.RETURNED and layout and layout.size > 1:
+            derived = keep.value.allocation is not latest.write.target.allocation
+            own = latest.alias.link is Link.PARAMETER and latest.consumed is not None
+            copied = keep.value.origin is not None and keep.value.origin.root.link is Link.COPY
+            here = keep.site.function == latest.alias.site.function
+            latest.productive |= derived and own and here and not copied
         for array in keep.value.arrays():
             loan: Loan | None = array.allocation.notes.get("loan") if array.allocation else None
             if loan is None:
@@ -166,6 +193,8 @@ class WriteThrough(Rule):
             lineage = [*array.lineage(), *keep.value.lineage()]
             if loan.alias in lineage:
                 loan.returned |= keep.site.role is Role.RETURNED
+                if loan.returned and _accumulates(loan.write):  # the sum is the result
+                    loan.consumed = loan.consumed or keep.site
                 stored = keep.container is not None and keep.container.length is not None
                 if stored or (keep.escapes and keep.site.role is Role.YIELDED):
                     loan.consumed = loan.consumed or keep.site
@@ -175,7 +204,18 @@ class WriteThrough(Rule):
                     loan.consumed = loan.consumed or loan.write.site
                     self._owner_used(loan, keep.site, "taken again as if unchanged")
 
+    def _in_place_layer(self, write: Write, result: Value) -> None:
+        """`y = layer(x)` reads as if it left `x` alone."""
+        owners, allocation = write.target.handles(), write.target.allocation
+        if write.changed and owners and allocation and result.origin:
+            if write.site.role is not Role.DISCARDED and "meant" not in allocation.notes:
+                allocation.notes["loan"] = Loan(write, result.origin, owners, result.origin)
+
     def operation(self, operation: Operation) -> None:
+        if operation.callee and operation.callee.is_module and operation.result:
+            for write in operation.writes:
+                if write.returned:
+                    self._in_place_layer(write, operation.result)
         for value in operation.reads:
             for array in value.arrays():
                 loan: Loan | None = array.allocation.notes.get("loan") if array.allocation else None
@@ -195,6 +235,8 @@ class WriteThrough(Rule):
                 loan.consumed = loan.consumed or site
                 if loan.owner_read is not None:
                     self._owner_used(loan, *loan.owner_read)
+            return
+        if loan.write in operation.writes:
             return
         assert array.layout is not None
         owner = self._comes_from_owner(loan, lineage)
@@ -278,6 +320,8 @@ def _fix(write: Write, step: Origin) -> fixes.Fix:
     library = step.layout.library if step.layout and step.layout.library != "python" else None
     if step.link is Link.PARAMETER:
         return fixes.copy_on_entry(step.site, library)
+    if step.site is write.site:
+        return fixes.copy_value(write.target)
     if isinstance(step, Handle):
         bound = step.site.target if step.site.kind is Kind.BIND else step.site.arguments[0]
         return fixes.copy_at(bound or write.target.site, library)

@@ -1,6 +1,5 @@
 """`out=` is given a gathered copy. Its twin stores the result by index."""
 
-
 import numpy as np
 
 values, chosen = np.ones(6), np.array([1, 3])

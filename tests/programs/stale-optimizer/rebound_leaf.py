@@ -1,6 +1,5 @@
 """The trained tensor is rebound to a clamped copy. Its twin clamps in place."""
 
-
 import torch
 
 image = torch.ones(4, requires_grad=True)

@@ -11,7 +11,7 @@ def average(states):
     for key in mean:
         for other in states[1:]:
             mean[key] += other[key]  # <-
-        mean[key] = mean[key] / len(states)
+        mean[key] /= len(states)
     return mean
 
 
