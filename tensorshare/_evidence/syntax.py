@@ -84,28 +84,27 @@ def used_after(name: Site) -> bool:
 
 @lru_cache(maxsize=4096)
 def record_block(site: Site) -> Span | None:
-    """The statements around a site, if they run only for a new record, as in
-    `if new < record: record = new`. The comparison may be anywhere in the function."""
+    """The statements around a site, if they run only for a new record, as under
+    `if new < record: record = new`, a flag that says so, or a guard that leaves otherwise."""
     nodes = around(site)
-    if not nodes:
-        return None
-    orderings = [
-        (_terms(node.left), _terms(node.comparators[0]))
-        for node in ast.walk(nodes[-1])
-        if isinstance(node, ast.Compare) and isinstance(node.ops[0], _ORDERINGS)
-    ]
     for inner, outer in pairwise(nodes):
         fields = (getattr(outer, name, None) for name in ("body", "orelse"))
-        block = next((f for f in fields if isinstance(f, list) and inner in f), [])
-        before = block[: block.index(inner)] if block else []
-        guarded = any(isinstance(s, ast.If) and isinstance(s.body[-1], _LEAVES) for s in before)
-        if isinstance(outer, ast.If) and block and any(_sets_record(s, orderings) for s in block):
+        block = next((f for f in fields if isinstance(f, list) and inner in f), None)
+        if block is None:
+            continue
+        if isinstance(outer, ast.If) and _sets_record(block, _with_flags(outer.test, nodes[-1])):
             return span_of(outer)
-        if guarded and any(_sets_record(s, orderings) for s in block):
+        before = (s for s in block[: block.index(inner)] if isinstance(s, ast.If))
+        if _sets_record(block, [s.test for s in before if isinstance(s.body[-1], _LEAVES)]):
             return *span_of(inner)[:2], *span_of(block[-1])[2:]
         if isinstance(outer, LOOPS):
             break
     return None
+
+
+def _with_flags(test: ast.expr, scope: ast.AST) -> list[ast.expr]:
+    names, assignments = _terms(test), (n for n in ast.walk(scope) if isinstance(n, ast.Assign))
+    return [test, *(node.value for node in assignments if _terms(node.targets[0]) & names)]
 
 
 def _terms(node: ast.AST) -> set[str]:
@@ -115,11 +114,15 @@ def _terms(node: ast.AST) -> set[str]:
     return {term for part in ast.iter_child_nodes(node) for term in _terms(part)}
 
 
-def _sets_record(statement: ast.stmt, orderings: list[tuple[set[str], set[str]]]) -> bool:
-    if not isinstance(statement, ast.Assign):
-        return False
-    stored, given = _terms(statement.targets[0]), _terms(statement.value)
-    return any((a & stored and b & given) or (b & stored and a & given) for a, b in orderings)
+def _sets_record(block: list[ast.stmt], tests: list[ast.expr]) -> bool:
+    """Whether one side of an ordering in the tests is assigned to the other."""
+    stores = [(_terms(s.targets[0]), _terms(s.value)) for s in block if isinstance(s, ast.Assign)]
+    for node in (node for test in tests for node in ast.walk(test)):
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], _ORDERINGS):
+            a, b = _terms(node.left), _terms(node.comparators[0])
+            if any((a & to and b & given) or (b & to and a & given) for to, given in stores):
+                return True
+    return False
 
 
 def alias_of(source: Source, module: str) -> str | None:

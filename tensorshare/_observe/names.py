@@ -46,6 +46,11 @@ def _signature(value: Value) -> Any:
     return value.type, value.members[0].allocation if value.members else None
 
 
+def _content(value: Value) -> int | None:
+    """For arrays whose death cannot be watched, the content must vouch for the id too."""
+    return None if value.layout is None or value.layout.library == "torch" else value.fingerprint
+
+
 def _worth_a_handle(value: Value) -> bool:
     return bool(value.cuts or value.length) or value.sort in _HOLDERS
 
@@ -53,7 +58,7 @@ def _worth_a_handle(value: Value) -> bool:
 class Names:
     def __init__(self) -> None:
         self._handles: Recent[Handle] = Recent(MAX_HANDLES)
-        self._origins: Recent[tuple[Any, Origin, tuple[Cut, ...]]] = Recent(MAX_ORIGINS)
+        self._origins: Recent[tuple[Any, Origin, tuple[Cut, ...], int | None]] = Recent(MAX_ORIGINS)
 
     def bind(
         self, scope: int, site: Site, value: Value, link: Link, clock: int, frame: int
@@ -73,7 +78,7 @@ class Names:
                 for region, held in handle.held.items()
             )
         self._handles.put(slot, handle)
-        self._origins.put(value.object_id, (_signature(value), handle, value.cuts))
+        self._origins.put(value.object_id, (_signature(value), handle, value.cuts, _content(value)))
         return handle, earlier
 
     def recall(self, scope: int, value: Value, clock: int, frame: int) -> None:
@@ -84,6 +89,8 @@ class Names:
             if not _worth_a_handle(value):
                 return
             self.trace(value)
+            if value.site.kind is Kind.ATTRIBUTE and any(h.site.local for h in value.handles()[:1]):
+                value.origin = None  # its latest name was a passing one, not where it came from
             handle = Handle(Link.NAME, value.site, clock, value, name_key(value.site), frame)
             self._handles.put(slot, handle)
         value.origin = value.handle = handle
@@ -92,7 +99,9 @@ class Names:
     def publish(self, value: Value) -> None:
         """Let the next place that meets this object know where it came from."""
         if value.origin is not None:
-            self._origins.put(value.object_id, (_signature(value), value.origin, value.cuts))
+            self._origins.put(
+                value.object_id, (_signature(value), value.origin, value.cuts, _content(value))
+            )
 
     def trace(self, value: Value, since: int = 0) -> bool:
         known = self._origins.get(value.object_id)
@@ -100,7 +109,9 @@ class Names:
             return False
         if not since and value.sort is not Sort.ARRAY and not value.members:
             return False  # only a recent sighting can vouch for a bare id
-        _, value.origin, value.cuts = known
+        if not since and known[3] != _content(value):
+            return False  # a new array, made unseen where a dead one was
+        _, value.origin, value.cuts, _ = known
         return True
 
 

@@ -11,6 +11,7 @@ from running import ROOT, explain_quickly, with_edits
 from tensorshare._rules.registry import RULES
 
 PROGRAMS = sorted((ROOT / "tests/programs").glob("*-*/*.py"))
+CORRECT = sorted((ROOT / "tests/programs/correct").glob("*.py"))
 each_program = pytest.mark.parametrize("path", PROGRAMS, ids=lambda p: f"{p.parent.name}/{p.stem}")
 # One hazard, seen from its two ends.
 SAME_HAZARD = {"write-through", "stale-snapshot"}
@@ -52,3 +53,11 @@ def test_the_twin_is_silent(path, tmp_path):
     run = explain_quickly(tmp_path, halves(path)[1])
     assert not shows_harm(run), run.stderr
     assert run.report["findings"] == []
+
+
+@pytest.mark.parametrize("options", [(), ("--exhaustive",)], ids=["sampled", "exhaustive"])
+@pytest.mark.parametrize("path", CORRECT, ids=lambda path: path.stem)
+def test_intended_sharing_is_silent(path, options, tmp_path):
+    run = explain_quickly(tmp_path, path.read_text(), *options)
+    assert run.code == 0, run.stderr
+    assert run.alarms == []

@@ -33,6 +33,8 @@ def _record(value: Value) -> Record | None:
             continue
         if handle.parent is None or handle.parent.link is Link.COPY:
             continue
+        if handle.parent.link is Link.NEW and handle.parent.layout and handle.parent.layout.address:
+            continue  # the array's first owner
         for array in value.arrays():
             held = handle.held.get(array.layout.region) if array.layout else None
             if held and held.allocation is array.allocation:
@@ -77,6 +79,10 @@ class Records(Listener):
         record = _record(value)
         if record is None or self._rule.has_reported(record.handle.site):
             return
+        handle, _, _, held = record
+        by_name = value.handles()[0] is handle and self._run.name_watched(handle.key, handle.clock)
+        if held.allocation.written == held.written and not by_name:
+            return  # the write that went unseen may have been meant for this very name
         block = syntax.record_block(record.handle.site)
         inside = (
             site.source is record.handle.site.source and block and syntax.contains(block, site.span)
