@@ -86,6 +86,12 @@ def _packed(source: Layout, dtype: str, target: str) -> list[Steps]:
         ),
         (f"array.array({code!r}, {flat})", wrap, *shaped),
         (f"struct.pack('{count}{code}', *{flat})", "bytearray({x})", wrap, *shaped),
+        (
+            f"struct.pack('{count}{code}', *{flat})",
+            "bytearray({x})",
+            f"np.ndarray({source.shape}, {code!r}, {{x}})",
+            *[_FROM_NUMPY] * (target == "torch"),
+        ),
     ]
 
 

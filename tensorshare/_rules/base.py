@@ -105,7 +105,7 @@ def at(site: Site, role: str, note: str = "", stack: Stack = ()) -> Location:
 def changed_at(past: Past | None, times: int = 1) -> Location | None:
     if past is None:
         return None
-    return at(past.site, "changed", f"seen {times:,} times" if times > 1 else "", past.stack)
+    return at(past.site, "changed", f"at least {times:,} times" if times > 1 else "", past.stack)
 
 
 def name_of(handle: Handle) -> str:

@@ -2,7 +2,7 @@
 // Every string from the report enters the page as a text node, never as markup.
 const report = JSON.parse(document.getElementById("report").textContent);
 const byId = (id) => document.getElementById(id);
-const PAGE = { findings: 50, maps: 20, rows: 200, lines: 1000 };
+const PAGE = { findings: 50, maps: 20, rows: 200, lines: 400 };
 
 function make(tag, attributes, ...children) {
   const node = document.createElement(tag);
