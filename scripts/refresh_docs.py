@@ -19,7 +19,11 @@ def output_of(command):
     program, *arguments = shlex.split(command)
     launcher = ["-m", "tensorshare"] if program == "tensorshare" else []
     done = subprocess.run(
-        [sys.executable, *launcher, *arguments], cwd=ROOT, capture_output=True, text=True, check=True
+        [sys.executable, *launcher, *arguments],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        check=True,
     )
     return done.stdout + _TENSORFLOW_LOG.sub("", done.stderr)
 

@@ -47,7 +47,13 @@ def numbers_layout(obj: Any) -> Layout | None:
     return layout
 
 
+def _queued(obj: Any) -> Any:
+    """The items of a `queue.Queue`; anything else as it is."""
+    return attribute(obj, "queue", obj) if module_of(type(obj)) == "queue" else obj
+
+
 def length(obj: Any) -> int | None:
+    obj = _queued(obj)
     for base in (dict, *_SEQUENCES):
         if inherits(type(obj), base):
             return base.__len__(obj)
@@ -71,6 +77,7 @@ def _key_text(key: Any) -> str:
 
 def children(obj: Any, width: int | None, objects: bool) -> Iterable[tuple[str, Any]] | None:
     """None for what is no container."""
+    obj = _queued(obj)
     cls = type(obj)
     if inherits(cls, dict):
         entries = dict.items(obj)

@@ -58,7 +58,7 @@ FILLERS = listed(
     fill put copyto fill_diagonal put_along_axis readinto recv_into"""
 )
 MASKED_WRITERS = listed("masked_fill_ masked_scatter_ putmask place")
-KEEPERS = listed("append appendleft insert extend add setdefault")
+KEEPERS = listed("append appendleft insert extend add setdefault put put_nowait")
 EQUALITY = listed(
     "Eq NotEq eq ne equal allclose isclose array_equal array_equiv not_equal assert_close"
 )

@@ -58,6 +58,7 @@ def carried(operation: Operation, result: Value, new: tuple[Cut, ...] = ()) -> t
     leaves_torch = bool(operation.conversions) and bool(
         result.layout and result.layout.library != "torch"
     )
+    rebuilt = bool(operation.conversions)
     groups = [new]
     for value in tainted:
         term = sums and not value.requires_grad and _is_scalar(value)
@@ -66,7 +67,9 @@ def carried(operation: Operation, result: Value, new: tuple[Cut, ...] = ()) -> t
                 cut._replace(
                     added=term or (cut.added and linear and result.requires_grad),
                     explicit=cut.explicit and not leaves_torch,
-                    left_torch=cut.left_torch or leaves_torch,
+                    left_torch=cut.left_torch
+                    or leaves_torch
+                    or (rebuilt and value.sort is not Sort.ARRAY),
                 )
                 for cut in value.cuts
             )

@@ -213,12 +213,13 @@ def _looped_over(probe: Probe, value: Value) -> list[Value]:
 def _from_loop(state: State, probe: Probe, value: Value) -> None:
     candidates: list[Value] = state.loops.get((probe.execution.scope, probe.site.statement)) or []
     first = next((array.allocation for array in value.arrays()), None)
+    ids = {array.object_id for array in value.arrays()}
     for over in candidates if first else ():
         if over.sort is Sort.ARRAY and over.allocation is first:
             value.origin = Origin(Link.VIEW, over.site, state.clock, value.layout, over.origin)
             value.cuts = over.cuts
             return
-        holds_it = len(candidates) == 1 or any(m.allocation is first for m in over.members)
+        holds_it = len(candidates) == 1 or any(m.object_id in ids for m in over.members)
         if over.sort is Sort.CONTAINER and holds_it:
             value.origin = Origin(Link.ITEM, over.site, state.clock, value.layout, over.origin)
             return

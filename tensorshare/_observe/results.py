@@ -84,7 +84,7 @@ def _is_lookup(operation: Operation) -> bool:
     return kind is Kind.SUBSCRIPT or (callee is not None and callee.package in _CONTAINER_HOMES)
 
 
-_CONTAINER_HOMES = ("builtins", "collections")
+_CONTAINER_HOMES = ("builtins", "collections", "queue")
 
 
 def _looked_up(state: State, operation: Operation, container: Value, result: Value) -> None:

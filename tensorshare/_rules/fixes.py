@@ -10,7 +10,7 @@ from .._evidence.source import Kind, Site, Span, one_line
 from .._evidence.values import Sort, Value
 from .._report.model import Edit
 
-_PRIMARIES = (Kind.NAME, Kind.ATTRIBUTE, Kind.SUBSCRIPT, Kind.CALL, Kind.DISPLAY)
+_PRIMARIES = (Kind.NAME, Kind.BIND, Kind.ATTRIBUTE, Kind.SUBSCRIPT, Kind.CALL, Kind.DISPLAY)
 
 
 class Fix(NamedTuple):
@@ -66,6 +66,8 @@ def copy_code(site: Site, library: str | None, *, detach: bool = False) -> tuple
 
 def copy_at(site: Site, library: str | None, *, detach: bool = False) -> Fix:
     code, needs = copy_code(site, library, detach=detach)
+    if site.kind is Kind.BIND:  # one of several names that a statement binds
+        return Fix(f"{site.name} = {code}  # after line {site.line}")
     return replace(site, code, needs=needs)
 
 

@@ -23,7 +23,9 @@ def _fix(cut: Cut) -> fixes.Fix:
     if site.target is not None and site.target.text == "math":
         return fixes.replace(site.target, fixes.module_name(site, "torch"), needs="torch")
     if cut.left_torch:
-        return fixes.Fix(f"compute this with torch operations on `{source.text}` itself")
+        return fixes.Fix(
+            f"keep `{source.text}` a tensor all the way, with torch operations and torch.stack"
+        )
     return fixes.replace(site, fixes.operand(source))
 
 

@@ -67,6 +67,8 @@ class LegacyConstructor(Rule):
             at(operation.site, "read", "before anything was written to it", self.run.stack()),
         ]
         fix = fixes.replace(site, f"{torch}.zeros({star}{sizes}{dtype})", needs="torch")
+        if "int" in (array.layout.dtype or "") and len(site.arguments) == 1 and not star:
+            fix = fixes.replace(site, f"{torch}.tensor([{sizes}]{dtype})", needs="torch")
         self.report(site, f"`{site.text}` was used uninitialised", story, fix)
 
     def _precision(self, operation: Operation, source: Value, result: Value) -> None:

@@ -27,6 +27,10 @@ def _out_of_place(site: Site) -> fixes.Fix:
     store = site.target if site.kind is Kind.UPDATE else site
     if store is not None and store.kind is Kind.STORE_ITEM and store.target is not None:
         name = store.target.code
+        reads = (s for s in site.watch.sites if s.kind is Kind.SUBSCRIPT and s.target is not None)
+        own = next((read for read in reads if read.target.code == name), None)
+        if own is not None:
+            return fixes.copy_at(own, "torch")
         code = f"{name} = {name}.clone(); {site.source.segment(site.statement)}"
         return fixes.replace(site, code, span=site.statement)
     if site.kind is Kind.CALL and site.arguments:

@@ -37,7 +37,8 @@ class SlowConstruction(Rule):
             "asarray",
         ) and not words.is_legacy_constructor(callee):
             return
-        if site.parent is not None and site.parent.kind is Kind.STORE_ITEM:
+        stored = site.parent is not None and site.parent.kind is Kind.STORE_ITEM
+        if stored or any(argument.name == "tolist" for argument in site.arguments):
             return  # redundant-copy offers the better rewrite
         source, made = (
             operation.arguments[0] if operation.arguments else None,

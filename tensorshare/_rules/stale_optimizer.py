@@ -79,9 +79,8 @@ class StaleOptimizer(Rule):
         if len(self._cleared) < 256:
             self._cleared.add(key)
         everything = len(idle) == sum(bool(p.layout.requires_grad) for p in step.parameters)
-        if not everything or any(leaf.identity in self._stepped for leaf in idle):
-            idle = [leaf for leaf in idle if not step.in_a_module(leaf.identity)]
         if not everything:
+            idle = [leaf for leaf in idle if not step.in_a_module(leaf.identity)]
             orphans = [leaf for leaf in orphans if step.in_a_module(leaf.identity)]
         ranks = [Counter(len(leaf.layout.shape or ()) for leaf in side) for side in (idle, orphans)]
         if ranks[0] & ranks[1]:

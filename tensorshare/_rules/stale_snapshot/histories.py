@@ -91,7 +91,8 @@ class Histories(Listener):
             for array in value.arrays():
                 self._changed_by_its_lender(site, array)
         is_latest = operation.index is not None and operation.index.plain in (-1, (-1,))
-        if site.kind is Kind.SUBSCRIPT and receiver and result and not is_latest:
+        takes = site.kind is Kind.SUBSCRIPT or operation.name in ("get", "get_nowait", "popleft")
+        if takes and receiver and result and not is_latest:
             for array in result.arrays():
                 for entry in _entries(array):
                     if receiver.length and entry.container == receiver.object_id:

@@ -80,6 +80,8 @@ class WriteThrough(Rule):
                     or keep.site.function == loan.alias.site.function
                 )
                 loan.returned |= returns and own
+                if returns:
+                    self._refetching.returned(loan.write.site)
                 stored = keep.container is not None and keep.container.length is not None
                 yielded = keep.escapes and keep.site.role is Role.YIELDED
                 if stored or yielded or (returns and borrowing.accumulates(loan.write)):
@@ -128,7 +130,10 @@ class WriteThrough(Rule):
 
     def _borrower_used(self, loan: Loan, operation: Operation, lineage: list[Origin]) -> None:
         outside = any(step.link is Link.RETURN for step in lineage[: lineage.index(loan.alias)])
-        if (outside or not _is_summary(operation.result)) and not operation.passing:
+        sorted_for_it = loan.write.name in ("sort", "partition")
+        if (
+            outside or sorted_for_it or not _is_summary(operation.result)
+        ) and not operation.passing:
             loan.consumed = loan.consumed or operation.site
             if loan.owner_read is not None:
                 self._owner_used(loan, *loan.owner_read)

@@ -15,7 +15,7 @@ from ..base import is_attribute
 _PLAIN_VIEWS = words.listed(
     "narrow select unbind chunk split diagonal view_as_real parameters state_dict values"
 )
-_BLANK = words.listed("zeros empty zeros_like empty_like full ones new_zeros new_empty")
+_BLANK = words.listed("zeros empty zeros_like empty_like new_zeros new_empty")
 _ACCUMULATES = words.listed("Add Sub add_ sub_ addcmul_ addcdiv_ lerp_ index_add_ at")
 
 

@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..._analysis.overlap import overlaps
+from ..._evidence import vocabulary as words
 from ..._evidence.events import Write
 from ..._evidence.source import Kind, Site
 from ..._evidence.values import Handle, Link, Origin
 from ..._report.model import Finding
 from ..base import Rule, at, is_attribute
-from .borrowing import copy_at_step
+from .borrowing import accumulates, copy_at_step
 
 MAX_REGIONS, MAX_STORES = 512, 4
+_CASTS = words.DTYPE_CALLS | words.listed("to cpu as_tensor asarray Tensor FloatTensor contiguous")
 
 
 @dataclass
@@ -22,6 +24,12 @@ class Served:
     step: Origin
     items: dict[int, int] = field(default_factory=dict)  # how many each store has, by its id
     twice: bool = False
+    handed_out: bool = False
+
+
+def _is_cast(step: Origin) -> bool:
+    """A call that would have copied, given other data."""
+    return step.link is Link.CALL and step.callee is not None and step.callee.name in _CASTS
 
 
 class Refetching:
@@ -37,8 +45,8 @@ class Refetching:
         cached = next((s for s in lineage if s.callee is not None and s.callee.memoised), None)
         store = next((s for s in lineage if isinstance(s, Handle) and is_attribute(s)), None)
         in_getitem = any(step.site.function.endswith("__getitem__") for step in lineage)
-        is_tally = write.layout.size == 1
-        if cached is None and (not in_getitem or store is None or is_tally):
+        is_tally, is_cast = write.layout.size == 1, any(map(_is_cast, lineage))
+        if cached is None and (not (in_getitem or is_cast) or store is None or is_tally):
             return
         step = cached or next((s for s in lineage if s.link in (Link.VIEW, Link.ITEM)), None)
         if step is None or write.target.allocation is None:
@@ -47,14 +55,26 @@ class Refetching:
         fresh = "filled" in notes and overlaps(notes["filled"][1], write.layout)
         if fresh and notes["filled"][0].function == write.site.function:
             return  # scratch space or a lazy cache, loaded anew before this write
+        if not (cached or in_getitem) and (
+            accumulates(write) or step.site.kind is not Kind.SUBSCRIPT
+        ):
+            return
         served = self._served.setdefault(write.site, Served(write, step))
+        served.handed_out |= bool(cached or in_getitem)
         if cached is None and store is not None and len(served.items) <= MAX_STORES:
             shape = store.layout.shape if store.layout else None
             served.items[store.object_id] = shape[0] if shape else store.length or 0
-        seen, key = notes.setdefault("served", {}), (write.site, write.layout.region)
+        seen, key = (
+            notes.setdefault("served", {}),
+            (write.site, (step.layout or write.layout).region),
+        )
         served.twice |= seen.get(key, step) is not step
         if len(seen) < MAX_REGIONS:
             seen[key] = step
+
+    def returned(self, write: Site) -> None:
+        if write in self._served:
+            self._served[write].handed_out = True
 
     def _more_writes_than_items(self, site: Site, served: Served) -> bool:
         """Then one was fetched twice, whether or not sampling saw it."""
@@ -67,7 +87,7 @@ class Refetching:
 
     def findings(self) -> Iterator[Finding]:
         for site, served in self._served.items():
-            if served.twice or self._more_writes_than_items(site, served):
+            if served.handed_out and (served.twice or self._more_writes_than_items(site, served)):
                 write, step = served.write, served.step
                 where = "the cache" if step.callee and step.callee.memoised else "the stored data"
                 story = [
