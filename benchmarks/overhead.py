@@ -76,7 +76,7 @@ def scaling():
             script = generated(folder, lines)
             plain, observed = best_of([[script], [*EXPLAIN, script]])
             yield f"time added to a script of {lines:,} lines", f"{observed[1] - plain[1]:.2f} s"
-    for options, count in (([], 200_000), (["--exhaustive"], 3_000)):
+    for options, count in (([], 200_000), (["--exhaustive"], 2_000)):
         few, many = best_of(
             [[*EXPLAIN, *options, WORKLOADS[-1], n] for n in (count, 10 * count)], 1
         )

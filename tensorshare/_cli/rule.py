@@ -16,7 +16,7 @@ def rule(name: str | None) -> None:
     from .._rules import registry
 
     if name is None:
-        rows = [(n, kind.severity, registry.summary(n)) for n, kind in registry.RULES.items()]
+        rows = [(n, registry.load(n).severity, registry.summary(n)) for n in registry.RULES]
         click.echo(tabulate(rows, ["rule", "severity", "what was seen"], maxcolwidths=60))
         return
     with options.as_usage_errors():

@@ -50,7 +50,7 @@ def explain(
         raise TypeError(f"explain takes a function or method, not {function!r}")
     session = Session.running()
     with session.observer.paused():
-        code = session.state.guarded(recompiling.observe, function, session)
+        code = session.guarded(recompiling.observe, function, session)
     name = getattr(function, "__qualname__", type(function).__name__)
     explanation = Explanation(
         name, code, session, quiet=quiet, exhaustive=exhaustive, ignore=ignore

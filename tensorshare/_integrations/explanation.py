@@ -105,13 +105,13 @@ class Explanation:
     def _begin(self, arguments: dict[str, Any]) -> Call | None:
         self.calls += 1
         with self._session.observer.paused():
-            return self._session.state.guarded(lambda: Call(arguments, thorough=self._exhaustive))
+            return self._session.guarded(lambda: Call(arguments, thorough=self._exhaustive))
 
     def _end(self, call: Call | None, result: Any, error: BaseException | None = None) -> None:
         if error is not None:
             self._session.observer.crashed(error)
         with self._session.observer.paused():
-            self._session.state.guarded(self._record, call, result)
+            self._session.guarded(self._record, call, result)
 
     def _record(self, call: Call | None, result: Any) -> None:
         if call is not None:
@@ -120,7 +120,7 @@ class Explanation:
         if len(self._outcomes) < MAX_OUTCOMES:
             self._outcomes.setdefault(self._last.key, self._last)
             news.add(self._last.key)
-        rows = self._session.state.ledger.rows
+        rows = self._session.rows
         if len(rows) != self._rows:
             self._rows = len(rows)
             news |= {key for key, row in rows.items() if row.site.watch in self._gates}

@@ -27,7 +27,9 @@ def load_ipython_extension(shell: Any) -> None:
         for option in set(options) - {"--exhaustive", "--all"}:
             raise UsageError(f"%%explain takes --exhaustive and --all, not {option}")
         session.new_tables()
-        session.state.sampler.exhaustive = session.settings.exhaustive or "--exhaustive" in options
+        session.observer.sampler.exhaustive = (
+            session.settings.exhaustive or "--exhaustive" in options
+        )
         label = f"In[{max(len(shell.history_manager.input_hist_raw) - 1, 1)}]"
         while label in session.sources:
             label += "'"

@@ -47,7 +47,7 @@ class ObservedRun:
         ]
         self._reports += [{**report, "findings": []} for report in children]
         self._session.new_rules()
-        self._session.state.sampler.wake_all()
+        self._session.observer.sampler.wake_all()
         return merge([{**empty(), "findings": [{**f, "tests": [test]} for f in found]}])["findings"]
 
     def pytest_collection_finish(self) -> None:

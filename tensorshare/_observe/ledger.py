@@ -53,6 +53,9 @@ class Map:
 
 class Ledger:
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         self.rows: dict[Any, Row] = {}
         self.mutations: dict[Any, Mutation] = {}
         self.maps: dict[Site, Map] = {}

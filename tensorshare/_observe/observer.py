@@ -5,29 +5,36 @@ from __future__ import annotations
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .._backends.base import NO_ANCHOR
-from . import crashes, expressions
 from .compiling import Unit
+from .faults import Faults
 from .gate import LOOKUP_NAME, Gate, Probes
-from .probe import Execution, Probe
-from .state import State
+from .sampling import Sampler
 
-MAX_PENDING = 64
+if TYPE_CHECKING:
+    from .inspector import Inspector
+
 # A finaliser that runs inside a probe may wait for a thread that is waiting for us.
 _PATIENCE = 0.5
+_ARRAY_MODULES = frozenset(("numpy", "torch", "pyarrow", "PIL", "array", "mmap", "ctypes"))
+_BUFFERS = frozenset(map(id, (bytes, bytearray, memoryview)))
 
 
 class Observer:
-    def __init__(self, exhaustive: bool, load: Callable[[str], Unit | None]) -> None:
-        """`load` rewrites a file that this process knows only from a pickled function."""
-        self.state, self._load = State(exhaustive), load
+    def __init__(
+        self, exhaustive: bool, load: Callable[[str], Unit | None], hire: Callable[[], Inspector]
+    ) -> None:
+        """`load` rewrites a file that this process knows only from a pickled function. `hire`
+        loads the bulk of the tool, which a program without arrays never pays for."""
+        self.sampler, self.faults = Sampler(exhaustive), Faults()
+        self.units: dict[str, Unit] = {}  # by file name
+        self.inspector: Inspector | None = None
         self.after_statement: Callable[[], None] | None = None
+        self._load, self._hire = load, hire
         self._lock, self._busy = threading.RLock(), False
         os.register_at_fork(after_in_child=self._new_lock)
 
@@ -50,13 +57,13 @@ class Observer:
 
     def crashed(self, error: BaseException) -> None:
         with self.paused():
-            self.state.guarded(crashes.examine, self.state, error)
-            self.state.looker.anchor, self.state.frame = NO_ANCHOR, None
+            if self.inspector is not None:
+                self.faults.guarded(self.inspector.crashed, error)
 
     def _gate_for(self, key: bytes) -> Any:
         """The gate of this process for a statement in a function that came through a pickle."""
         number, _, filename = key.decode(errors="surrogateescape").partition(":")
-        unit = self.state.units.get(filename) or self._load(filename)
+        unit = self.units.get(filename) or self._load(filename)
         return unit.gates[int(number)] if unit and int(number) < len(unit.gates) else b""
 
     def _enter(self) -> bool:
@@ -68,18 +75,20 @@ class Observer:
         self._busy = True
         return True
 
+    def prepare(self) -> None:
+        self.inspector = self.inspector or self.faults.guarded(self._hire)
+
     def _begin(self, gate: Gate, frame: FrameType) -> None:
         gate.pending.pop(id(frame), None)
         if not self._enter():
             gate.skip(0)
             return
         try:
-            sampler = self.state.sampler
-            execution = Execution(gate, frame, sampler.clock, sampler.begin(gate))
-            gate.rows, execution.thorough = execution.rows, sampler.is_thorough(gate)
-            if len(gate.pending) >= MAX_PENDING:  # left behind by exceptions and short circuits
-                del gate.pending[next(iter(gate.pending))]
-            gate.pending[id(frame)] = execution
+            in_burst = self.sampler.begin(gate)
+            if self.inspector is None and not sys.modules.keys().isdisjoint(_ARRAY_MODULES):
+                self.prepare()
+            if self.inspector is not None:
+                self.inspector.begin(gate, frame, in_burst)
         finally:
             self._busy = False
             self._lock.release()
@@ -87,30 +96,19 @@ class Observer:
     def _see(
         self, gate: Gate, frame: FrameType, slot: int, temporary: bool, obj: Any, roots: Any
     ) -> None:
-        execution = gate.pending.get(id(frame))
-        if execution is None or not self._enter():
+        is_first = self.inspector is None and id(type(obj)) in _BUFFERS
+        if not (is_first or id(frame) in gate.pending) or not self._enter():
             return
-        state = self.state
-        sampler, looker = state.sampler, state.looker
         try:
-            started = time.perf_counter()
-            sampler.clock += 1
-            state.frame, looker.frame, looker.work = frame, execution.scope, 0
-            probe = Probe(execution, gate.sites[slot], frame, roots, looker)
-            state.guarded(expressions.see, state, probe, obj, temporary)
-            if looker.work:
-                gate.work += looker.work
-                if not gate.has_arrays:  # new array code, perhaps long after the rest went quiet
-                    gate.has_arrays = True
-                    sampler.restart(gate)
-            if slot == len(gate.sites) - 1:
-                gate.pending.pop(id(frame), None)
-                if self.after_statement is not None and gate.has_arrays:
-                    state.guarded(self.after_statement)
-            # A first execution also loads back ends, which says nothing about later ones.
-            cost = time.perf_counter() - started if gate.executions > 1 else 0.0
-            sampler.spent += cost
-            sampler.spent_on_bursts += cost * execution.in_burst
+            if is_first:
+                self.prepare()
+            if self.inspector is None:
+                return
+            if is_first:
+                self.inspector.begin(gate, frame, in_burst=False)
+            ended = self.inspector.see(gate, frame, slot, temporary, obj, roots)
+            if ended and gate.has_arrays and self.after_statement is not None:
+                self.faults.guarded(self.after_statement)
         finally:
-            state.frame, looker.anchor, self._busy = None, NO_ANCHOR, False
+            self._busy = False
             self._lock.release()

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._evidence.source import Kind, Role, Site, Source, span_of
-from .._evidence.vocabulary import METADATA
 from .gate import Gate
 from .planning import COMPREHENSIONS, Plan, Scope, at, changed
 
@@ -277,6 +276,8 @@ def _parameters(arguments: ast.arguments) -> list[ast.arg]:
 
 def _data_names(node: Any) -> Iterator[ast.Name]:
     """The variables whose elements an expression reads."""
+    from .._evidence.vocabulary import METADATA
+
     called = getattr(node, "func", None)
     name = getattr(called or node, "attr", None) or getattr(called, "id", None)
     identity = isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot)

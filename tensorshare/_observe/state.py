@@ -12,6 +12,7 @@ from .._evidence.events import Listener, Stack
 from .._evidence.source import Site
 from .._evidence.values import Origin
 from .compiling import Unit
+from .faults import Faults
 from .ledger import Ledger
 from .looking import Looker
 from .names import Names, Recent
@@ -21,13 +22,11 @@ MAX_STACK, MAX_CLOSER_LOOKS = 6, 3
 
 
 class State:
-    def __init__(self, exhaustive: bool) -> None:
-        self.sampler = Sampler(exhaustive)
+    def __init__(self, sampler: Sampler, faults: Faults, units: dict[str, Unit]) -> None:
+        self.sampler, self.guarded, self.units = sampler, faults.guarded, units
         self.looker = Looker(self.sampler)
         self.names, self.ledger = Names(), Ledger()
-        self.units: dict[str, Unit] = {}  # by file name
         self._hooks: dict[str, list[Callable[[Any], None]]] = {}
-        self.errors: dict[str, None] = {}
         self.frame: FrameType | None = None  # only while a probe runs
         self.loops: Recent[Any] = Recent(256)  # what each loop header last iterated over
         self.yielded: Recent[Any] = Recent(256)  # the cuts in each comprehension's elements
@@ -46,24 +45,6 @@ class State:
     def tell(self, hook: str, event: Any) -> None:
         for action in self._hooks[hook]:
             self.guarded(action, event)
-
-    def guarded(self, action: Callable[..., Any], *arguments: Any) -> Any:
-        """A fault in the tool is reported, and never reaches the program."""
-        try:
-            return action(*arguments)
-        except RecursionError:
-            raise
-        except Exception as error:
-            if "RecursionError" in str(error):  # ctypes wraps it
-                raise RecursionError from None
-            trace = error.__traceback__
-            while trace is not None and trace.tb_next is not None:
-                trace = trace.tb_next
-            code = trace.tb_frame.f_code if trace else None
-            where = f"{code.co_qualname}, line {trace.tb_lineno}" if trace and code else ""
-            if len(self.errors) < 20:
-                self.errors[f"{type(error).__name__}: {str(error)[:200]} (in {where})"] = None
-            return None
 
     @property
     def graphs(self) -> Any:

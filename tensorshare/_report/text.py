@@ -9,8 +9,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tabulate import tabulate
-
 from . import wording
 from .model import Finding, Location, Report, is_estimate
 from .printable import printable
@@ -79,6 +77,8 @@ def _expression(row: Row, above: Row | None, sources: int) -> str:
 
 
 def _table(rows: list[Row]) -> str:
+    from tabulate import tabulate
+
     def site(row: Row) -> tuple[Any, ...]:
         return row["file"], row["line"], row["column"], row["expression"]
 

@@ -1,57 +1,33 @@
-"""The rules by name, and their pages."""
+"""The rules by name, and their pages. A rule's code is loaded only when it is needed."""
 
 from __future__ import annotations
 
-import difflib
+import importlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .base import Rule
-from .dangling_buffer import DanglingBuffer
-from .discarded_result import DiscardedResult
-from .failed_conversion import FailedConversion
-from .grad_cut import GradCut
-from .graph_retained import GraphRetained
-from .legacy_constructor import LegacyConstructor
-from .lost_write import LostWrite
-from .modified_before_backward import ModifiedBeforeBackward
-from .overlapping_write import OverlappingWrite
-from .oversized_storage import OversizedStorage
-from .readonly_write import ReadonlyWrite
-from .redundant_copy import RedundantCopy
-from .reinterpreted_bytes import ReinterpretedBytes
-from .silent_grad_corruption import SilentGradCorruption
-from .slow_construction import SlowConstruction
-from .stale_optimizer import StaleOptimizer
-from .stale_snapshot import StaleSnapshot
-from .write_through import WriteThrough
+if TYPE_CHECKING:
+    from .base import Rule
 
-RULES: dict[str, type[Rule]] = {
-    rule.name: rule
-    for rule in (
-        WriteThrough,
-        StaleSnapshot,
-        LostWrite,
-        OverlappingWrite,
-        ReadonlyWrite,
-        DanglingBuffer,
-        ReinterpretedBytes,
-        LegacyConstructor,
-        FailedConversion,
-        DiscardedResult,
-        GradCut,
-        SilentGradCorruption,
-        ModifiedBeforeBackward,
-        GraphRetained,
-        StaleOptimizer,
-        RedundantCopy,
-        SlowConstruction,
-        OversizedStorage,
-    )
-}
+RULES = (
+    *("write-through", "stale-snapshot", "lost-write", "overlapping-write", "readonly-write"),
+    *("dangling-buffer", "reinterpreted-bytes", "legacy-constructor", "failed-conversion"),
+    *("discarded-result", "grad-cut", "silent-grad-corruption", "modified-before-backward"),
+    *("graph-retained", "stale-optimizer"),
+    *("redundant-copy", "slow-construction", "oversized-storage"),
+)
+
+
+def load(name: str) -> type[Rule]:
+    """`lost-write` is the class `LostWrite` in `lost_write.py`."""
+    module = importlib.import_module(f".{name.replace('-', '_')}", __package__)
+    return getattr(module, name.title().replace("-", ""))
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
+    import difflib
+
     (nearest,) = difflib.get_close_matches(name, list(valid), n=1, cutoff=0)
     return f"unknown {kind} {name!r}; the nearest is {nearest!r}"
 

@@ -111,7 +111,7 @@ class Family:
             with contextlib.suppress(OSError):
                 (self._home() / f"{os.getpid()}.open").touch()
         now, session = time.monotonic(), self._session
-        news = len(session.state.ledger.rows) + sum(rule.count for rule in session.rules)
+        news = len(session.rows) + sum(rule.count for rule in session.rules)
         affordable = self._spent < ALLOWANCE + SHARE * (now - self._born)
         if affordable and (news != self._news or now - self._saved > SAVE_SECONDS):
             self.save(final=False)
@@ -125,7 +125,7 @@ class Family:
         with contextlib.suppress(OSError):  # the first process has ended, and removed the folder
             claim = self._home() / "measured"
             measure = final and measure and not claim.exists()
-            report = self._session.state.guarded(lambda: self._session.report(measure=measure))
+            report = self._session.guarded(lambda: self._session.report(measure=measure))
             if report is None:
                 return
             if measure and any(finding["severity"] == "hint" for finding in report["findings"]):

@@ -17,6 +17,7 @@ from .children import Family
 from .destination import Destination, to_terminal
 from .session import Session
 from .settings import Settings
+from .shadowing import own_imports
 
 _OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
 Launcher = Callable[[Session], Callable[[], object]]
@@ -24,7 +25,6 @@ Launcher = Callable[[Session], Callable[[], object]]
 
 class Run:
     def __init__(self, settings: Settings, destination: Destination) -> None:
-        self._path = sys.path[not sys.flags.safe_path :]
         self._session, self._destination = Session.running(settings), destination
         self._family = Family(self._session)
         self._finished = False
@@ -82,7 +82,7 @@ class Run:
         return merge([self._session.report(measure=measure), *children])
 
     def _report_early(self, finding: Finding) -> None:
-        with launching.own_imports(self._path):
+        with own_imports():
             self._destination.early(self._report(measure=False, last=False), finding)
 
     def _finish(self, *, measure: bool = True) -> int:
@@ -93,7 +93,7 @@ class Run:
             return 0
         self._finished = True
         sys.settrace(None)  # a debugger should not step into the report
-        with self._session.observer.paused(), launching.own_imports(self._path):
+        with self._session.observer.paused(), own_imports():
             try:
                 report = self._report(measure=measure, last=True)
                 self._destination.write(report)

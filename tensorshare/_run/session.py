@@ -7,18 +7,22 @@ import sys
 from collections.abc import Callable
 from importlib.util import decode_source
 from types import CodeType
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from .._evidence.source import Source
 from .._observe.compiling import Unit, with_stack_room
-from .._observe.ledger import Ledger
 from .._observe.observer import Observer
-from .._report.model import FORMAT, Finding, Report, in_order
-from .._rules.base import Rule
-from .._rules.registry import RULES
-from . import importing, shims, suppression, tables
+from .._report.model import Finding, Report, empty, in_order
+from .._rules import registry
+from . import importing, shims, suppression
 from .scope import Scope
 from .settings import Settings, load
+from .shadowing import own_imports
+
+if TYPE_CHECKING:
+    from .._observe.inspector import Inspector
+    from .._observe.ledger import Row
+    from .._rules.base import Rule
 
 
 class Session:
@@ -26,14 +30,13 @@ class Session:
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.scope = settings, Scope(settings)
-        self.observer = Observer(settings.exhaustive, self._unit_for_pickle)
-        self.state = self.observer.state
+        self.observer = Observer(settings.exhaustive, self._unit_for_pickle, self._hire)
+        self.guarded = self.observer.faults.guarded
         self.sources: dict[str, Source] = {}  # by label
         self.main_modules: set[str] = set()
         self.notices: dict[str, None] = {}
         self.on_urgent: Callable[[Finding], None] | None = None
         self.rules: list[Rule] = []
-        self.new_rules()
         Session.current = self
         importing.install()
         shims.install(self.notice)
@@ -87,7 +90,7 @@ class Session:
         except Exception as error:
             self.notice(f"{source.label} was not observed: {type(error).__name__}: {error}")
             return None
-        self.state.units[source.filename], self.sources[source.label] = unit, source
+        self.observer.units[source.filename], self.sources[source.label] = unit, source
         for mistake in suppression.mistakes(source):
             self.notice(mistake)
         return code
@@ -95,18 +98,35 @@ class Session:
     def _unit_for_pickle(self, filename: str) -> Unit | None:
         is_main = filename == os.path.abspath(sys.argv[0] if sys.argv else "")
         self.observed_file(filename, Unit.compile, is_main)
-        return self.state.units.get(filename)
+        return self.observer.units.get(filename)
+
+    def _hire(self) -> Inspector:
+        with own_imports():
+            from .._observe.inspector import Inspector
+            from .._observe.state import State
+
+            observer = self.observer
+            observer.inspector = Inspector(State(observer.sampler, observer.faults, observer.units))
+            self.new_rules()
+        return observer.inspector
+
+    @property
+    def rows(self) -> dict[Any, Row]:
+        return self.observer.inspector.state.ledger.rows if self.observer.inspector else {}
 
     def new_rules(self) -> None:
         """Forget what the rules have found and suspect."""
-        self.rules = [r(self.state) for r in RULES.values() if r.name not in self.settings.ignore]
-        for rule in self.rules:
-            rule.on_urgent = self._urgent
-        self.state.listen(self.rules)
+        if self.observer.inspector is not None:
+            state, ignored = self.observer.inspector.state, self.settings.ignore
+            self.rules = [registry.load(n)(state) for n in registry.RULES if n not in ignored]
+            for rule in self.rules:
+                rule.on_urgent = self._urgent
+            state.listen(self.rules)
 
     def new_tables(self) -> None:
-        self.state.sampler.start_afresh()
-        self.state.ledger = Ledger()
+        self.observer.sampler.start_afresh()
+        if self.observer.inspector is not None:
+            self.observer.inspector.state.ledger.clear()
 
     def _urgent(self, finding: Finding) -> None:
         if self.on_urgent is not None and not suppression.is_suppressed(finding, self.sources):
@@ -116,26 +136,21 @@ class Session:
         """`measure` lets the hints time their rewrites."""
         with self.observer.paused():
             rules = [rule for rule in self.rules if measure or not rule.measures]
-            found = [f for rule in rules for f in self.state.guarded(rule.findings) or ()]
+            found = [f for rule in rules for f in self.guarded(rule.findings) or ()]
         return in_order(f for f in found if not suppression.is_suppressed(f, self.sources))
 
     def report(self, *, measure: bool) -> Report:
+        report, inspector = empty(), self.observer.inspector
+        report["mutations"], report["notices"] = [], list(self.notices)
         with self.observer.paused():
-            self.state.sampler.settle()
-            ledger = self.state.ledger
-            rows = sorted(ledger.rows.values(), key=lambda row: row.site.order)
-            findings = self.findings(measure=measure)
-            report: Report = {
-                "format": FORMAT,
-                "conversions": [tables.conversion(row) for row in rows],
-                "findings": findings,
-                "mutations": [tables.mutation(found) for found in ledger.mutations.values()],
-                "allocations": [tables.allocation(picture) for picture in ledger.maps.values()],
-                "notices": [*self.notices, *tables.traced(rows)],
-                "internal_errors": list(self.state.errors),
-                "directory": os.path.relpath(self.settings.directory, self.settings.project),
-            }
-        places = [*report["conversions"], *(p for f in findings for p in f["locations"])]
-        labels = dict.fromkeys(place["file"] for place in places)
-        report["sources"] = {label: self.sources[label].text for label in labels}
+            if inspector is not None:
+                from . import tables
+
+                self.observer.sampler.settle()
+                tables.fill(report, inspector.state.ledger)
+            report["findings"] = self.findings(measure=measure)
+        report["internal_errors"] = list(self.observer.faults.errors)
+        report["directory"] = os.path.relpath(self.settings.directory, self.settings.project)
+        places = [*report["conversions"], *(p for f in report["findings"] for p in f["locations"])]
+        report["sources"] = {p["file"]: self.sources[p["file"]].text for p in places}
         return report

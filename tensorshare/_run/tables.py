@@ -7,7 +7,8 @@ from typing import Any
 from .._analysis.layout import Layout
 from .._analysis.picture import runs
 from .._evidence.source import Site
-from .._observe.ledger import Map, Mutation, Row
+from .._observe.ledger import Ledger, Map, Mutation, Row
+from .._report.model import Report
 
 
 def _place(site: Site) -> dict[str, Any]:
@@ -20,7 +21,7 @@ def _place(site: Site) -> dict[str, Any]:
     }
 
 
-def conversion(row: Row) -> dict[str, Any]:
+def _conversion(row: Row) -> dict[str, Any]:
     return {
         **_place(row.site),
         "source": {"expression": row.source_text, **row.source.as_dict()},
@@ -35,7 +36,7 @@ def conversion(row: Row) -> dict[str, Any]:
     }
 
 
-def traced(rows: list[Row]) -> list[str]:
+def _traced(rows: list[Row]) -> list[str]:
     """A notice for each function that ran on JAX's tracers, which have no memory to compare."""
     sites = {(r.site.source, r.site.function): r.site for r in rows if r.source.type == "Tracer"}
     return [
@@ -44,13 +45,13 @@ def traced(rows: list[Row]) -> list[str]:
     ]
 
 
-def mutation(found: Mutation) -> dict[str, Any]:
+def _mutation(found: Mutation) -> dict[str, Any]:
     counts = {"count": found.count, "observed": found.observed}
     estimated = found.observed < found.count
     return {**_place(found.site), "argument": found.argument, **counts, "estimated": estimated}
 
 
-def allocation(picture: Map) -> dict[str, Any]:
+def _allocation(picture: Map) -> dict[str, Any]:
     layouts = [layout for _, layout in picture.views.values() if layout.allocation]
     start = min((layout.allocation or 0 for layout in layouts), default=0)
     end = max(((v.allocation or 0) + v.allocation_bytes for v in layouts), default=0)
@@ -73,3 +74,11 @@ def allocation(picture: Map) -> dict[str, Any]:
         "views": [band(site, *view) for site, view in picture.views.items()],
         "writes": [band(site, site.statement_text, at) for site, at in picture.writes.items()],
     }
+
+
+def fill(report: Report, ledger: Ledger) -> None:
+    rows = sorted(ledger.rows.values(), key=lambda row: row.site.order)
+    report["conversions"] = [_conversion(row) for row in rows]
+    report["mutations"] = [_mutation(found) for found in ledger.mutations.values()]
+    report["allocations"] = [_allocation(picture) for picture in ledger.maps.values()]
+    report["notices"] += _traced(rows)

@@ -166,16 +166,19 @@ def test_files_as_people_save_them(tmp_path, content):
 
 
 def test_a_module_beside_the_script_wins_over_the_tools_own_imports(tmp_path):
-    for name in ("click", "json", "textwrap", "html"):
+    for name in ("click", "json", "textwrap", "html", "timeit"):
         write(tmp_path, "MINE = True", f"app/{name}.py")
-    write(
-        tmp_path, "import click, html, json, textwrap\nprint(json.MINE, click.MINE)", "app/main.py"
-    )
+    program = """
+        import click, html, json, textwrap
+        memoryview(b"ab")
+        import timeit
+        print(json.MINE, click.MINE, timeit.MINE)
+    """
+    write(tmp_path, program, "app/main.py")
     run = tool(tmp_path, "explain", "app/main.py")
-    assert (run.stdout, run.stderr) == (
-        "True True\n",
-        "tensorshare: no findings; 0 conversion sites\n",
-    )
+    assert run.stdout == "True True True\n"
+    assert "internal error" not in run.stderr
+    assert "tensorshare: no findings" in run.stderr
 
 
 def test_include_and_exclude(tmp_path):

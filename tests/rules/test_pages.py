@@ -3,7 +3,7 @@ import re
 import pytest
 from running import explain_quickly, tool
 
-from tensorshare._rules.registry import RULES, page
+from tensorshare._rules.registry import RULES, load, page
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -11,7 +11,7 @@ def test_the_examples_do_what_the_page_says(rule, tmp_path):
     faulty, corrected = re.findall(r"```python\n(.*?)```", page(rule), re.S)
     run = explain_quickly(tmp_path, faulty)
     assert run.rules == [rule]
-    assert run.code == 1 or RULES[rule].severity == "hint"
+    assert run.code == 1 or load(rule).severity == "hint"
     run = explain_quickly(tmp_path, corrected)
     assert (run.code, run.rules) == (0, [])
 

@@ -4,7 +4,7 @@ import runpy
 import pytest
 from running import ROOT
 
-from tensorshare._rules.registry import RULES, summary
+from tensorshare._rules.registry import RULES, load, summary
 
 DOCS = runpy.run_path(ROOT / "scripts/refresh_docs.py")
 SHOWN = {
@@ -27,8 +27,8 @@ def test_the_output_shown_is_what_the_command_prints(command):
 
 def test_the_rules_page_lists_every_rule_in_its_own_words():
     page = (ROOT / "docs/rules.md").read_text()
-    for name, rule in RULES.items():
-        assert f"{name}.md) | {rule.severity} | {summary(name)} |" in page
+    for name in RULES:
+        assert f"{name}.md) | {load(name).severity} | {summary(name)} |" in page
 
 
 def test_links_lead_somewhere():

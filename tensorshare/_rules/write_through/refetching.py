@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ..._analysis.overlap import overlaps
 from ..._evidence import vocabulary as words
-from ..._evidence.events import Write
+from ..._evidence.events import How, Write
 from ..._evidence.source import Kind, Site
 from ..._evidence.values import Handle, Link, Origin
 from ..._report.model import Finding
@@ -23,6 +23,7 @@ class Served:
     write: Write
     step: Origin
     items: dict[int, int] = field(default_factory=dict)  # how many each store has, by its id
+    places: set[int] = field(default_factory=set)  # where in an item the write began
     twice: bool = False
     handed_out: bool = False
 
@@ -64,6 +65,8 @@ class Refetching:
         if cached is None and store is not None and len(served.items) <= MAX_STORES:
             shape = store.layout.shape if store.layout else None
             served.items[store.object_id] = shape[0] if shape else store.length or 0
+        if step.layout and len(served.places) < 2:
+            served.places.add((write.layout.address or 0) - (step.layout.address or 0))
         seen, key = (
             notes.setdefault("served", {}),
             (write.site, (step.layout or write.layout).region),
@@ -80,7 +83,9 @@ class Refetching:
         """Then one was fetched twice, whether or not sampling saw it."""
         writes, stores = self._rule.run.executions(site), len(served.items)
         each_time = self._rule.run.executions(served.step.site) >= writes
-        if not each_time or site.kind is Kind.STORE_ITEM or stores > MAX_STORES:
+        # The same constant in the same place changes nothing the second time.
+        settles = served.write.how in (How.STORE, How.MASKED) and len(served.places) < 2
+        if not each_time or settles or stores > MAX_STORES:
             return False
         margin = 1 if stores == 1 else 2  # there may be stores that sampling never saw
         return 0 < margin * sum(served.items.values()) < writes

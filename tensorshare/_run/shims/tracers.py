@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._backends.passive import is_module, method
 from .originals import Originals, on_arguments
 
 
 def _note(owner: Any, name: str, position: int, reader: str, originals: Originals) -> None:
     def note(*args: Any) -> None:
-        for given in args[position : position + 1]:
-            function = method(given, "forward") if is_module(given) else given
+        for function in args[position : position + 1]:
             originals.of(getattr(function, "__code__", None), reader)
 
     on_arguments(owner, name, note)
