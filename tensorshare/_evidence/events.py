@@ -13,6 +13,8 @@ from .values import Allocation, Callee, Handle, Origin, Past, Value
 
 Stack = tuple[tuple[str, int, str], ...]  # file, line, function; innermost caller first
 
+_ARITHMETIC = ("Add", "Sub", "Mult", "Div", "add_", "sub_", "mul_", "div_")
+
 
 class Conversion(NamedTuple):
     source: Value
@@ -52,6 +54,8 @@ class Write:
 
     @property
     def changed(self) -> bool | None:
+        if self.layout.device != "cpu" and self.name in _ARITHMETIC:
+            return True  # a GPU is never read
         return None if self.before is None or self.after is None else self.before != self.after
 
 

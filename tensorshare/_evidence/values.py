@@ -92,7 +92,7 @@ class Held(NamedTuple):
 
     layout: Layout
     allocation: Allocation
-    fingerprint: int | None
+    content: int | None
     written: int
 
 
@@ -106,7 +106,7 @@ class Handle(Origin):
         self.key, self.frame, self.object_id, self.cuts = key, frame, value.object_id, value.cuts
         self.held = {
             array.layout.region: Held(
-                array.layout, array.allocation, array.fingerprint, array.allocation.written
+                array.layout, array.allocation, array.content, array.allocation.written
             )
             for array in value.arrays()
             if array.layout and array.allocation
@@ -183,6 +183,15 @@ class Value:
 
     def arrays(self) -> tuple[Value, ...]:
         return (self,) if self.sort is Sort.ARRAY else self.members
+
+    @property
+    def content(self) -> int | None:
+        """Differs once the elements do. A GPU is never read, so there its version counter stands
+        in, for a tensor that covers everything that the counter does."""
+        layout = self.layout
+        if layout is None or layout.device == "cpu":
+            return self.fingerprint
+        return self.version if layout.bytes == layout.allocation_bytes else None
 
     def has_bytes_of(self, other: Value) -> bool:
         if self.layout is None or other.layout is None or self.allocation is None:

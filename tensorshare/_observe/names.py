@@ -74,7 +74,7 @@ class Names:
             handle.rekept = any(
                 (old := earlier.held.get(region)) is not None
                 and old.allocation is held.allocation
-                and (earlier.rekept or old.fingerprint != held.fingerprint)
+                and (earlier.rekept or old.content != held.content)
                 for region, held in handle.held.items()
             )
         self._handles.put(slot, handle)

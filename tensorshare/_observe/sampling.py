@@ -21,6 +21,23 @@ URGENT_BUDGET = 0.5, 0.03  # and when a rule has a suspicion
 REVISIT_SECONDS = 1.0
 
 
+def _next_chosen(executions: int, gap: int) -> int:
+    """One execution is chosen from each block of about `gap`, unevenly so as to miss no period.
+
+    A block's choice is that of one of its halves. So statements that run equally often are
+    inspected in the same iteration, whatever their gaps, and their story is seen whole.
+    """
+    levels = (gap * 3 // 2).bit_length() - 1
+    block = executions >> levels
+    while True:
+        chosen = block
+        for level in range(levels):
+            chosen = 2 * chosen + (hash((levels - level, chosen)) >> 16 & 1)
+        if chosen > executions:
+            return chosen
+        block += 1
+
+
 class Sampler:
     def __init__(self, exhaustive: bool) -> None:
         self.exhaustive = exhaustive
@@ -31,7 +48,6 @@ class Sampler:
         self._gates: list[Gate] = []
         self._resting: set[Gate] = set()
         self._by_name: defaultdict[str, list[Gate]] = defaultdict(list)
-        self._noise = 1  # a private generator, so that the program's random numbers stay its own
 
     def begin(self, gate: Gate) -> bool:
         """Count an inspected execution and choose the next. True if only a burst asked for it."""
@@ -52,13 +68,12 @@ class Sampler:
         if not gate.has_arrays and gate.calm >= DORMANT_AFTER:
             gate.hex = True
             return extra
-        self._noise = (self._noise * 1103515245 + 12345) % 2**31
         now, calm = time.perf_counter(), max(gate.calm, gate.work // 100)
         affordable = self.spent < ALLOWANCE + RUN_SHARE * (now - self._started)
         share = CLOSE_SHARE if affordable and calm > 1000 else GAP_SHARE
         gap = max(calm // share, min(calm // 2 + 1, EARLY_GAP))
         gap = min(gap, MAX_GAP) * (1 if gate.has_arrays else 4)
-        gate.skip(gap // 2 + (self._noise >> 8) % (gap + 1))  # uneven, to miss no period
+        gate.skip(_next_chosen(gate.executions, gap) - gate.executions - 1)
         if affordable and now - self._last_revisit > REVISIT_SECONDS:
             self._last_revisit = now
             self.burst()

@@ -6,6 +6,7 @@ import json
 import posixpath
 import re
 from collections.abc import Mapping
+from importlib.metadata import version
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
@@ -18,8 +19,10 @@ _CELL = re.compile(r"\[(cell \d+)\]$")
 
 
 def _message(text: str) -> dict[str, str]:
-    """In SARIF, brackets would make a link of the user's `x[0](1)`."""
-    return {"text": re.sub(r"([\\\[\]])", r"\\\1", text)}
+    """SARIF would take the user's `f[0](1)` for a link, and `{0}` for a placeholder."""
+    if "](" in text:
+        text = re.sub(r"[\\\[\]]", r"\\\g<0>", text)
+    return {"text": re.sub(r"\{\d+\}", r"{\g<0>}", text)}
 
 
 def _physical(place: Location, directory: str) -> dict[str, Any]:
@@ -76,7 +79,13 @@ def render(report: Report, summaries: Mapping[str, str]) -> str:
         "toolExecutionNotifications": [{"level": k, "message": _message(t)} for k, t in told],
     }
     run = {
-        "tool": {"driver": {"name": "tensorshare", "rules": rules}},
+        "tool": {
+            "driver": {
+                "name": "tensorshare",
+                "version": version("tensorshare-debug"),
+                "rules": rules,
+            }
+        },
         "invocations": [invocation],
         "columnKind": "unicodeCodePoints",
         "results": [_result(f, report.get("directory", ".")) for f in report["findings"]],

@@ -21,7 +21,7 @@ class Entry:
     site: Site
     value: Value
     shared: Site | None
-    fingerprint: int
+    content: int
     clock: int
     since: int = 0  # when it last put them away with other content
     container: int = 0  # set once one container is seen to hold two of them
@@ -55,7 +55,7 @@ class Histories(Listener):
                 self._put_away(keep, array)
 
     def _put_away(self, keep: Keep, array: Value) -> None:
-        if array.allocation is None or array.layout is None or array.fingerprint is None:
+        if array.allocation is None or array.layout is None or array.content is None:
             return
         if array.is_parameter and array.type == "Parameter" and array is not keep.value:
             return
@@ -65,10 +65,10 @@ class Histories(Listener):
             del regions[next(iter(regions))]
         step, old = sharing_step(array.origin or keep.value.origin), by_site.get(keep.site)
         shared = step.site if step and step.site.statement != keep.site.statement else None
-        entry = Entry(keep.site, keep.value, shared, array.fingerprint, self._run.clock)
+        entry = Entry(keep.site, keep.value, shared, array.content, self._run.clock)
         by_site[keep.site] = entry
         if old is not None:
-            entry.since = old.clock if old.fingerprint != entry.fingerprint else old.since
+            entry.since = old.clock if old.content != entry.content else old.since
             entry.container = old.container
         if keep.container is None or keep.handle is not None:
             return
@@ -76,7 +76,7 @@ class Histories(Listener):
         if any(member.has_bytes_of(array) for member in others):
             if old is None:
                 self._run.look_closer(keep.site)
-            elif old.fingerprint != entry.fingerprint:
+            elif old.content != entry.content:
                 entry.container = keep.container.object_id
 
     def operation(self, operation: Operation) -> None:
@@ -114,7 +114,7 @@ class Histories(Listener):
             kept, born = entry.value, allocation.born
             lent = any(h.link is Link.PARAMETER and h.site is born for h in kept.handles())
             is_weight = any(s.layout and s.layout.type == "Parameter" for s in kept.lineage())
-            if not lent or is_weight or array.fingerprint in (None, entry.fingerprint):
+            if not lent or is_weight or array.content in (None, entry.content):
                 continue
             if fixes.library_of(kept) == "torch" and self._run.watched(entry.site, entry.clock):
                 story = [

@@ -38,8 +38,8 @@ def _record(value: Value) -> Record | None:
         for array in value.arrays():
             held = handle.held.get(array.layout.region) if array.layout else None
             if held and held.allocation is array.allocation:
-                known = None not in (held.fingerprint, array.fingerprint)
-                if known and (held.fingerprint != array.fingerprint or handle.rekept):
+                known = None not in (held.content, array.content)
+                if known and (held.content != array.content or handle.rekept):
                     return Record(handle, value, array, held)
     return None
 
@@ -67,7 +67,7 @@ class Records(Listener):
     def _is_stale(self, record: Record, *, rekept_counts: bool) -> bool:
         handle = record.handle
         if self._run.watched(handle.site, handle.clock):
-            return record.held.fingerprint != record.array.fingerprint
+            return record.held.content != record.array.content
         # The last keep went unseen, but earlier ones were overwritten in just this way.
         return rekept_counts and handle.rekept
 
