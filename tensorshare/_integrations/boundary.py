@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from .._analysis.comparison import Comparison
 from .._analysis.verdicts import GRADIENT_ORDER, MEMORY_ORDER, Gradient, Memory
 from .._backends.compare import Item, compare_items, items_of, related_pairs
+from .._backends.passive import is_module
 from .._backends.snapshots import Snapshot
 
-MAX_PARTS = 8  # a container with more arrays, such as a model, is reported as one
+MAX_PARTS = 8  # a module, or a container with more arrays, is reported as one
 
 
 class Crossing(NamedTuple):
@@ -41,7 +42,8 @@ def _data_in(obj: Any) -> list[Item]:
 
 def _parts(name: str, obj: Any) -> list[tuple[str, list[Item]]]:
     items = _data_in(obj)
-    return [(name + i.path, [i]) for i in items] if len(items) <= MAX_PARTS else [(name, items)]
+    as_one = len(items) > MAX_PARTS or (items and is_module(obj))
+    return [(name, items)] if as_one else [(name + item.path, [item]) for item in items]
 
 
 def _closest(sources: list[Item], results: list[Item]) -> Comparison:

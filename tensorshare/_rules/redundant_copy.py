@@ -18,7 +18,7 @@ from .._routes.trials import Goal
 from . import rewrites
 from .base import Rule, at, is_attribute
 
-MIN_BYTES, MIN_TOTAL = 16_000, 1_000_000
+MIN_BYTES, MIN_TOTAL = 16_000, 200_000
 _PLAIN = words.DTYPE_CALLS | {
     *("tensor", "Tensor", "array", "asarray", "as_tensor", "from_numpy", "numpy", "clone", "copy"),
     *("to", "detach", "cpu", "tolist", "FloatTensor"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from .._evidence import syntax
@@ -28,6 +29,41 @@ class Budget:
     spent = 0.0
 
 
+class Measured(NamedTuple):
+    steps: Steps
+    note: str
+
+
+def measured(present: Steps, routes: Sequence[Steps], goal: Goal) -> Measured | None:
+    if Budget.spent > TOTAL_SECONDS:
+        return None
+    started = time.perf_counter()
+    if goal.rows is None:
+        small = shortened(goal.source)
+        goal = goal._replace(source=small, into=goal.into and replace(goal.into, shape=small.shape))
+    ranked, _ = rank([present, *routes], goal, TRIAL_SECONDS)
+    Budget.spent += time.perf_counter() - started
+    now = next((route for steps, route in ranked if steps == present), None)
+    if now is None or now.seconds < LEAST_GAIN * ranked[0][1].seconds:
+        return None
+    steps, best = ranked[0]
+    times = f"{format_seconds(best.seconds)} against {format_seconds(now.seconds)}"
+    shape = [*(goal.source.shape or ()), *((goal.rows.shape or ()) if goal.rows else ())]
+    gain = f"{now.seconds / best.seconds:,.1f}x as fast"
+    return Measured(steps, f"the fix measured {gain} for {goal.dtype} {shape}: {times}")
+
+
+def in_users_words(
+    site: Site, steps: Steps, dtype: str, source: str, operand: str, into: str
+) -> tuple[str, str]:
+    """The route's code, and a module that it needs and the file lacks."""
+    template = spelt(steps, dtype, "\0", "\1")
+    code = renamed(template, lambda module: fixes.module_name(site, module))
+    absent = (MODULES[name] for name in modules_in(template))
+    needs = next((module for module in absent if not syntax.alias_of(site.source, module)), "")
+    return code.replace("\0.", f"{operand}.").replace("\0", source).replace("\1", into), needs
+
+
 def faster(
     site: Site,
     source: Site,
@@ -38,24 +74,9 @@ def faster(
     into: str = "",
     span: Span | None = None,
 ) -> Win | None:
-    if Budget.spent > TOTAL_SECONDS:
+    best = measured(present, routes, goal)
+    if best is None:
         return None
-    started = time.perf_counter()
-    if goal.rows is None and goal.into is None:
-        goal = goal._replace(source=shortened(goal.source))
-    ranked, _ = rank([present, *routes], goal, TRIAL_SECONDS)
-    Budget.spent += time.perf_counter() - started
-    now = next((route for steps, route in ranked if steps == present), None)
-    if now is None or now.seconds < LEAST_GAIN * ranked[0][1].seconds:
-        return None
-    steps, best = ranked[0]
-    template = spelt(steps, goal.dtype, "\0", "\1")
-    code = renamed(template, lambda module: fixes.module_name(site, module))
-    bare = code.replace("\0.", f"{fixes.operand(source)}.").replace("\0", source.code)
-    absent = (MODULES[name] for name in modules_in(template))
-    needs = next((module for module in absent if not syntax.alias_of(site.source, module)), "")
-    times = f"{format_seconds(best.seconds)} against {format_seconds(now.seconds)}"
-    shape = (*(goal.source.shape or ()), *((goal.rows.shape or ()) if goal.rows else ()))
-    gain = now.seconds / best.seconds
-    note = f"the fix measured {gain:,.1f}x as fast for {goal.dtype} {list(shape)}: {times}"
-    return Win(fixes.replace(site, bare.replace("\1", into), needs=needs, span=span), note)
+    words = source.code, fixes.operand(source), into
+    code, needs = in_users_words(site, best.steps, goal.dtype, *words)
+    return Win(fixes.replace(site, code, needs=needs, span=span), best.note)
