@@ -31,16 +31,16 @@ def scalar_dtype(obj: Any) -> str | None:
 
 
 def numbers_layout(obj: Any) -> Layout | None:
-    """A scalar or nested list of numbers, judged by its first element alone."""
+    """A scalar or nested list of numbers, judged by the start of its first row."""
     shape: list[int] = []
-    item = obj
+    item, row = obj, [obj]
     while (type(item) is list or type(item) is tuple) and len(shape) < _MAX_NESTING:
         shape.append(len(item))
         if not item:
             return None
-        item = item[0]
+        item, row = item[0], item[:12]
     dtype = scalar_dtype(item)
-    if dtype is None:
+    if dtype is None or not all(map(scalar_dtype, row)):  # a record such as (step, array)
         return None
     layout = Layout(type_name(type(obj)), "python", "cpu", dtype, tuple(shape), None, 8)
     layout.writable, layout.trait = type(obj) is list, Trait.OBJECTS

@@ -58,7 +58,11 @@ FILLERS = listed(
     fill put copyto fill_diagonal put_along_axis readinto recv_into"""
 )
 MASKED_WRITERS = listed("masked_fill_ masked_scatter_ putmask place")
-KEEPERS = listed("append appendleft insert extend add setdefault put put_nowait")
+RANDOM = listed("randn randn_like rand rand_like normal uniform standard_normal random laplace")
+KEEPING_FUNCTIONS = listed("heappush heappushpop heapreplace insort insort_left insort_right")
+KEEPERS = KEEPING_FUNCTIONS | listed(
+    "append appendleft insert extend add setdefault put put_nowait"
+)
 EQUALITY = listed(
     "Eq NotEq eq ne equal allclose isclose array_equal array_equiv not_equal assert_close"
 )

@@ -143,6 +143,8 @@ def finish(state: State, probe: Probe, result: Value, obj: Any) -> None:
         execution.backward = None
     state.tell("operation", operation)
     container = operation.receiver
+    if operation.name in words.KEEPING_FUNCTIONS and operation.arguments:
+        container = operation.arguments[0]
     if container and container.length is not None and operation.name in words.KEEPERS:
         for value in operation.arguments[-1:]:
             _keep_in(state, site, value, container, None)
@@ -152,6 +154,8 @@ def _reads(operation: Operation) -> tuple[Value, ...]:
     """The inputs whose elements the operation used, and did not merely pass on."""
     callee, kind, receiver = operation.callee, operation.site.kind, operation.receiver
     if kind is Kind.COMPREHENSION or operation.name in ("Is", "IsNot"):
+        return ()
+    if operation.name in words.KEEPING_FUNCTIONS:
         return ()
     if callee is not None and (callee.observed or words.is_metadata(callee)):
         return ()

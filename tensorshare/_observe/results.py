@@ -45,7 +45,7 @@ def explain(state: State, probe: Probe, operation: Operation, obj: Any) -> None:
     if operation.writes and any(w.target.object_id == result.object_id for w in operation.writes):
         target = next(w.target for w in operation.writes if w.target.object_id == result.object_id)
         result.origin, result.cuts = target.origin, cuts.carried(operation, result)
-        if callee is not None and callee.is_module:
+        if callee is not None and any(write.returned for write in operation.writes):
             result.origin = Origin(Link.CALL, site, state.clock, result.layout, target.origin)
             result.origin.callee = callee
         return

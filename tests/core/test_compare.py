@@ -125,6 +125,7 @@ def test_containers_that_hold_themselves_or_go_very_deep():
     for _ in range(50_000):
         deep = [deep]
     assert compare(loop, deep).memory == "shared"
+    assert compare(data, [(0, data[1:])]).memory == "shared"
     rows = [[1.0], [2.0]]
     assert compare(rows, list(rows)).memory == "shared"
     assert compare(rows, [row.copy() for row in rows]).memory == "copied"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import takewhile
 from typing import NamedTuple
 
 from ..._evidence import syntax
@@ -51,6 +52,16 @@ class Records(Listener):
     def keep(self, keep: Keep) -> None:
         if keep.site.role is Role.RETURNED:
             self._as_the_best(keep.site, keep.value)
+        elif keep.previous is not None and keep.site.role is not Role.PARAMETER:
+            self._rolled_back(keep, keep.previous)
+
+    def _rolled_back(self, keep: Keep, replaced: Handle) -> None:
+        """`backup = x`, then `x` is written, and then `x = backup`."""
+        record = _record(keep.value) if keep.value.handle else None
+        if record and record.handle is keep.value.handle and replaced in record.handle.lineage():
+            same = record.held.layout.region in replaced.held and self._is_unused(record.handle)
+            if same and self._is_stale(record, rekept_counts=False):
+                self._report(record, keep.site, "restores nothing")
 
     def operation(self, operation: Operation) -> None:
         for value in operation.reads:
@@ -115,6 +126,8 @@ class Records(Listener):
         if not restores and name not in words.EQUALITY and name not in words.DIFFERENCES:
             return
         for kept, live in [inputs[::-1]] if restores else [inputs, inputs[::-1]]:
+            if name in words.DIFFERENCES:
+                self._trained_in_place(operation.site, kept, live)
             record = _record(kept)
             if record is None or record.handle in live.lineage():
                 continue
@@ -125,6 +138,25 @@ class Records(Listener):
                 self._report(record, operation.site, "restores nothing")
             elif self._is_comparison_in_earnest(operation, record, twin):
                 self._report(record, operation.site, f"compares `{live.site.text}` with itself")
+
+    def _trained_in_place(self, site: Site, start: Value, live: Value) -> None:
+        """A parameter is measured against the very array that it was made over."""
+        writes = start.allocation.writes if start.allocation else []
+        if start.handle is None or not writes or writes[-1].site.name != "step":
+            return
+        way = list(takewhile(lambda step: step is not start.handle, live.lineage()))
+        calls = [step for step in way if step.link is Link.CALL and step.layout]
+        if start.handle not in live.lineage() or start.requires_grad or not calls:
+            return
+        if start.has_bytes_of(live) and not syntax.is_inside(site, ast.Assert):
+            shared, name = calls[-1], f"`{start.site.text}`"
+            story = [
+                at(shared.site, "shared", f"shares {amount(start)} with {name}"),
+                changed_at(writes[-1]),
+                at(site, "read", f"compares {name} with itself"),
+            ]
+            fix = fixes.copy_at(shared.site, shared.layout.library if shared.layout else None)
+            self._rule.report(shared.site, f"{name} changed as the parameter trained", story, fix)
 
     def _is_comparison_in_earnest(self, operation: Operation, record: Record, twin: Value) -> bool:
         """And not a check that two views still share."""

@@ -41,6 +41,9 @@ class WriteThrough(Rule):
         if allocation is None:
             return
         lineage, earlier = list(write.target.lineage()), allocation.notes.get("loan")
+        if earlier is not None and self._is_another_part(earlier, write, lineage, allocation):
+            self._refetching.transformed(write, lineage)
+            return
         if earlier is not None:
             self._written_again(earlier, write, lineage, allocation)
         if not borrowing.is_own_transformation(write):
@@ -50,7 +53,18 @@ class WriteThrough(Rule):
             is_new = earlier is None or earlier.alias not in lineage
             if is_new and (loan := borrowing.loan_of(write, lineage)):
                 allocation.notes["loan"] = self._latest = loan
+                loan.executions = self.run.executions(write.site)
                 self.run.look_closer(write.site)
+
+    def _is_another_part(
+        self, loan: Loan, write: Write, lineage: list[Origin], allocation: Allocation
+    ) -> bool:
+        """The same line moves on through the owner's data, and cannot yet have gone round."""
+        if loan.write.site is not write.site or not loan.consumed or not loan.owner_in(lineage):
+            return False
+        parts = allocation.size // max(write.layout.bytes, 1)
+        since = self.run.executions(write.site) - loan.executions
+        return since <= parts and not overlaps(loan.write.layout, write.layout)
 
     def _written_again(
         self, loan: Loan, write: Write, lineage: list[Origin], allocation: Allocation
@@ -105,7 +119,8 @@ class WriteThrough(Rule):
 
     def operation(self, operation: Operation) -> None:
         result = operation.result
-        if operation.callee and operation.callee.is_module and result and result.origin:
+        is_layer = operation.callee is not None and operation.callee.is_module
+        if (is_layer or operation.site.role is Role.ASSIGNED) and result and result.origin:
             for write in operation.writes:
                 self._in_place_layer(write, result.origin)
         reads = [(v, *found) for v in operation.reads for found in _loans(v)]
@@ -131,8 +146,9 @@ class WriteThrough(Rule):
     def _borrower_used(self, loan: Loan, operation: Operation, lineage: list[Origin]) -> None:
         outside = any(step.link is Link.RETURN for step in lineage[: lineage.index(loan.alias)])
         sorted_for_it = loan.write.name in ("sort", "partition")
+        with_other_data = len({value.allocation for value in operation.reads}) > 1
         if (
-            outside or sorted_for_it or not _is_summary(operation.result)
+            outside or sorted_for_it or with_other_data or not _is_summary(operation.result)
         ) and not operation.passing:
             loan.consumed = loan.consumed or operation.site
             if loan.owner_read is not None:

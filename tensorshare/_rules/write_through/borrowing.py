@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 from ..._evidence import vocabulary as words
 from ..._evidence.events import How, Write
@@ -16,6 +17,7 @@ _PLAIN_VIEWS = words.listed(
     "narrow select unbind chunk split diagonal view_as_real parameters state_dict values"
 )
 _BLANK = words.listed("zeros empty zeros_like empty_like new_zeros new_empty")
+_PARTIAL_FILLS = ("fill_diagonal", "fill_diagonal_")
 _ACCUMULATES = words.listed("Add Sub add_ sub_ addcmul_ addcdiv_ lerp_ index_add_ at")
 
 
@@ -30,6 +32,7 @@ class Loan:
     returned: bool = False
     productive: bool = False  # the function returned an array, so the write was only a means
     confused: bool = False  # one operation took the two sides for different data
+    executions: int = 0  # of the write, when the loan began
     meant: bool = False  # writes and the owner's reads take turns
     owner_read: tuple[Site, str] | None = None
 
@@ -42,7 +45,8 @@ class Loan:
     def may_compound(self) -> bool:
         if is_attribute(self.owners[0]) and self.alias.link is not Link.PARAMETER:
             return False  # state, fetched and advanced
-        return self.returned or self.productive or _looks_like_a_copy(self.alias)
+        way = takewhile(lambda step: step is not self.owners[0], self.alias.lineage())
+        return self.returned or self.productive or any(map(_looks_like_a_copy, way))
 
     @property
     def is_intended(self) -> bool:
@@ -66,7 +70,8 @@ def is_own_transformation(write: Write) -> bool:
         constant = all(operand.sort is Sort.NUMBERS for operand in write.operands)
         root = write.target.origin.root if write.target.origin else None
         blank = root is not None and root.callee is not None and root.callee.name in _BLANK
-        return constant and not blank and not _is_whole(write) and write.index is not None
+        partial = write.name in _PARTIAL_FILLS or (write.index is not None and not _is_whole(write))
+        return constant and partial and not blank
     return write.how is not How.HIDDEN or write.returned
 
 
@@ -76,6 +81,11 @@ def accumulates(write: Write) -> bool:
         for operand in write.operands
         if operand.sort is Sort.ARRAY
     )
+
+
+def _adds_noise(write: Write) -> bool:
+    makers = [write.site, *(v.origin.root.site for v in write.operands if v.origin)]
+    return any(site.name in words.RANDOM for maker in makers for site in maker.watch.sites)
 
 
 def _sums_its_siblings(write: Write, item: Origin) -> bool:
@@ -144,7 +154,7 @@ def loan_of(write: Write, steps: list[Origin]) -> Loan | None:
         if step.link is Link.ITEM and nearer and _sums_its_siblings(write, step):
             return Loan(write, nearer[-1], owners)
         if isinstance(step, Handle) and step.link is Link.PARAMETER:
-            borrowed = not _says_in_place(step) and not accumulates(write)
+            borrowed = not _says_in_place(step) and (not accumulates(write) or _adds_noise(write))
         elif isinstance(step, Handle) and isinstance(step.parent, Handle):
             borrowed = _is_second_name(step, step.parent)
         else:
