@@ -10,10 +10,11 @@ from .gate import Gate
 WARM_UP = 8  # executions inspected in a row, at first and after each new outcome
 WARM_UP_WORK = 1500  # a statement that shows many arrays at once ends its warm-up sooner
 # Afterwards the gap grows quickly to EARLY_GAP, and then is a share of the executions since that
-# outcome. The share is smaller while inspection has cost under ALLOWANCE + RUN_SHARE of the run.
-EARLY_GAP, GAP_SHARE, CLOSE_SHARE = 24, 8, 24
-ALLOWANCE, RUN_SHARE = 0.05, 0.015
-MAX_GAP = 8192
+# outcome. The share depends on the seconds that inspection has cost beyond RUN_SHARE of the run:
+# close up to ALLOWANCE, and wide past LIMIT.
+EARLY_GAP, MAX_GAP = 24, 16384
+CLOSE_SHARE, GAP_SHARE, WIDE_SHARE = 24, 8, 4
+RUN_SHARE, ALLOWANCE, LIMIT = 0.015, 0.02, 0.06
 DORMANT_AFTER = 100_000  # executions without an array, after which even counting stops
 BURST = 3  # executions of every statement that are inspected when something new happens
 BURST_BUDGET = 0.03, 0.01  # seconds, and share of the run, that bursts may take
@@ -69,8 +70,11 @@ class Sampler:
             gate.hex = True
             return extra
         now, calm = time.perf_counter(), max(gate.calm, gate.work // 100)
-        affordable = self.spent < ALLOWANCE + RUN_SHARE * (now - self._started)
-        share = CLOSE_SHARE if affordable and calm > 1000 else GAP_SHARE
+        excess = self.spent - RUN_SHARE * (now - self._started)
+        affordable = excess < ALLOWANCE
+        share = WIDE_SHARE if excess > LIMIT else GAP_SHARE
+        if affordable and calm > 1000:
+            share = CLOSE_SHARE
         gap = max(calm // share, min(calm // 2 + 1, EARLY_GAP))
         gap = min(gap, MAX_GAP) * (1 if gate.has_arrays else 4)
         gate.skip(_next_chosen(gate.executions, gap) - gate.executions - 1)

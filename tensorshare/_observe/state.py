@@ -30,9 +30,9 @@ class State:
         self.frame: FrameType | None = None  # only while a probe runs
         self.loops: Recent[Any] = Recent(256)  # what each loop header last iterated over
         self.yielded: Recent[Any] = Recent(256)  # the cuts in each comprehension's elements
-        self.moves: Recent[tuple[Origin | None, Site | None]] = Recent(
-            256
-        )  # where memory was moved, by id of owner or view
+        # Where memory was moved, by id of owner or view.
+        self.moves: Recent[tuple[Origin | None, Site | None]] = Recent(256)
+        self._graphs: Any = None
         self._closer_looks: Counter[Site] = Counter()
 
     def listen(self, listeners: Sequence[Listener]) -> None:
@@ -49,11 +49,11 @@ class State:
     @property
     def graphs(self) -> Any:
         """The module that reads autograd, once the program has shown a tensor."""
-        if "tensorshare._backends.torch" not in sys.modules:
-            return None
-        from . import graphs
+        if self._graphs is None and "tensorshare._backends.torch" in sys.modules:
+            from . import graphs
 
-        return graphs
+            self._graphs = graphs
+        return self._graphs
 
     @property
     def clock(self) -> int:
