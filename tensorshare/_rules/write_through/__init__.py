@@ -8,7 +8,7 @@ from ..._analysis.overlap import overlaps
 from ..._evidence import vocabulary as words
 from ..._evidence.events import How, Keep, Observation, Operation, Write
 from ..._evidence.source import Role, Site
-from ..._evidence.values import Allocation, Link, Origin, Sort, Value
+from ..._evidence.values import Allocation, Handle, Link, Origin, Sort, Value
 from ..._report.model import Finding
 from ..base import Rule, amount, at, is_attribute, name_of
 from . import borrowing
@@ -35,6 +35,7 @@ class WriteThrough(Rule):
         super().__init__(run)
         self._latest: Loan | None = None
         self._refetching = Refetching(self)
+        self._workspaces: set[Site] = set()  # parameters that their function puts arrays into
 
     def write(self, write: Write) -> None:
         allocation = write.target.allocation
@@ -51,10 +52,17 @@ class WriteThrough(Rule):
         elif write.changed and "meant" not in allocation.notes:
             self._refetching.transformed(write, lineage)
             is_new = earlier is None or earlier.alias not in lineage
-            if is_new and (loan := borrowing.loan_of(write, lineage)):
+            loan = borrowing.loan_of(write, lineage) if is_new else None
+            if loan is not None and not self._was_put_there(loan.alias, allocation):
                 allocation.notes["loan"] = self._latest = loan
                 loan.executions = self.run.executions(write.site)
                 self.run.look_closer(write.site)
+
+    def _was_put_there(self, alias: Origin, allocation: Allocation) -> bool:
+        """A container lends what it came with, not what the function has added to it."""
+        if not isinstance(alias, Handle) or alias.site not in self._workspaces:
+            return False
+        return all(held.allocation is not allocation for held in alias.held.values())
 
     def _is_another_part(
         self, loan: Loan, write: Write, lineage: list[Origin], allocation: Allocation
@@ -85,6 +93,10 @@ class WriteThrough(Rule):
 
     def keep(self, keep: Keep) -> None:
         returns = keep.site.role is Role.RETURNED
+        stored = keep.container is not None and keep.container.length is not None
+        if stored and keep.container is not None:
+            names = keep.container.handles()
+            self._workspaces.update(name.site for name in names if name.link is Link.PARAMETER)
         if returns and self._latest is not None:
             self._returned_from(self._latest, keep)
         for loan, _, lineage in _loans(keep.value):
@@ -96,7 +108,6 @@ class WriteThrough(Rule):
                 loan.returned |= returns and own
                 if returns:
                     self._refetching.returned(loan.write.site)
-                stored = keep.container is not None and keep.container.length is not None
                 yielded = keep.escapes and keep.site.role is Role.YIELDED
                 if stored or yielded or (returns and borrowing.accumulates(loan.write)):
                     loan.consumed = loan.consumed or keep.site
