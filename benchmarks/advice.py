@@ -9,7 +9,7 @@ import torch
 from tabulate import tabulate
 
 from tensorshare import advise
-from tensorshare._routes.running import format_seconds, function, race
+from tensorshare._advice.running import format_seconds, function, race
 
 flat = itertools.chain.from_iterable
 FROM_ROWS = {

@@ -15,7 +15,7 @@ from tabulate import tabulate
 
 from tensorshare import compare, sharing
 from tensorshare._report import html
-from tensorshare._routes import catalogue, matrix
+from tensorshare._advice import catalogue, matrix
 
 REPORT = json.loads((Path(__file__).parent.parent / "tests/saved/format-1.json").read_text())
 

@@ -9,13 +9,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._analysis.comparison import Comparison
-    from ._analysis.verdicts import Gradient, Memory
+    from ._advice.advice import advise
+    from ._api.decorator import explain
+    from ._api.ipython import load_ipython_extension, unload_ipython_extension
     from ._backends.compare import compare
     from ._backends.sharing import sharing
-    from ._integrations.decorator import explain
-    from ._integrations.ipython import load_ipython_extension, unload_ipython_extension
-    from ._routes.advice import advise
+    from ._model.comparison import Comparison
+    from ._model.verdicts import Gradient, Memory
 
 __all__ = [
     "Comparison",
@@ -31,15 +31,15 @@ __all__ = [
 
 # Loaded on first use: pytest imports this package in every run, wanted or not.
 _HOMES = {
-    "Comparison": "_analysis.comparison",
-    "Gradient": "_analysis.verdicts",
-    "Memory": "_analysis.verdicts",
-    "advise": "_routes.advice",
+    "Comparison": "_model.comparison",
+    "Gradient": "_model.verdicts",
+    "Memory": "_model.verdicts",
+    "advise": "_advice.advice",
     "compare": "_backends.compare",
-    "explain": "_integrations.decorator",
-    "load_ipython_extension": "_integrations.ipython",
+    "explain": "_api.decorator",
+    "load_ipython_extension": "_api.ipython",
     "sharing": "_backends.sharing",
-    "unload_ipython_extension": "_integrations.ipython",
+    "unload_ipython_extension": "_api.ipython",
 }
 
 if not TYPE_CHECKING:

@@ -8,10 +8,10 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from ._analysis.verdicts import SHARING, Gradient, Memory
+from ._api import assertions
 from ._backends.compare import compare, compare_items, item_of, items_of, related_pairs
 from ._backends.snapshots import Snapshot
-from ._integrations import assertions
+from ._model.verdicts import SHARING, Gradient, Memory
 
 __all__ = [
     "assert_aliased",

@@ -1,4 +1,13 @@
+import os
+import tempfile
+
 from hypothesis import HealthCheck, settings
+
+# Apart from the user's own. Workers inherit it, and it goes when the first process ends.
+if "TENSORSHARE_TEST_CACHE" not in os.environ:
+    _cache = tempfile.TemporaryDirectory(prefix="tensorshare-tests-")
+    os.environ["TENSORSHARE_TEST_CACHE"] = _cache.name
+os.environ["TENSORSHARE_CACHE_DIR"] = os.environ["TENSORSHARE_TEST_CACHE"]
 
 settings.register_profile(
     "seeded",

@@ -1,9 +1,11 @@
 """Runs programs in real processes, with and without the tool."""
 
+import contextlib
 import json
 import multiprocessing
 import os
 import runpy
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,7 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-TIMEOUT = 300
+TIMEOUT = 240
+PRELOADED = ["tensorshare._cli", "tensorshare._process.running", "tensorshare._observe.inspector"]
 
 
 @dataclass
@@ -45,6 +48,24 @@ def python(folder, *arguments, stdin="", **environment):
         env={**os.environ, **environment},
     )
     return Run(done.returncode, done.stdout, done.stderr)
+
+
+def _default_signals():
+    """A shell that starts the tests in the background, or nohup, leaves these ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def started(folder, *arguments):
+    """A running Python, which is killed at the end of the block whatever happened in it."""
+    command = [sys.executable, *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=folder, text=True, preexec_fn=_default_signals, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def tool(folder, *arguments, **options):
@@ -93,7 +114,7 @@ def explain_quickly(folder, text, *options):
     """As `explain`, in a fork of a process that has already spent the seconds to import torch."""
     write(folder, text)
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["torch", "torch._dynamo", "numpy"])
+    context.set_forkserver_preload(["torch", "torch._dynamo", "numpy", *PRELOADED])
     with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as err:
         child = context.Process(target=_forked_main, args=(folder, options, out.name, err.name))
         child.start()

@@ -10,8 +10,9 @@ import importlib
 import weakref
 from typing import Any
 
-from .._analysis.layout import Layout
-from .base import Backend, module_of, type_name
+from .._model.faults import reraise_if_programs
+from .._model.layout import Layout
+from .base import Backend, module_of, type_name, weak_entry
 from .buffers import BUFFERS, exports_buffer
 
 _BY_PACKAGE = {
@@ -33,8 +34,7 @@ def backend_of(obj: Any) -> Backend | None:
     cls = type(obj)
     known = _by_type.get(id(cls))
     if known is None:
-        key, forget = id(cls), _by_type.pop
-        known = _by_type[key] = _find(obj), weakref.ref(cls, lambda _: forget(key, None))
+        known = _by_type[id(cls)] = _find(obj), weak_entry(cls, _by_type)
     return known[0]
 
 
@@ -65,5 +65,11 @@ def layout_of(obj: Any, backend: Backend) -> Layout:
     except RecursionError:
         raise
     except Exception as error:
-        name, cause = type_name(type(obj)), str(error).partition("\n")[0][:80]
-        return Layout(name, "", requires_grad=None, opaque=f"{name} shows no layout: {cause}")
+        return unreadable(obj, error)
+
+
+def unreadable(obj: object, error: Exception) -> Layout:
+    reraise_if_programs(error)
+    name = type_name(type(obj))
+    cause = str(error).partition("\n")[0][:80]
+    return Layout(name, "", requires_grad=None, opaque=f"{name} shows no layout: {cause}")

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._analysis.layout import Layout, Trait
+from .._model.layout import Layout, Trait
 from .base import Anchor, Backend, inherits, type_name
 from .buffers import BUFFERS
 
@@ -32,7 +32,9 @@ def _parts(obj: Any) -> Iterator[Layout]:
             yield from _parts(piece)
     elif pa.types.is_primitive(obj.type) and obj.type.bit_width >= 8 and obj.buffers()[1]:
         name = str(obj.type)
-        values = _span(obj.buffers()[1], _FLOATS.get(name, name), obj.type.byte_width, obj.offset)
+        values = _span(
+            obj.buffers()[1], _FLOATS.get(name, name), obj.type.bit_width // 8, obj.offset
+        )
         values.shape = (len(obj),)
         yield values
     else:
@@ -55,7 +57,7 @@ class Arrow(Backend):
         return layout
 
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
-        return Anchor(id(obj), readable=layout.address is not None)
+        return Anchor(id(obj))
 
 
 BACKEND = Arrow()

@@ -1,106 +1,162 @@
-"""Reading PyTorch's autograd graph without running it. Callers disable `__torch_function__`."""
+"""Reading PyTorch's autograd graph without running it. Callers disable `__torch_function__`.
+
+Looking at a node gives it a Python object for the rest of its life, and torch frees a chain of such
+nodes by recursion. Some 40,000 of them overflow the stack. So each node that we look at is marked
+with one shared token, whose reference count says how many are alive, and past a limit we stop.
+"""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 
-from .._analysis.layout import Layout
+from .._model.layout import Edge, Layout
 
+Node = Any
 _Base = torch._C.TensorBase
-grad_fn, grad, identity = _Base.grad_fn.__get__, _Base.grad.__get__, _Base._cdata.__get__
-_requires_grad, _output_nr = _Base.requires_grad.__get__, _Base.output_nr.__get__
+_grad_fn = _Base.grad_fn.__get__
+_requires_grad = _Base.requires_grad.__get__
+_output_nr = _Base.output_nr.__get__
+grad = _Base.grad.__get__
+identity = _Base._cdata.__get__
+next_sequence = torch._C._autograd._get_sequence_nr
 Accumulate = torch._C._functions.AccumulateGrad
-MAX_NODES = 200_000
+MAX_NODES = 12_000
+_TOKEN = object()
+# In older versions the only way to a saved tensor is to unpack it.
+HAS_RAW_SAVED = hasattr(torch._C._autograd.SavedTensor, "data")
 _saved_names: dict[type, list[str]] = {}
+
+
+class TooDeep(Exception):
+    """Looking at more nodes could crash the program when it frees them."""
+
+
+def _has_room() -> bool:
+    return sys.getrefcount(_TOKEN) < MAX_NODES
+
+
+def grad_fn(tensor: Any) -> Node:
+    """Raises TooDeep, or RuntimeError for a chunk or no-grad view whose base has been written."""
+    if not _has_room() and not _Base.is_leaf.__get__(tensor):
+        raise TooDeep
+    node = _grad_fn(tensor)
+    if node is not None:
+        node.metadata["tensorshare"] = _TOKEN
+    return node
+
+
+def _parents(node: Node) -> list[tuple[Node, int]]:
+    if not _has_room():
+        raise TooDeep
+    found = [step for step in node.next_functions if step[0] is not None]
+    for parent, _ in found:
+        if type(parent) is not Accumulate:
+            parent.metadata["tensorshare"] = _TOKEN
+    return found
 
 
 def describe(tensor: Any, layout: Layout, is_view: bool) -> None:
     """Fill in the autograd fields for a tensor that requires grad."""
     try:
         node = grad_fn(tensor)
-    except RuntimeError:  # a chunk or no-grad view whose base has been written since
+    except TooDeep:
+        layout.is_leaf = False
+        return
+    except RuntimeError:
         layout.is_leaf = None
         return
     if node is not None:
-        layout.is_leaf, layout.grad_fn = False, type(node).__name__
-        layout.edge = "node", sequence_of(node), _output_nr(tensor), layout.grad_fn
+        layout.is_leaf = False
+        layout.grad_fn = type(node).__name__
+        layout.edge = Edge("node", sequence_of(node), _output_nr(tensor), layout.grad_fn)
     elif is_view and _requires_grad(_Base._base.__get__(tensor)):
-        layout.edge = "no_grad", identity(tensor)
+        layout.edge = Edge("no_grad", identity(tensor))
     else:
-        layout.edge = "leaf", identity(tensor)
+        layout.edge = Edge("leaf", identity(tensor))
 
 
-def sequence_of(node: Any) -> int:
+def sequence_of(node: Node) -> int:
     """Nodes are numbered in the order in which one thread made them."""
     return node._sequence_nr()
 
 
-def next_sequence() -> int:
-    return torch._C._autograd._get_sequence_nr()
-
-
-def reaches(result: Any, edge: tuple[Any, ...] | None, source: Any = None) -> bool | None:
+def reaches(result: Any, edge: Edge | None, source: Any = None) -> bool | None:
     """With the source in hand, nodes match by identity; without it, by number and name."""
     if not _requires_grad(result):
         return False
-    if edge is None:
-        return None
     try:
-        first = grad_fn(result)
-    except RuntimeError:
+        return None if edge is None else _search(result, edge, source)
+    except (TooDeep, RuntimeError):
         return None
+
+
+def _search(result: Any, edge: Edge, source: Any) -> bool:
+    first = grad_fn(result)
     if first is None:
-        return edge[0] == "leaf" and edge[1] == identity(result)
-    to_leaf = edge[0] != "node"
+        return edge.kind == "leaf" and edge.number == identity(result)
+    to_leaf = edge.kind != "node"
     target = None if to_leaf or source is None else grad_fn(source)
-    pending, seen = [(first, _output_nr(result))], set()
+    pending = [(first, _output_nr(result))]
+    seen = set()
     while pending:
         node, output = pending.pop()
         if type(node) is Accumulate:
-            if to_leaf and identity(node.variable) == edge[1]:
+            if to_leaf and identity(node.variable) == edge.number:
                 return True
             continue
         if target is not None:
-            if node is target and output == edge[2]:
+            if node is target and output == edge.output:
                 return True
         elif not to_leaf and edge[1:] == (sequence_of(node), output, type(node).__name__):
             return True
         if node not in seen:
             seen.add(node)
-            if len(seen) > MAX_NODES:
-                return None
-            pending.extend(step for step in reversed(node.next_functions) if step[0] is not None)
+            pending.extend(reversed(_parents(node)))
     return False
 
 
-def walk(roots: Iterable[Any]) -> Iterator[Any]:
-    """Each node that backward from these tensors would run, up to MAX_NODES."""
-    pending = [node for node in map(grad_fn, roots) if node is not None]
+def walk(roots: Iterable[Any]) -> Iterator[Node]:
+    """Each node that backward from these tensors would run. Raises TooDeep."""
+    pending = list({node: None for node in map(grad_fn, roots) if node is not None})
     seen = set(pending)
-    while pending and len(seen) <= MAX_NODES:
+    while pending:
         node = pending.pop()
         yield node
-        for parent, _ in node.next_functions:
-            if parent is not None and parent not in seen:
+        for parent, _ in _parents(node):
+            if parent not in seen:
                 seen.add(parent)
                 pending.append(parent)
 
 
-def saved_tensors(node: Any) -> Iterator[tuple[str, Any]]:
-    """What a node saved for backward. The raw form runs no unpack hook and no version check."""
+def leaves(tensors: list[Any]) -> list[Any]:
+    """The trainable tensors that backward from these would reach. Raises TooDeep."""
+    found = [node.variable for node in walk(tensors) if type(node) is Accumulate]
+    return found + [t for t in tensors if _requires_grad(t) and grad_fn(t) is None]
+
+
+def saved_tensors(node: Node) -> Iterator[tuple[str, Any]]:
+    """What a node saved for backward.
+
+    The raw form runs no unpack hook and no version check. Without HAS_RAW_SAVED, the caller must
+    know that no such hook is in use.
+    """
     cls = type(node)
     names = _saved_names.get(cls)
     if names is None:
-        names = _saved_names[cls] = [n for n in dir(cls) if n.startswith("_raw_saved_")]
+        raw = (name for name in dir(cls) if name.startswith("_raw_saved_"))
+        names = _saved_names[cls] = [name.removeprefix("_raw_saved_") for name in raw]
     for name in names:
+        unpacked = "saved_tensors" if name == "tensors" else f"_saved_{name}"
         try:
-            raw = getattr(node, name)
-            items = [getattr(one, "data", None) for one in (raw if type(raw) is tuple else [raw])]
-        except RuntimeError:  # already freed by an earlier backward
+            found = getattr(node, f"_raw_saved_{name}" if HAS_RAW_SAVED else unpacked)
+            items = list(found) if type(found) is tuple else [found]
+            items = [getattr(item, "data", None) for item in items] if HAS_RAW_SAVED else items
+        except RuntimeError:  # freed by an earlier backward, or written since it was saved
             continue
         for item in items:
             if issubclass(type(item), _Base):
-                yield name.removeprefix("_raw_saved_"), item
+                yield name, item

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import functools
+import weakref
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from .._analysis.layout import Layout
+from .._model.layout import Layout
+
+T = TypeVar("T")
 
 
-class Anchor(NamedTuple):
+@dataclass(slots=True)
+class Anchor:
     """What ties an object to its memory. Used at once and dropped: `witness` is a live object."""
 
     owner: int = 0  # id of the object that holds the allocation
     witness: Any = None  # safe to refer to weakly; the memory lives at least as long
-    readable: bool = False  # the owner vouches for these addresses right now
     dangling: bool = False  # the owner no longer has these addresses
     version: int | None = None
 
@@ -32,9 +37,25 @@ class Backend:
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
         return NO_ANCHOR
 
+    def locate(self, obj: Any) -> tuple[Layout, Anchor]:
+        layout = self.layout(obj)
+        return layout, self.anchor(obj, layout) if layout.allocation else NO_ANCHOR
+
+    def digest(self, obj: Any) -> int | None:
+        """What `contents.digest` gives for a small allocation, where there is a quicker way."""
+        return None
+
     def reaches(self, result: Any, source: Layout, source_object: Any = None) -> bool | None:
         """Whether backward from `result` would arrive at the source."""
         return False
+
+
+def weak_entry(obj: T, table: dict[int, Any]) -> weakref.ref[T]:
+    """A weak reference that takes the object's id out of the table when it dies.
+
+    The callback runs no Python code, in which an exception from a signal handler would be lost.
+    """
+    return weakref.ref(obj, functools.partial(table.pop, id(obj)))
 
 
 def type_name(cls: type) -> str:

@@ -6,7 +6,7 @@ import ctypes
 import types
 from typing import Any
 
-from .._analysis.layout import Layout
+from .._model.layout import Layout
 from .base import Anchor, Backend, class_attribute, type_name
 
 
@@ -80,10 +80,7 @@ class Buffers(Backend):
         return layout
 
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
-        if type(obj) is memoryview:
-            return Anchor(id(obj.obj), readable=obj.obj is not None)
-        # A ctypes array may sit on any address at all.
-        return Anchor(id(obj), readable=not issubclass(type(obj), ctypes.Array))
+        return Anchor(id(obj.obj if type(obj) is memoryview else obj))
 
 
 BUFFERS = Buffers()

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .._analysis.comparison import Comparison
-from .._analysis.groups import overlapping_pairs
-from .._analysis.layout import Layout, Trait
-from .._analysis.reasons import NO_REQUEST, reason
-from .._analysis.verdicts import (
+from .._model.comparison import Comparison
+from .._model.groups import overlapping_pairs
+from .._model.layout import Layout, Trait
+from .._model.reasons import NO_REQUEST, reason
+from .._model.verdicts import (
     GRADIENT_ORDER,
     MEMORY_ORDER,
     Gradient,

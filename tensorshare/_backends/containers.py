@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from .._analysis.layout import Layout, Trait
+from .._model.layout import Layout, Trait
 from . import backend_of
 from .base import class_attribute, inherits, module_of, type_name
 from .passive import MISSING, attribute, is_module, is_optimizer, namespace
@@ -19,6 +19,8 @@ _ATOMS = frozenset((*_SCALARS, id(str), id(type(None))))
 _CODE = (type, types.ModuleType, types.FunctionType, types.MethodType)
 _DICT_VALUES: type = type(vars(types).values())
 _MAX_NESTING = 64
+_MAX_PATH = 120
+Place = tuple[str, tuple[int, object], object]  # path; holder and key; the array
 
 
 def scalar_dtype(obj: Any) -> str | None:
@@ -53,6 +55,9 @@ def _queued(obj: Any) -> Any:
 
 
 def length(obj: Any) -> int | None:
+    cls = type(obj)
+    if cls is list or cls is tuple or cls is dict:
+        return len(obj)
     obj = _queued(obj)
     for base in (dict, *_SEQUENCES):
         if inherits(type(obj), base):
@@ -132,6 +137,42 @@ def members(
             stem = path if len(path) < 400 else f"{path[:100]}…{path[-200:]}"
             inner = [(stem + k, v) for k, v in found if id(type(v)) not in _ATOMS]
             pending.extend(step for step in reversed(inner) if step[1] is not MISSING)
+
+
+def places(root: object, limit: int, width: int) -> list[Place]:
+    """As `members`, with the id of the container that each array is directly in, and its key."""
+    found: list[Place] = []
+    _gather(root, "", width, limit, {id(root): root}, found)
+    return found
+
+
+def _gather(
+    obj: object, path: str, width: int, limit: int, entered: dict[int, object], found: list[Place]
+) -> None:
+    for step, key, item in _keyed(obj, width):
+        if backend_of(item) is not None:
+            found.append((path + step, (id(obj), key), item))
+        elif id(item) not in entered and len(entered) < limit and len(path) < _MAX_PATH:
+            entered[id(item)] = item
+            _gather(item, path + step, width, limit, entered, found)
+
+
+def _keyed(obj: Any, width: int) -> list[tuple[str, object, object]]:
+    cls = type(obj)
+    if (cls is list or cls is tuple) and len(obj) <= width:
+        return [(f"[{n}]", n, v) for n, v in enumerate(obj) if id(type(v)) not in _ATOMS]
+    found = children(obj, width, False) or ()
+    return [(s, _key_of(s), v) for s, v in found if id(type(v)) not in _ATOMS and v is not MISSING]
+
+
+def _key_of(step: str) -> object:
+    """The attribute, string or integer in one step of a path."""
+    if step.startswith("."):
+        return step[1:]
+    inside = step[1:-1]
+    if inside.startswith(("'", '"')):
+        return inside[1:-1]
+    return None if inside.startswith("<") else int(inside)
 
 
 def inner_lists(root: Any) -> set[int]:

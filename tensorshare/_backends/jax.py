@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from .._analysis.layout import Layout, Trait, contiguous_strides
+from .._model.layout import Layout, Trait, contiguous_strides
 from .base import Anchor, Backend, class_attribute, inherits, type_name
 
 
@@ -26,6 +26,8 @@ class Jax(Backend):
             layout.opaque = "its buffer was deleted or donated"
         elif len(obj.sharding.device_set) != 1:
             layout.opaque = "it is spread over several devices"
+        elif obj.on_device_size_in_bytes() < layout.bytes:
+            layout.opaque = "its elements are smaller than a byte"
         else:
             (device,) = obj.sharding.device_set
             kind = {"gpu": "cuda"}.get(device.platform, device.platform)
@@ -36,8 +38,7 @@ class Jax(Backend):
         return layout
 
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
-        # Until an asynchronous computation ends, its buffer changes by itself.
-        return Anchor(id(obj), readable=layout.address is not None and obj.is_ready())
+        return Anchor(id(obj))
 
 
 BACKEND = Jax()

@@ -2,35 +2,43 @@
 
 from __future__ import annotations
 
+import ctypes
+import zlib
 from typing import Any
 
 import numpy as np
 
-from .._analysis.layout import Layout
+from .._model.layout import Layout
 from . import backend_of, layout_of
 from .base import NO_ANCHOR, Anchor, Backend, inherits, type_name
 
+_Array = np.ndarray
 # Through the base class, so that a subclass's properties stay out of it.
-_shape, _strides, _dtype, _flags, _base, _nbytes, _interface = (
-    getattr(np.ndarray, name).__get__
-    for name in ("shape", "strides", "dtype", "flags", "base", "nbytes", "__array_interface__")
+_shape, _strides, _dtype, _flags, _base, _nbytes = (
+    getattr(_Array, name).__get__
+    for name in ("shape", "strides", "dtype", "flags", "base", "nbytes")
 )
 # flags.writeable warns for a result of broadcast_arrays; the raw bits do not.
-_OWNS_DATA, _WRITABLE = 0x4, 0x400
-_dtype_names: dict[Any, str] = {}
+_OWNS_DATA, _WRITABLE, _CONTIGUOUS = 0x4, 0x400, 0x1
+# NumPy's C interface promises that the data pointer is an array's first field.
+_DATA_FIELD = object.__basicsize__
+_word_at = ctypes.c_size_t.from_address
+_dtypes: dict[Any, tuple[str, int]] = {}
 
 
 def _root(array: Any) -> tuple[Any, Any]:
     """The array that all the views lead back to, and the foreign object under it, if any."""
-    while True:
-        base: Any = None if _flags(array).num & _OWNS_DATA else _base(array)
-        if type(base) is memoryview and not _released(base):
-            base = base.obj if base.obj is not None else base
-        elif type_name(type(base)) == "DummyArray":  # how as_strided keeps its input alive
-            base = base.base
-        if not inherits(type(base), np.ndarray):
-            return array, base
+    while not _flags(array).num & _OWNS_DATA:
+        base: Any = _base(array)
+        if type(base) is not _Array:
+            if type(base) is memoryview and not _released(base):
+                base = base.obj if base.obj is not None else base
+            elif type_name(type(base)) == "DummyArray":  # how as_strided keeps its input alive
+                base = base.base
+            if not inherits(type(base), _Array):
+                return array, base
         array = base
+    return array, None
 
 
 def _released(view: memoryview) -> bool:
@@ -40,65 +48,74 @@ def _released(view: memoryview) -> bool:
         return True
 
 
-def _own_layout(array: Any) -> Layout:
+def _described(dtype: Any) -> tuple[str, int]:
+    found = str(dtype), dtype.itemsize
+    if len(_dtypes) < 256:
+        _dtypes[dtype] = found
+    return found
+
+
+def _own_layout(array: Any, flags: int) -> Layout:
+    """As if the array were all of its allocation."""
     dtype = _dtype(array)
-    name = _dtype_names.get(dtype)
-    if name is None:
-        name = str(dtype)
-        if len(_dtype_names) < 256:
-            _dtype_names[dtype] = name
+    name, itemsize = _dtypes.get(dtype) or _described(dtype)
+    address = _word_at(id(array) + _DATA_FIELD).value
+    kind = "ndarray" if type(array) is _Array else type_name(type(array))
+    shape = _shape(array)
+    strides = _strides(array)
+    size = _nbytes(array)
+    writable = flags & _WRITABLE != 0
     return Layout(
-        type_name(type(array)),
-        "numpy",
-        "cpu",
-        name,
-        _shape(array),
-        _strides(array),
-        dtype.itemsize,
-        _interface(array)["data"][0],
-        writable=bool(_flags(array).num & _WRITABLE),
+        kind, "numpy", "cpu", name, shape, strides, itemsize, address, address, size, writable
     )
 
 
 class NumPy(Backend):
     def claims(self, cls: type) -> bool:
-        return inherits(cls, np.ndarray)
+        return inherits(cls, _Array)
 
     def layout(self, obj: Any) -> Layout:
-        layout = _own_layout(obj)
-        root, lender = _root(obj)
-        if lender is None and _flags(root).num & _OWNS_DATA:
-            start = layout.address if root is obj else _interface(root)["data"][0]
-            layout.allocation, layout.allocation_bytes = start, _nbytes(root)
-            return layout
-        backend = None if lender is None else backend_of(lender)
-        lent = layout_of(lender, backend) if backend else None
-        if lent and lent.allocation and _inside(layout, lent):
-            layout.allocation, layout.allocation_bytes = lent.allocation, lent.allocation_bytes
-        else:
-            low, high = _own_layout(root).extent
-            layout.allocation, layout.allocation_bytes = low, high - low
-        return layout
+        return self.locate(obj)[0]
 
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
-        if not layout.address:
-            return NO_ANCHOR
+        return self.locate(obj)[1]
+
+    def locate(self, obj: Any) -> tuple[Layout, Anchor]:
+        flags = _flags(obj).num
+        layout = _own_layout(obj, flags)
+        if flags & _OWNS_DATA:  # no witness: a weak reference to it would make resize() raise
+            return layout, Anchor(id(obj))
         root, lender = _root(obj)
-        # A weak reference to an array that owns its data makes resize() raise; a view is safe.
-        witness = None if _flags(obj).num & _OWNS_DATA else obj
-        if _flags(root).num & _OWNS_DATA:
-            inside = root is obj or _inside(layout, layout)
-            return Anchor(id(root), witness, inside, not inside)
-        backend = None if lender is None else backend_of(lender)
-        if backend is None:
-            return Anchor(id(root), witness)
-        lent = layout_of(lender, backend)
-        if not lent.allocation or not _inside(layout, lent):
-            # A closed or emptied buffer has let go; a wrapper of unknown shape proves nothing.
-            gone = lent.library == "torch" or type_name(type(lender)) in ("mmap", "array")
-            return Anchor(id(lender), witness, dangling=gone and layout.size > 0)
-        held = backend.anchor(lender, lent)
-        return Anchor(held.owner, witness, held.readable, held.dangling)
+        if lender is None and _flags(root).num & _OWNS_DATA:
+            layout.allocation = _word_at(id(root) + _DATA_FIELD).value
+            layout.allocation_bytes = _nbytes(root)
+            return layout, Anchor(id(root), obj, not _inside(layout, layout))
+        low, high = _own_layout(root, 0).extent
+        layout.allocation = low
+        layout.allocation_bytes = high - low
+        return layout, _borrowed(obj, layout, root, lender) if layout.address else NO_ANCHOR
+
+    def digest(self, obj: Any) -> int | None:
+        """Memory that NumPy allocated for this very object needs no kernel to read it safely."""
+        if type(obj) is _Array and obj.base is None:
+            if obj.flags.num & (_OWNS_DATA | _CONTIGUOUS) == _OWNS_DATA | _CONTIGUOUS:
+                return zlib.crc32(obj.tobytes()) if not obj.dtype.hasobject else None
+        return None
+
+
+def _borrowed(obj: Any, layout: Layout, root: Any, lender: Any) -> Anchor:
+    backend = None if lender is None else backend_of(lender)
+    if backend is None:
+        return Anchor(id(root), obj)
+    lent = layout_of(lender, backend)
+    if not lent.allocation or not _inside(layout, lent):
+        # A closed or emptied buffer has let go; a wrapper of unknown shape proves nothing.
+        gone = lent.library == "torch" or type_name(type(lender)) in ("mmap", "array")
+        return Anchor(id(lender), obj, gone and layout.size > 0)
+    layout.allocation = lent.allocation
+    layout.allocation_bytes = lent.allocation_bytes
+    held = backend.anchor(lender, lent)
+    return Anchor(held.owner, obj, held.dangling)
 
 
 def _inside(view: Layout, owner: Layout) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._analysis.layout import Layout, Trait
+from .._model.layout import Layout, Trait
 from . import backend_of, layout_of
 from .base import NO_ANCHOR, Anchor, Backend, inherits, type_name
 from .passive import attribute
@@ -21,6 +21,11 @@ def _arrays(obj: Any) -> Iterator[Any]:
     for store in stores:
         inner = [getattr(store, n, None) for n in ("_ndarray", "_pa_array", "_data", "_mask")]
         yield from [array for array in inner if array is not None] or [store]
+
+
+def _copies_on_write() -> bool:
+    """An option before pandas 3, and off by default."""
+    return not pd.__version__.startswith("2.") or pd.get_option("mode.copy_on_write") is True
 
 
 class Pandas(Backend):
@@ -51,7 +56,9 @@ class Pandas(Backend):
                 layout.address = layout.allocation = 0
             manager = attribute(obj, "_mgr", None)
             layout.shape = None if manager is None else tuple(manager.shape[::-1])
-        layout.type, layout.library, layout.trait = name, "pandas", Trait.COPY_ON_WRITE
+        layout.type = name
+        layout.library = "pandas"
+        layout.trait = Trait.COPY_ON_WRITE if _copies_on_write() else Trait.PLAIN
         return layout
 
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
@@ -59,7 +66,8 @@ class Pandas(Backend):
         backend = backend_of(array)
         if layout.parts or backend is None:
             return NO_ANCHOR
-        return backend.anchor(array, layout_of(array, backend))._replace(witness=None)
+        held = backend.locate(array)[1]
+        return Anchor(held.owner, None, held.dangling)
 
 
 BACKEND = Pandas()

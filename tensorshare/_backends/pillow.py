@@ -6,11 +6,16 @@ from typing import Any
 
 from PIL import Image, ImageMode
 
-from .._analysis.layout import Layout, Trait
+from .._model.layout import Layout, Trait
 from .base import Backend, inherits
 from .passive import attribute
 
 _KINDS = {"u": "uint", "i": "int", "f": "float"}
+
+
+def _field(image: object, name: str) -> Any:
+    """Each has moved behind a property, and gained an underscore, in some version."""
+    return attribute(image, f"_{name}", None) or attribute(image, name, None)
 
 
 class Pillow(Backend):
@@ -18,15 +23,16 @@ class Pillow(Backend):
         return inherits(cls, Image.Image)
 
     def layout(self, obj: Any) -> Layout:
-        mode, (width, height) = ImageMode.getmode(attribute(obj, "_mode")), attribute(obj, "_size")
+        mode = ImageMode.getmode(_field(obj, "mode"))
+        width, height = _field(obj, "size")
         kind, itemsize = _KINDS.get(mode.typestr[1]), int(mode.typestr[2:])
         bands = (len(mode.bands),) if len(mode.bands) > 1 else ()
         dtype = f"{kind}{8 * itemsize}" if kind else "bool"
         layout = Layout("Image", "pillow", "cpu", dtype, (height, width, *bands), None, itemsize)
         # Pillow marks an image read-only when it lies over somebody else's buffer.
-        mapped = attribute(obj, "_readonly", None) or attribute(obj, "readonly", None) == 1
+        mapped = bool(_field(obj, "readonly"))
         layout.writable = not mapped
-        if mapped and attribute(obj, "_im", None) is not None:
+        if mapped and _field(obj, "im") is not None:
             layout.opaque = "the image lies over another buffer, and Pillow shows no address"
         else:
             layout.trait = Trait.PRIVATE

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._analysis.groups import allocations, overlapping_indices
-from .._analysis.layout import Layout, Trait, format_bytes
+from .._model.groups import allocations, overlapping_indices
+from .._model.layout import Layout, Trait, format_bytes
 from .compare import item_of
 from .containers import members
 
@@ -76,7 +76,7 @@ class Sharing:
     def _repr_html_(self) -> str:
         from html import escape
 
-        from .._analysis.picture import draw
+        from .._model.picture import draw
 
         views = [pair for g in self.groups[:8] for pair in zip(g.names, g.layouts, strict=True)]
         return f"<div>{self._table('html')}{draw(views)}<p>{escape(self._summary())}</p></div>"

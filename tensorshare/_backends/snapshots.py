@@ -3,26 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-import sys
 from typing import Any
 
-from .._analysis.layout import Layout, Trait
-from .._analysis.overlap import stand_in
+from .._model.layout import Trait
+from . import contents
 from .base import NO_ANCHOR
 from .compare import Item, items_of
 from .containers import children, scalar_dtype
+from .reading import MAX_PIECES
 
-_CHUNK = 1 << 20
-WHOLE_BYTES, SAMPLED_ELEMENTS = 1 << 22, 1 << 14
-
-
-def _digest_memory(layout: Layout, digest: Any) -> None:
-    view = stand_in(layout)
-    if layout.contiguous:
-        digest.update(view.reshape(-1).view("u1"))
-        return
-    for start in range(0, layout.size, _CHUNK):
-        digest.update(view.flat[start : start + _CHUNK].tobytes())
+WHOLE_BYTES = 1 << 22
 
 
 def _digest_numbers(root: Any, digest: Any) -> None:
@@ -42,8 +32,7 @@ def _digest_sample(item: Item, digest: Any) -> None:
     layout = item.layout
     anchor = item.backend.anchor(item.obj, layout) if item.backend else NO_ANCHOR
     digest.update(str(anchor.version).encode())
-    if layout.device == "cpu" and not anchor.dangling and "numpy" in sys.modules:
-        digest.update(stand_in(layout).flat[:: layout.size // SAMPLED_ELEMENTS | 1].tobytes())
+    digest.update(str(contents.fingerprint(layout, MAX_PIECES)).encode())
 
 
 def _digest(item: Item, sampled: bool = False) -> bytes | None:
@@ -53,23 +42,24 @@ def _digest(item: Item, sampled: bool = False) -> bytes | None:
         _digest_sample(item, digest)
     elif layout.trait is Trait.OBJECTS:
         _digest_numbers(item.obj, digest)
+    elif layout.opaque:
+        return None
     elif layout.library == "pillow":
         digest.update(item.obj.tobytes())
-    elif layout.library == "buffer":
-        with memoryview(item.obj) as view:
-            digest.update(view if view.c_contiguous else view.tobytes())
-    elif layout.library == "tensorflow" and not layout.opaque:
+    elif layout.library == "tensorflow" and layout.writable:
         digest.update(item.obj.numpy().tobytes())
     elif layout.library == "torch" and layout.address and layout.device != "cpu":
         return _digest(items_of(item.obj.detach().cpu())[0])
+    elif item.backend is None or item.backend.anchor(item.obj, layout).dangling:
+        return None
     else:
-        if item.backend is None or item.backend.anchor(item.obj, layout).dangling:
-            return None
         for part in layout.parts or [layout]:
-            if part.address is None or part.device != "cpu" or "numpy" not in sys.modules:
+            if part.address is None or part.device != "cpu":
                 return None
-            if part.size:
-                _digest_memory(part, digest)
+            for chunk in contents.chunks(part):
+                if chunk is None:
+                    return None
+                digest.update(chunk)
     return digest.digest()
 
 

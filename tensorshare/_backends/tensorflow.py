@@ -8,8 +8,8 @@ import tensorflow as tf
 from tensorflow.python.eager import record
 from tensorflow.python.framework.ops import EagerTensor
 
-from .._analysis.layout import Layout, Trait, contiguous_strides
-from .base import Anchor, Backend, inherits
+from .._model.layout import Layout, Trait, contiguous_strides
+from .base import NO_ANCHOR, Anchor, Backend, inherits
 from .buffers import address_and_length
 
 
@@ -60,7 +60,7 @@ class TensorFlow(Backend):
 
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
         # A variable in copy-on-read mode hands out a copy, which is gone by now.
-        return Anchor(id(obj), readable=layout.address is not None and not _is_variable(obj))
+        return NO_ANCHOR if _is_variable(obj) else Anchor(id(obj))
 
     def reaches(self, result: Any, source: Layout, source_object: Any = None) -> bool | None:
         if source.library != "tensorflow" or _is_variable(result) or not _is_recorded(result):

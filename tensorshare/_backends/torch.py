@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from .._analysis.layout import Layout, Trait
+from .._model.layout import Layout, Trait
 from . import autograd
 from .base import NO_ANCHOR, Anchor, Backend, class_attribute, inherits, type_name
 
@@ -21,12 +21,11 @@ _shape, _dtype, _device, _format, _is_cpu, _is_meta, _is_nested, _version, _base
     )
 )
 _requires_grad, _is_quantized = _Base.requires_grad.__get__, _Base.is_quantized.__get__
-# data_ptr() would make a copy-on-write tensor take its copy.
-_pointer = getattr(_Base, "const_data_ptr", None)
 _PLAIN_DISPATCH = class_attribute(torch.Tensor, "__torch_dispatch__")
 _storage, _stride, _offset = _Base.untyped_storage, _Base.stride, _Base.storage_offset
 _tracing_state, _no_torch_function = _C._get_tracing_state, _C.DisableTorchFunction
 _is_lazy_copy, _is_wrapped = _C._is_cow_tensor, _C._functorch.is_functorch_wrapped_tensor
+_is_inference = _Base.is_inference
 _Tensor, _Parameter = torch.Tensor, torch.nn.Parameter
 _dtypes: dict[Any, tuple[str, int]] = {}
 
@@ -48,9 +47,14 @@ def _why_no_address(tensor: Any) -> str | None:
         return f"a {str(_format(tensor)).removeprefix('torch.')} tensor has no single address"
     if _is_quantized(tensor) and _dtype(tensor) in (torch.quint4x2, torch.quint2x4):
         return "its elements are smaller than a byte"
-    if _pointer is None and _is_lazy_copy(tensor):
-        return "reading a lazy copy's address would make it copy"
     return None
+
+
+def _lazy_start(tensor: Any, offset: int) -> int:
+    """data_ptr() would make a copy-on-write tensor take its copy."""
+    if hasattr(_Base, "const_data_ptr"):
+        return max(_Base.const_data_ptr(tensor) - offset, 0)
+    return _C._data_address(tensor)
 
 
 def _with_memory(tensor: Any, name: str, dtype: str, itemsize: int) -> Layout:
@@ -58,7 +62,7 @@ def _with_memory(tensor: Any, name: str, dtype: str, itemsize: int) -> Layout:
     device = "cpu" if _is_cpu(tensor) else str(_device(tensor))
     strides = tuple([step * itemsize for step in _stride(tensor)])
     offset, lazy = _offset(tensor) * itemsize, _is_lazy_copy(tensor)
-    start = max(_pointer(tensor) - offset, 0) if lazy and _pointer else storage.data_ptr()
+    start = _lazy_start(tensor, offset) if lazy else storage.data_ptr()
     where = start + offset, start, storage.nbytes()
     layout = Layout(name, "torch", device, dtype, shape, strides, itemsize, *where, True)
     if lazy:
@@ -104,12 +108,9 @@ class Torch(Backend):
             return NO_ANCHOR
         with _no_torch_function():
             storage = _storage(obj)
-            version = None if _Base.is_inference(obj) else _version(obj)
-        inside = layout.extent[1] <= (layout.allocation or 0) + layout.allocation_bytes
-        # A storage that cannot be resized may be on loan, and only its lender can vouch for it.
-        owned = storage.resizable() or (layout.device == "cpu" and storage.is_shared())
+            version = None if _is_inference(obj) else _version(obj)
         # The storage is the witness: a weak reference to the tensor would stop swap_tensors.
-        return Anchor(id(storage), storage, inside and owned, not inside, version)
+        return Anchor(id(storage), storage, False, version)
 
     def reaches(self, result: Any, source: Layout, source_object: Any = None) -> bool | None:
         if source.library != "torch":

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import NoReturn
 
 import click
 
+from .._process.terminal import STDERR
 from .._report.printable import printable
 from .explain import explain
 from .matrix import matrix
@@ -29,7 +31,10 @@ def main() -> NoReturn:
         message = error.format_message()
         if not message.startswith("Usage:"):
             message = f"tensorshare: {printable(' '.join(message.splitlines()))}"
-        click.echo(message, err=True)
+        STDERR.write(f"{message}\n")
         sys.exit(2)
+    except OSError as error:  # from a command that prints with click
+        STDERR.write(f"tensorshare: {error.strerror or error}\n")
+        os._exit(1)  # Python would fail once more, when it flushes
     except click.Abort:
         sys.exit(130)

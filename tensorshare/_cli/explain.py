@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from .._run.destination import Destination, launcher_rank
+from .._process.destination import Destination, launcher_rank
 from . import options
 
 
@@ -32,6 +32,7 @@ def _check_script(path: str) -> None:
 @options.ignore_option
 @click.option("--exhaustive", is_flag=True, help="Inspect every execution, not a sample.")
 @options.all_option
+@options.suspects_option
 @click.argument("program")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def explain(
@@ -41,6 +42,7 @@ def explain(
     format: str | None,
     output: str | None,
     every_row: bool,
+    suspects: bool,
     **choices: Any,
 ) -> Callable[[], int]:
     """Run a script, module or notebook, and report what shared, what copied and what did harm.
@@ -48,20 +50,25 @@ def explain(
     Everything after PROGRAM is the program's own. The report goes to stderr, or to --output,
     in which {rank} stands for the process's rank under torchrun.
     """
-    from .._run import launching, settings
-    from .._run.running import Run
+    from .._process import launching, settings
+    from .._process.running import Run
 
     start = launching.module if is_module else launching.script
     if not is_module:
         _check_script(program)
         if program.endswith(".ipynb"):
-            from .._run.cells import notebook
+            from .._process.cells import notebook
 
             start = notebook
     with options.as_usage_errors():
         chosen = settings.load(None if is_module else program, **choices)
         destination = Destination(
-            output, format, every_row=every_row, rank=launcher_rank(), inputs=[program]
+            output,
+            format,
+            every_row=every_row,
+            suspects=suspects,
+            rank=launcher_rank(),
+            inputs=[program],
         )
 
     def run() -> int:

@@ -17,8 +17,8 @@ def matrix(api: tuple[str, ...], source: tuple[str, ...], timed: bool, format: s
 
     With --api, --source or --time, a cell is a row of its own with the reason or the error.
     """
-    from .._routes import matrix_tables
-    from .._routes.matrix import survey
+    from .._advice import matrix_tables
+    from .._advice.matrix import survey
 
     with options.as_usage_errors():
         found = survey(api, source, timed=timed)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import click
 
+from .._process.destination import FORMATS
 from .._report.model import SEVERITIES
-from .._run.destination import FORMATS
 
 format_option = click.option(
     "--format",
@@ -23,6 +23,9 @@ fail_on_option = click.option(
 )
 ignore_option = click.option(
     "--ignore", metavar="RULE", multiple=True, help="Leave this rule out. Repeatable."
+)
+suspects_option = click.option(
+    "--suspects", is_flag=True, help="List the suspects in a text report, and not just their count."
 )
 all_option = click.option("--all", "every_row", is_flag=True, help="Fold no row of a text report.")
 

@@ -6,10 +6,11 @@ import os
 
 import click
 
+from .._process.destination import Destination
+from .._process.terminal import STDOUT
 from .._report.loading import load
 from .._report.merge import merge
 from .._report.model import at_least
-from .._run.destination import Destination
 from . import options
 
 
@@ -19,6 +20,7 @@ from . import options
 @options.fail_on_option
 @options.ignore_option
 @options.all_option
+@options.suspects_option
 @click.argument("files", nargs=-1, required=True)
 def report(
     files: tuple[str, ...],
@@ -27,13 +29,16 @@ def report(
     fail_on: str | None,
     ignore: tuple[str, ...],
     every_row: bool,
+    suspects: bool,
 ) -> int:
     """Merge saved JSON reports, and print them in any format."""
-    from .._run import settings
+    from .._process import settings
 
     with options.as_usage_errors():
         chosen = settings.load(fail_on=fail_on, ignore=ignore)
-        destination = Destination(output, format, every_row=every_row, inputs=files, descriptor=1)
+        destination = Destination(
+            output, format, every_row=every_row, suspects=suspects, inputs=files, terminal=STDOUT
+        )
         merged = merge(map(load, {os.path.realpath(file): file for file in files}.values()))
     merged["findings"] = [f for f in merged["findings"] if f["rule"] not in chosen.ignore]
     written = destination.write(merged)

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import functools
 import types
+import weakref
 from typing import Any
 
-from .._backends.base import class_attribute, inherits, module_of, type_name
-from .._backends.passive import MISSING, is_module, namespace
-from .._evidence.values import Callee
-from .compiling import is_observed
+from .._backends.base import class_attribute, inherits, module_of, type_name, weak_entry
+from .._backends.passive import MISSING, is_module, method, namespace
+from .._instrument.units import is_observed
+from .._model.origins import Callee
+from .._model.source import Site
+from .._model.vocabulary import ARRAY_PACKAGES
 
 _MEMOISED = type(functools.lru_cache(print))
 _C_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 _C_METHODS += (types.ClassMethodDescriptorType,)  # type: ignore[assignment]
+_LASTING = frozenset(map(id, (types.FunctionType, types.BuiltinFunctionType, type)))
+_METHODS = frozenset(map(id, (types.FunctionType, *_C_METHODS)))
 
 
 def _callee(name: Any, module: Any, **facts: bool) -> Callee:
@@ -27,6 +32,44 @@ def _observed(function: Any) -> bool:
             return True
         function = namespace(function).get("__wrapped__")
     return False
+
+
+class Callees:
+    """Remembers what has been identified, since most sites call one thing."""
+
+    def __init__(self) -> None:
+        self._by_id: dict[int, tuple[Callee, object]] = {}
+        self._methods: dict[Site, tuple[weakref.ref[type], Callee | None]] = {}
+
+    def of(self, obj: object) -> Callee:
+        if type(obj) is types.MethodType:
+            obj = obj.__func__
+        known = self._by_id.get(id(obj))
+        if known is not None:
+            return known[0]
+        callee = identify(obj)
+        # A weak reference would show on an object of the user's own class.
+        if id(type(obj)) in _LASTING:
+            self._by_id[id(obj)] = callee, weak_entry(obj, self._by_id)
+        return callee
+
+    def of_method(self, call: Site, receiver: Any, is_array: bool) -> Callee:
+        cls = type(receiver)
+        known = self._methods.get(call)
+        if known is None or known[0]() is not cls:
+            found = class_attribute(cls, call.name)
+            callee = identify(found) if id(type(found)) in _METHODS else None
+            # JAX and TensorFlow attach an array's methods under other names.
+            if is_array and callee is not None and callee.package in ARRAY_PACKAGES:
+                callee = callee._replace(name=call.name)
+            is_instance = not inherits(cls, type) and cls is not types.ModuleType
+            known = self._methods[call] = weakref.ref(cls), callee if is_instance else None
+        if known[1] is not None:
+            return known[1]
+        if cls is types.ModuleType:
+            return self.of(receiver.__dict__.get(call.name, MISSING))
+        callee = self.of(method(receiver, call.name))
+        return callee._replace(name=call.name) if is_array and not callee.observed else callee
 
 
 def identify(obj: Any) -> Callee:
@@ -59,7 +102,7 @@ def identify(obj: Any) -> Callee:
         name, home = obj.__name__, "numpy" if type_name(cls) == "ufunc" else obj.__module__
     return _callee(
         name or type_name(cls),
-        home,
+        "" if home == "builtins" else home,  # where C types claim to be, such as f2py's
         observed=_observed(obj) or _observed(call),
         native=type(call) is not types.FunctionType,
         memoised=cls is _MEMOISED,

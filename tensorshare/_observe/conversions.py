@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
-from .._analysis.groups import overlapping_pairs
-from .._analysis.layout import Layout, Trait
-from .._analysis.reasons import Request, reason
-from .._analysis.verdicts import SHARING, Gradient, Memory, gradient_verdict, memory_verdict
-from .._backends import backend_of
+from .._backends import backend_of, contents
 from .._backends.containers import members
-from .._evidence import vocabulary as words
-from .._evidence.events import Conversion, Operation
-from .._evidence.source import Kind
-from .._evidence.values import Handle, Sort, Value
-from . import contents
-from .looking import MAX_MEMBERS, MAX_VISITS, Looker
+from .._model import vocabulary as words
+from .._model.events import Conversion, Operation
+from .._model.groups import overlapping_pairs
+from .._model.layout import Layout, Trait
+from .._model.origins import Handle
+from .._model.reasons import Request, reason
+from .._model.source import Kind
+from .._model.values import Sort, Value
+from .._model.verdicts import SHARING, Gradient, Memory, gradient_verdict, memory_verdict
+from .._shadow.owners import Owners
+from .describing import MAX_MEMBERS, MAX_VISITS
+from .execution import Execution
+from .state import State
 
+MAX_REASONS = 20_000
 _MAYBE_REUSED = "the argument may have been freed, and its address given to the result"
 
 
@@ -34,17 +37,17 @@ def main_source(operation: Operation) -> Value | None:
     return next(filter(_holds_data, given), None)
 
 
-def _may_have_died(source: Value, operation: Operation, looker: Looker) -> bool | None:
+def _may_have_died(source: Value, operation: Operation, owners: Owners) -> bool | None:
     """A Python function can drop a temporary argument before it allocates its result."""
     if operation.callee is None or operation.callee.native or not source.temporary:
         return False
-    owner = looker.memory.owner(source.owner)
+    owner = owners.get(source.owner)
     if source.layout and source.layout.library == "torch":
         return owner is None or owner.allocation is not source.allocation
     return None if not any(isinstance(step, Handle) for step in source.lineage()) else False
 
 
-def _memory(source: Value, result: Value, operation: Operation, looker: Looker) -> Memory:
+def _memory(source: Value, result: Value, operation: Operation, owners: Owners) -> Memory:
     assert source.layout is not None and result.layout is not None
     if source.object_id == result.object_id and source.allocation is result.allocation:
         verdict = Memory.ALIASED
@@ -52,15 +55,26 @@ def _memory(source: Value, result: Value, operation: Operation, looker: Looker) 
         verdict = memory_verdict(source.layout, result.layout, source.owner == result.owner)
     if verdict in (Memory.COPIED, Memory.UNKNOWN):
         return verdict
-    died = _may_have_died(source, operation, looker)
+    died = _may_have_died(source, operation, owners)
     if died is None and source.origin and source.origin not in result.lineage():
         traced = result.origin is not None and operation.callee and operation.callee.observed
         return Memory.COPIED if traced else Memory.UNKNOWN
     return Memory.COPIED if died else verdict
 
 
+def _may_meet(source: Value, result: Value) -> bool:
+    one, other = source.layout, result.layout
+    if one is None or other is None or one.allocation is None or other.allocation is None:
+        return True
+    end, other_end = (
+        one.allocation + one.allocation_bytes,
+        other.allocation + other.allocation_bytes,
+    )
+    return one.allocation <= other_end and other.allocation <= end
+
+
 def _sharing_pair(
-    value: Value, result: Value, operation: Operation, looker: Looker
+    value: Value, result: Value, operation: Operation, owners: Owners
 ) -> tuple[Value, Value, Memory] | None:
     sources, results = value.arrays(), result.arrays()
     pairs = [(a, b) for a in sources for b in results] if len(sources) * len(results) < 8 else None
@@ -69,7 +83,9 @@ def _sharing_pair(
         layouts: list[Any] = [array.layout for array in both]
         pairs = [(both[i], both[j]) for i, j in overlapping_pairs(layouts, len(sources))]
     for source, made in pairs:
-        memory = _memory(source, made, operation, looker)
+        if not _may_meet(source, made):
+            continue
+        memory = _memory(source, made, operation, owners)
         if memory in SHARING:
             whole = source is value and made is result
             return source, made, memory if whole else Memory.SHARED
@@ -90,10 +106,18 @@ def _copies(source: Value, result: Value, operation: Operation) -> bool:
         return False
     if callee.observed:
         return bool(source.origin and result.origin and source.origin.data == result.origin.data)
-    same_size = source.layout and source.layout.size == result.layout.size
-    if not same_size or result.fingerprint is None or len(set(source.numbers or ())) < 2:
+    return callee.package not in words.ARRAY_PACKAGES and _has_same_elements(source, result)
+
+
+def _has_same_elements(source: Value, result: Value) -> bool:
+    """For a call into an unknown library. Its argument must still be there to be read."""
+    old, new = source.layout, result.layout
+    if old is None or new is None or old.size != new.size or source.temporary:
         return False
-    return source.numbers == contents.numbers(result.layout)
+    sample = contents.numbers(new, 8)
+    if sample is None or len(set(sample)) < 2 or sample != contents.numbers(old, 8):
+        return False
+    return contents.numbers(new) == contents.numbers(old)
 
 
 def _request(operation: Operation, no_grad: bool) -> Request:
@@ -108,7 +132,6 @@ def _request(operation: Operation, no_grad: bool) -> Request:
     named_device = name == "to" and any(value.type == "str" for value in operation.arguments)
     legacy = words.is_legacy_constructor(callee)
     forced = operation.keywords.get("copy")
-    flattens = name in ("flatten", "array") and callee.package == "numpy"
     casts = name in words.DTYPE_CALLS or like or legacy or asks_for_dtype(operation)
     return Request(
         "copy=True" if forced and forced.plain is True else name,
@@ -120,7 +143,7 @@ def _request(operation: Operation, no_grad: bool) -> Request:
         or any(value.sort is Sort.DEVICE for value in given),
         layout=name in words.LAYOUT_CALLS,
         reshape=name in words.RESHAPES,
-        copy=forced.plain is True if forced else name in words.ALWAYS_COPIES or flattens,
+        copy=_asks_for_copy(operation, callee.package, name),
         gather=name in words.GATHERS,
         no_grad=no_grad,
     )
@@ -144,16 +167,22 @@ def _gradient(source: Layout, made: Value, obj: Any, memory: Memory) -> Gradient
     return gradient_verdict(source, reaches)
 
 
-def conversions(
-    operation: Operation, result: Value, obj: Any, looker: Looker, no_grad: bool
-) -> Iterator[tuple[Value, Conversion]]:
+def of(
+    state: State, execution: Execution, operation: Operation, obj: object
+) -> list[tuple[Value, Conversion]]:
     """Each input that was converted, with the pair of arrays that stands for it."""
-    main, callee = main_source(operation), operation.callee
-    for value in filter(_holds_data, operation.inputs):
+    result, callee, owners = operation.result, operation.callee, state.describer.owners
+    assert result is not None
+    main = None
+    found = []
+    for value in operation.inputs:
+        if value.sort is not Sort.ARRAY and not _holds_data(value):
+            continue
         if value.sort is Sort.MODULE and operation.name == "forward":
             continue
-        pair = _sharing_pair(value, result, operation, looker)
+        pair = _sharing_pair(value, result, operation, owners)
         if pair is None:
+            main = main or main_source(operation)
             candidate = value is main or (callee is not None and callee.observed)
             if not candidate or not _copies(value, result, operation):
                 continue
@@ -161,16 +190,62 @@ def conversions(
             source = next((array for array in arrays if array.requires_grad), arrays[0])
             made = (result.arrays() or (result,))[0]
             made.layout = made.layout or Layout(made.type, "python", "cpu", trait=Trait.OBJECTS)
-            pair = source, made, _memory(source, made, operation, looker)
+            pair = source, made, _memory(source, made, operation, owners)
         source, made, memory = pair
-        assert source.layout is not None and made.layout is not None
+        assert source.layout is not None
         gradient = _gradient(source.layout, made, obj, memory)
-        why = reason(source.layout, made.layout, memory, gradient, _request(operation, no_grad))
-        if memory is Memory.UNKNOWN and _may_have_died(source, operation, looker) is None:
-            why = _MAYBE_REUSED
-        yield value, Conversion(source, made, memory, gradient, why)
+        why = _why(state, operation, source, made, memory, gradient)
+        found.append((value, Conversion(source, made, memory, gradient, why)))
+    return found
+
+
+def _why(
+    state: State,
+    operation: Operation,
+    source: Value,
+    made: Value,
+    memory: Memory,
+    gradient: Gradient,
+) -> str:
+    """Wording a reason costs more than the rest of a probe, so each is worded once."""
+    old, new = source.layout, made.layout
+    assert old is not None and new is not None
+    if (
+        memory is Memory.UNKNOWN
+        and _may_have_died(source, operation, state.describer.owners) is None
+    ):
+        return _MAYBE_REUSED
+    no_grad = gradient is Gradient.CUT and bool(state.graphs and not state.graphs.grad_enabled())
+    sides = old.type, old.device, old.dtype, old.shape, old.byte_strides, old.trait, old.opaque
+    results = new.type, new.device, new.dtype, new.shape, new.byte_strides, new.requires_grad
+    key = (
+        operation.site,
+        operation.name,
+        memory,
+        gradient,
+        no_grad,
+        old.address == new.address,
+        sides,
+        results,
+    )
+    why = state.ledger.reasons.get(key)
+    if why is None:
+        if len(state.ledger.reasons) > MAX_REASONS:
+            state.ledger.reasons.clear()
+        why = reason(old, new, memory, gradient, _request(operation, no_grad))
+        state.ledger.reasons[key] = why
+    return why
 
 
 def is_explicit_copy(operation: Operation) -> bool:
-    plain = operation.callee is not None and operation.callee.package in words.PLAIN_PACKAGES
-    return plain or _request(operation, False).copy
+    callee, name = operation.callee, operation.name
+    if callee is None or callee.package in words.PLAIN_PACKAGES:
+        return callee is not None
+    return words.is_conversion(callee) and _asks_for_copy(operation, callee.package, name)
+
+
+def _asks_for_copy(operation: Operation, package: str, name: str) -> bool:
+    forced = operation.keywords.get("copy")
+    if forced is not None:
+        return forced.plain is True
+    return name in words.ALWAYS_COPIES or (name in ("flatten", "array") and package == "numpy")

@@ -2,70 +2,61 @@
 
 from __future__ import annotations
 
-import itertools
 from types import FrameType, TracebackType
-from typing import Any
+from typing import cast
 
 from .._backends.passive import MISSING, attribute
-from .._evidence.events import Crash
-from .._evidence.source import Kind, Site
-from . import expressions, operations
-from .compiling import gates_of, is_observed
-from .probe import Execution, Probe
+from .._instrument.gate import Gate
+from .._instrument.units import is_observed
+from .._model.events import Crash
+from .._model.source import Kind, Site
+from . import operands, operations, references
+from .execution import Execution
+from .locating import site_at
 from .state import State
 
-_RAISING = (Kind.CALL, Kind.STORE_ITEM, Kind.UPDATE, Kind.SUBSCRIPT, Kind.OPERATOR)
+RECENT = 2000  # probes, within which a read can be part of the assertion that failed
 
 
 def examine(state: State, error: BaseException) -> None:
-    trace, last = error.__traceback__, None
+    observed: list[TracebackType] = []
+    trace = error.__traceback__
     while trace is not None:
-        last = trace if is_observed(trace.tb_frame.f_code) else last
+        observed += [trace] * is_observed(trace.tb_frame.f_code)
         trace = trace.tb_next
-    site = None if last is None else _site_at(last)
-    if last is None or site is None:
+    if isinstance(error, AssertionError):
+        units = ((state.units.get(t.tb_frame.f_code.co_filename), t.tb_lineno) for t in observed)
+        lines = {(unit.source.label, line) for unit, line in units if unit is not None}
+        state.detector.failed_at(lines, state.sampler.clock - RECENT)
+    site = site_at(observed[-1].tb_frame.f_code, observed[-1].tb_lasti) if observed else None
+    if site is None:
         return
-    frame = state.frame = last.tb_frame
-    execution = site.watch.pending.get(id(frame))
-    if execution is None:
-        execution = _reconstructed(state, site, frame)
-    operation = execution.started.get(site) or operations.assemble(execution, site, state.clock)
+    frame = state.frame = observed[-1].tb_frame
+    gate = cast(Gate, site.gate)
+    execution = gate.pending.get(id(frame)) or _reconstructed(state, site, frame)
+    started = execution.started.get(site)
+    operation = started.operation if started else operations.assemble(state, execution, site)
     message = error.args[0] if error.args and type(error.args[0]) is str else ""
-    saved = execution.backward.saved if execution.backward else []
-    state.tell("crash", Crash(type(error).__name__, message, operation, saved))
-
-
-def _site_at(trace: TracebackType) -> Site | None:
-    code = trace.tb_frame.f_code
-    line, end_line, column, end_column = next(
-        itertools.islice(code.co_positions(), trace.tb_lasti // 2, None)
-    )
-    sites = [site for gate in gates_of(code) for site in gate.sites if site.kind in _RAISING]
-    # A method call over several lines starts, for the compiler, at the method's name.
-    ending = [site for site in sites if site.span[2:] == (end_line, end_column)]
-    found = [site for site in ending if site.span[:2] == (line, column)] or ending[:1]
-    if found:
-        return found[0]
-    updates = (site for site in sites if site.kind is Kind.UPDATE)
-    return next((s for s in updates if s.span[:2] == (line, column)), None)
+    backward = state.unfinished if state.unfinished and state.unfinished.site is site else None
+    state.tell("crash", Crash(type(error).__name__, message, operation, backward))
 
 
 def _reconstructed(state: State, site: Site, frame: FrameType) -> Execution:
     """Sampling skipped this execution. Inputs that are plain names can still be read."""
-    execution = Execution(site.watch, frame, state.clock, False)
+    execution = Execution(cast(Gate, site.gate), state.sampler.clock, state.describer)
+    state.sampler.clock += 1
     variables = {**frame.f_globals, **frame.f_locals}
     for part in (site.target, *site.arguments):
         obj = _named(part, variables)
         if part is not None and obj is not MISSING:
-            probe = Probe(execution, part, frame, (), state.looker)
-            value = execution.values[part] = state.looker.look(obj, part)
+            value = execution.values[part] = state.describer.look(obj, part)
             if part.kind is Kind.NAME:
-                expressions.named(state, probe, value)
-            expressions.as_input(state, probe, site, value, obj)
+                references.recall(state, execution, value)
+            operands.as_input(state, execution, site, value, obj, None)
     return execution
 
 
-def _named(site: Site | None, variables: dict[str, Any]) -> Any:
+def _named(site: Site | None, variables: dict[str, object]) -> object:
     if site is not None and site.kind is Kind.ATTRIBUTE:
         owner = _named(site.target, variables)
         return MISSING if owner is MISSING else attribute(owner, site.name)

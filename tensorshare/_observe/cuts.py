@@ -4,10 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._evidence.events import Operation
-from .._evidence.values import Cut, Sort, Value
+from .._backends.containers import members
+from .._model.events import Operation
+from .._model.origins import Cut
+from .._model.source import Kind, Site
+from .._model.values import Sort, Value
+from .._model.verdicts import Gradient
+from .describing import MAX_VISITS, MAX_WIDTH
+from .execution import Execution
+from .state import State
 
 MAX_CUTS = 4
+MAX_MARKS = 4096
 _SUMS = ("Add", "Sub", "add", "sub", "add_")
 _SCALINGS = ("Mult", "Div", "USub", "mul", "div", "mean", "sum", "scale", "squeeze", "float", "to")
 _LOOKS = ("detach", "detach_", "requires_grad_", "stop_gradient")
@@ -75,3 +83,51 @@ def carried(operation: Operation, result: Value, new: tuple[Cut, ...] = ()) -> t
             )
         )
     return merged(groups)
+
+
+def before_cut(state: State, value: Value, obj: object) -> None:
+    if state.graphs and any(array.requires_grad for array in value.arrays()):
+        tensors = [member for _, member in members(obj, limit=MAX_VISITS, width=MAX_WIDTH)]
+        value.leaves = state.graphs.leaves_behind(tensors)
+
+
+def after(state: State, execution: Execution, operation: Operation) -> None:
+    result = operation.result
+    assert result is not None
+    if operation.site.kind is not Kind.COMPREHENSION:
+        result.cuts = carried(operation, result, _new(state, operation))
+    result.cuts = result.cuts or from_generator(state, execution, operation.site)
+    mark(state, result)
+
+
+def mark(state: State, value: Value) -> None:
+    """Leave the cuts on the autograd graph, where any backward will find them."""
+    edge = value.layout.edge if value.cuts and value.layout else None
+    if edge is not None:
+        if len(state.marks) > MAX_MARKS:
+            del state.marks[next(iter(state.marks))]
+        state.marks[edge.kind, edge.number] = value.cuts
+        state.graph_seen = True
+
+
+def _new(state: State, operation: Operation) -> tuple[Cut, ...]:
+    no_grad = bool(state.graphs and not state.graphs.grad_enabled())
+    found = []
+    for conversion in operation.conversions:
+        layout = conversion.source.layout
+        if conversion.gradient is not Gradient.CUT or layout is None or layout.library != "torch":
+            continue
+        leaves = frozenset().union(*(value.leaves for value in operation.inputs))
+        found.append(made(operation, conversion.source, leaves, no_grad))
+    if operation.callee is not None and operation.callee.package == "math":
+        found += [made(operation, v, v.leaves, no_grad) for v in operation.inputs if v.leaves]
+    return tuple(found)
+
+
+def from_generator(state: State, execution: Execution, site: Site) -> tuple[Cut, ...]:
+    """Of a comprehension's elements. A generator expression runs in the call that it is given."""
+    for part in (site, *site.arguments[:1]):
+        when, inside = state.yielded.get((part.source, part.span)) or (0, ())
+        if when > execution.clock:
+            return inside
+    return ()

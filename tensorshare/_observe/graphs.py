@@ -4,27 +4,28 @@ from __future__ import annotations
 
 import gc
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
-from .._analysis.overlap import overlaps
 from .._backends import autograd, layout_of
 from .._backends.passive import attribute, is_module
 from .._backends.torch import BACKEND
-from .._evidence.events import Backward, Leaf, Saved, Step
-from .._evidence.source import Site
-from .._evidence.values import Past, Value
-from . import contents
-from .looking import Looker
+from .._model.allocations import Allocation, Past
+from .._model.events import Backward, Leaf, Saved, Step
+from .._model.origins import Cut
+from .._model.overlap import overlaps
+from .._model.source import Site
+from .state import State
 
 _Base = torch._C.TensorBase
 # BatchNorm saves its running statistics, updates them at each forward, and never reads them back.
 _SAVED_BUT_UNUSED = ("running_mean", "running_var")
+grad_enabled = torch.is_grad_enabled
 
 
-def is_tensor(obj: Any) -> bool:
+def is_tensor(obj: object) -> bool:
     return issubclass(type(obj), _Base)
 
 
@@ -32,33 +33,30 @@ def now() -> tuple[int, int]:
     return threading.get_ident(), autograd.next_sequence()
 
 
-def grad_enabled() -> bool:
-    return torch.is_grad_enabled()
-
-
-def leaves_behind(objects: list[Any]) -> frozenset[int]:
+def leaves_behind(objects: list[object]) -> frozenset[int]:
     with torch._C.DisableTorchFunction():
         tensors = [t for t in objects if is_tensor(t) and layout_of(t, BACKEND).edge]
-        nodes = autograd.walk(tensors)
-        leaves = [node.variable for node in nodes if type(node) is autograd.Accumulate]
-        leaves += [tensor for tensor in tensors if autograd.grad_fn(tensor) is None]
-        return frozenset(map(autograd.identity, leaves))
+        try:
+            return frozenset(map(autograd.identity, autograd.leaves(tensors)))
+        except autograd.TooDeep:
+            return frozenset()
 
 
-def _owner(tensor: Any, looker: Looker) -> Any:
+def _allocation(state: State, tensor: Any) -> Allocation | None:
     try:
-        return looker.memory.owner(id(_Base.untyped_storage(tensor)))
+        owner = state.describer.owners.get(id(_Base.untyped_storage(tensor)))
     except (RuntimeError, NotImplementedError):  # sparse, or wrapped by a transform
         return None
+    return owner.allocation if owner else None
 
 
-def _leaf(tensor: Any, site: Site, looker: Looker) -> Leaf:
-    layout = layout_of(tensor, BACKEND)
-    has_grad = bool(layout.is_leaf) and autograd.grad(tensor) is not None
-    owner = _owner(tensor, looker)
-    allocation = owner.allocation if owner else looker.look(tensor, site).allocation
-    version = None if _Base.is_inference(tensor) else _Base._version.__get__(tensor)
-    return Leaf(autograd.identity(tensor), layout, allocation, has_grad, version)
+def _leaf(state: State, tensor: Any, site: Site) -> Leaf:
+    value = state.describer.look(tensor, site)
+    assert value.layout is not None
+    if value.allocation is not None and value.allocation.clock >= value.clock:
+        value.allocation.foreign = True
+    has_grad = bool(value.layout.is_leaf) and autograd.grad(tensor) is not None
+    return Leaf(autograd.identity(tensor), value.layout, value.allocation, has_grad, value.version)
 
 
 def _inside_forward(past: Past) -> bool:
@@ -66,57 +64,71 @@ def _inside_forward(past: Past) -> bool:
     return any(function.endswith("forward") for function in functions)
 
 
-def _saved(node: Any, site: Site, looker: Looker) -> Iterable[Saved]:
-    thread, sequence = threading.get_ident(), autograd.sequence_of(node)
+def _saved(state: State, node: autograd.Node, site: Site) -> Iterator[Saved]:
+    thread = threading.get_ident()
+    sequence = autograd.sequence_of(node)
     custom = isinstance(node, torch._C._FunctionBase)
     for name, tensor in autograd.saved_tensors(node):
-        owner = _owner(tensor, looker)
-        if name in _SAVED_BUT_UNUSED or owner is None:
+        allocation = _allocation(state, tensor)
+        if name in _SAVED_BUT_UNUSED or allocation is None:
             continue
         later = [
             past
-            for past in owner.allocation.writes
+            for past in allocation.log
             if past.sequence and past.sequence[0] == thread and past.sequence[1] > sequence
+            if not past.presumed
             # A custom function's node is older than the forward pass that fills what it saves.
             if not (custom and past.sequence[1] == sequence + 1 and _inside_forward(past))
         ]
-        if not later:
-            continue
-        seen = looker.look(tensor, site)
-        if seen.layout is None or seen.allocation is None:
+        seen = state.describer.look(tensor, site) if later else None
+        if seen is None or seen.layout is None:
             continue
         writes = [past for past in later if overlaps(past.layout, seen.layout)]
-        changed = None
-        if writes and seen.fingerprint is not None and writes[0].before is not None:
-            low, high = writes[0].layout.extent
-            lender = owner.lender or owner
-            if lender.start <= low and high <= lender.start + lender.size:
-                changed = contents.fingerprint(writes[0].layout) != writes[0].before
+        before = writes[0].digest if writes else None
+        changed = before is not None and any(past.changed for past in writes)
+        changed = changed and before != state.describer.digest(allocation, writes[0].layout)
         # A version counter covers the whole storage, whichever bytes were written.
-        name = type(node).__name__
-        yield Saved(name, seen.layout, seen.allocation, seen.version, writes or later, changed)
+        kind = type(node).__name__
+        yield Saved(kind, seen.layout, allocation, seen.version, writes or later, changed)
 
 
-def backward(tensor: Any, root: Value, site: Site, looker: Looker, accumulates: bool) -> Backward:
-    event = Backward(site, root, set(), {}, [], accumulates)
+def backward(
+    state: State, roots: list[Any], site: Site, accumulates: bool, reads_saved: bool
+) -> Backward:
+    """Raises TooDeep."""
+    nodes: set[int] = set()
+    leaves: dict[int, Leaf] = {}
+    saved: list[Saved] = []
+    reads_saved = reads_saved and state.sequence_written > 0
     with torch._C.DisableTorchFunction():
-        for node in autograd.walk([tensor]):
+        for node in autograd.walk(roots):
             if type(node) is autograd.Accumulate:
-                leaf = _leaf(node.variable, site, looker)
-                event.leaves[leaf.identity] = leaf
+                leaf = _leaf(state, node.variable, site)
+                leaves[leaf.identity] = leaf
             else:
-                event.nodes.add(autograd.sequence_of(node))
-                event.saved.extend(_saved(node, site, looker))
-    looker.work += len(event.nodes) // 4
-    return event
+                sequence = autograd.sequence_of(node)
+                nodes.add(sequence)
+                if reads_saved and sequence < state.sequence_written:
+                    saved.extend(_saved(state, node, site))
+        identities = [*leaves, *map(autograd.identity, roots)]
+    state.describer.work += len(nodes) // 4
+    return Backward(site, _cuts_in(state, nodes, identities), nodes, leaves, saved, accumulates)
 
 
-def step(optimizer: Any, value: Value, site: Site, looker: Looker) -> Step:
+def _cuts_in(state: State, nodes: set[int], leaves: list[int]) -> tuple[Cut, ...]:
+    """Each cut as it was last seen on the way to the loss."""
+    latest: dict[Site, Cut] = {}
+    keys = [*(("leaf", number) for number in leaves), *(("node", n) for n in sorted(nodes))]
+    for key in keys if state.marks else ():
+        latest.update((cut.site, cut) for cut in state.marks.get(key, ()))
+    return tuple(latest.values())
+
+
+def step(state: State, optimizer: object, site: Site, latest: Backward | None) -> Step:
     groups = attribute(optimizer, "param_groups", [])
     tensors = [p for group in groups for p in dict.get(group, "params", ()) if is_tensor(p)]
     with torch._C.DisableTorchFunction():
-        leaves = [_leaf(tensor, site, looker) for tensor in tensors]
-    looker.work += len(leaves) // 2
+        leaves = [_leaf(state, tensor, site) for tensor in tensors]
     registered: list[set[int]] = []
 
     def in_a_module(identity: int) -> bool:
@@ -127,4 +139,4 @@ def step(optimizer: Any, value: Value, site: Site, looker: Looker) -> Step:
                 registered.append(set(map(autograd.identity, held)))
         return identity in registered[0]
 
-    return Step(site, value, leaves, in_a_module)
+    return Step(site, id(optimizer), leaves, latest, in_a_module)

@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._analysis.layout import Layout
-from .._analysis.verdicts import SHARING, Memory
-from .._evidence.events import Conversion, Write
-from .._evidence.source import Site
-from .._evidence.values import Allocation, Value
+from .._model.allocations import Allocation, Notes, Past
+from .._model.events import Conversion
+from .._model.layout import Layout
+from .._model.source import Site
+from .._model.values import Value
+from .._model.verdicts import SHARING, Memory
 
 MAX_MAPS, MAX_MAP_ENTRIES = 500, 12
 _NUMBERS = re.compile(r"\([-\d, .]*\)")
@@ -59,12 +60,20 @@ class Ledger:
         self.rows: dict[Any, Row] = {}
         self.mutations: dict[Any, Mutation] = {}
         self.maps: dict[Site, Map] = {}
+        self.reasons: dict[object, str] = {}
+        self._drawn = Notes[Map]()
 
     def conversion(self, site: Site, value: Value, conversion: Conversion) -> tuple[Row, int]:
         """The row, and the bytes that this execution copied. `value` is the whole input."""
         source, result, memory, gradient, reason = conversion
         assert source.layout is not None and result.layout is not None
-        key = site, value.site, memory, gradient, _NUMBERS.sub("", reason)
+        key = (
+            site,
+            value.site,
+            memory,
+            gradient,
+            _NUMBERS.sub("", reason) if "(" in reason else reason,
+        )
         row = self.rows.get(key)
         if row is None:
             layouts = source.layout, result.layout
@@ -95,13 +104,17 @@ class Ledger:
             picture = Map(
                 allocation.born, source.layout, {source.site: (source.text, source.layout)}
             )
-            self.maps[allocation.born] = allocation.notes["map"] = picture
-            picture.writes = {past.site: past.layout for past in allocation.writes}
-        views = allocation.notes["map"].views if "map" in allocation.notes else None
+            self.maps[allocation.born] = picture
+            self._drawn.put(allocation, picture)
+            picture.writes = {
+                past.site: past.layout for past in allocation.log if not past.presumed
+            }
+        drawn = self._drawn.get(allocation)
+        views = drawn.views if drawn else None
         if views is not None and site not in views and len(views) < MAX_MAP_ENTRIES:
             views[site] = site.text + result.key, result.layout
 
-    def write(self, write: Write) -> None:
-        picture = write.target.allocation.notes.get("map") if write.target.allocation else None
+    def write(self, allocation: Allocation, past: Past) -> None:
+        picture = self._drawn.get(allocation)
         if picture is not None and len(picture.writes) < MAX_MAP_ENTRIES:
-            picture.writes.setdefault(write.site, write.layout)
+            picture.writes.setdefault(past.site, past.layout)

@@ -4,111 +4,134 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
+import time
+from _thread import get_ident
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
-from .compiling import Unit
-from .faults import Faults
-from .gate import LOOKUP_NAME, Gate, Probes
+from .._instrument.gate import Gate, Probes
+from .._model.faults import Faults, without_own_frames
 from .sampling import Sampler
 
 if TYPE_CHECKING:
     from .inspector import Inspector
 
+T = TypeVar("T")
 # A finaliser that runs inside a probe may wait for a thread that is waiting for us.
-_PATIENCE = 0.5
+_PATIENCE = 5000  # naps of 0.1 ms
 _ARRAY_MODULES = frozenset(("numpy", "torch", "pyarrow", "PIL", "array", "mmap", "ctypes"))
 _BUFFERS = frozenset(map(id, (bytes, bytearray, memoryview)))
 
 
 class Observer:
-    def __init__(
-        self, exhaustive: bool, load: Callable[[str], Unit | None], hire: Callable[[], Inspector]
-    ) -> None:
-        """`load` rewrites a file that this process knows only from a pickled function. `hire`
-        loads the bulk of the tool, which a program without arrays never pays for."""
-        self.sampler, self.faults = Sampler(exhaustive), Faults()
-        self.units: dict[str, Unit] = {}  # by file name
+    """`_busy` names the thread that is inside. It is a plain attribute and not a lock, because
+    Python neither switches threads nor runs a signal handler between testing and setting one."""
+
+    def __init__(self, exhaustive: bool, hire: Callable[[], Inspector]) -> None:
+        """`hire` loads the bulk of the tool, which a program without arrays never pays for."""
+        self.sampler = Sampler(exhaustive)
+        self.faults = Faults()
         self.inspector: Inspector | None = None
         self.after_statement: Callable[[], None] | None = None
-        self._load, self._hire = load, hire
-        self._lock, self._busy = threading.RLock(), False
-        os.register_at_fork(after_in_child=self._new_lock)
-
-    def _new_lock(self) -> None:
-        self._lock, self._busy = threading.RLock(), False
+        self._hire = hire
+        self._busy = 0
+        os.register_at_fork(after_in_child=lambda: setattr(self, "_busy", 0))
 
     def start(self) -> None:
-        Probes.begin, Probes.see = self._begin, self._see
-        setattr(sys, LOOKUP_NAME, self._gate_for)
+        Probes.begin = self._begin
+        Probes.see = self._see
+
+    def _waited(self, thread: int) -> bool:
+        """False if this thread is inside already, or the other one stays there."""
+        for _ in range(_PATIENCE):
+            if self._busy in (0, thread):
+                break
+            time.sleep(0.0001)
+        return not self._busy
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """For reading or changing the state from outside a probe."""
-        with self._lock:
-            was, self._busy = self._busy, True
-            try:
-                yield
-            finally:
-                self._busy = was
+        thread = get_ident()
+        self._waited(thread)
+        was = self._busy
+        self._busy = thread
+        try:
+            yield
+        finally:
+            self._busy = was if was == thread else 0
+
+    def exclusively(self, action: Callable[..., T], *arguments: object) -> T | None:
+        """For a hook that a library calls. It does nothing if that call came from the tool."""
+        thread = get_ident()
+        if (self._busy and not self._waited(thread)) or self._busy:
+            return None
+        self._busy = thread
+        try:
+            return self.faults.guarded(action, *arguments)
+        except RecursionError:
+            return None
+        finally:
+            self._busy = 0
 
     def crashed(self, error: BaseException) -> None:
         with self.paused():
             if self.inspector is not None:
                 self.faults.guarded(self.inspector.crashed, error)
 
-    def _gate_for(self, key: bytes) -> Any:
-        """The gate of this process for a statement in a function that came through a pickle."""
-        number, _, filename = key.decode(errors="surrogateescape").partition(":")
-        unit = self.units.get(filename) or self._load(filename)
-        return unit.gates[int(number)] if unit and int(number) < len(unit.gates) else b""
-
-    def _enter(self) -> bool:
-        if not self._lock.acquire(timeout=_PATIENCE):
-            return False
-        if self._busy:
-            self._lock.release()
-            return False
-        self._busy = True
-        return True
-
-    def prepare(self) -> None:
-        self.inspector = self.inspector or self.faults.guarded(self._hire)
+    def prepare(self) -> Inspector:
+        self.inspector = self.inspector or self._hire()
+        return self.inspector
 
     def _begin(self, gate: Gate, frame: FrameType) -> None:
-        gate.pending.pop(id(frame), None)
-        if not self._enter():
-            gate.skip(0)
+        thread = get_ident()
+        if (self._busy and not self._waited(thread)) or self._busy:
+            if gate.sites:
+                gate.pending.pop(id(frame), None)
+                gate.blind_until = self.sampler.clock
             return
+        self._busy = thread
         try:
-            in_burst = self.sampler.begin(gate)
-            if self.inspector is None and not sys.modules.keys().isdisjoint(_ARRAY_MODULES):
-                self.prepare()
+            self.sampler.begin(gate)
             if self.inspector is not None:
-                self.inspector.begin(gate, frame, in_burst)
+                self.inspector.begin(gate, frame)
+            elif not sys.modules.keys().isdisjoint(_ARRAY_MODULES):
+                self.prepare().begin(gate, frame)
+        except BaseException as error:
+            self._caught(error)
         finally:
-            self._busy = False
-            self._lock.release()
+            self._busy = 0
 
     def _see(
-        self, gate: Gate, frame: FrameType, slot: int, temporary: bool, obj: Any, roots: Any
+        self, gate: Gate, frame: FrameType, slot: int, temporary: bool, obj: object, key: object
     ) -> None:
-        is_first = self.inspector is None and id(type(obj)) in _BUFFERS
-        if not (is_first or id(frame) in gate.pending) or not self._enter():
+        execution = gate.pending.get(id(frame))
+        if execution is None and (self.inspector is not None or id(type(obj)) not in _BUFFERS):
             return
+        thread = get_ident()
+        if (self._busy and not self._waited(thread)) or self._busy:
+            gate.pending.pop(id(frame), None)
+            return
+        self._busy = thread
         try:
-            if is_first:
-                self.prepare()
-            if self.inspector is None:
-                return
-            if is_first:
-                self.inspector.begin(gate, frame, in_burst=False)
-            ended = self.inspector.see(gate, frame, slot, temporary, obj, roots)
-            if ended and gate.has_arrays and self.after_statement is not None:
-                self.faults.guarded(self.after_statement)
+            inspector = self.inspector or self.prepare()
+            execution = execution or inspector.begin(gate, frame)
+            if inspector.see(execution, frame, gate.sites[slot], obj, temporary, key):
+                if self.after_statement is not None:
+                    self.after_statement()
+        except BaseException as error:
+            gate.pending.pop(id(frame), None)
+            self._caught(error)
         finally:
-            self._busy = False
-            self._lock.release()
+            self._busy = 0
+
+    def _caught(self, error: BaseException) -> None:
+        try:
+            if not isinstance(error, Exception):
+                raise error
+            self.faults.record(error)
+        except BaseException as passed:
+            passed.__traceback__ = without_own_frames(passed.__traceback__)
+            raise

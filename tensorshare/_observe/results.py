@@ -2,157 +2,192 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from .._analysis.verdicts import SHARING, Gradient, Memory
-from .._evidence import vocabulary as words
-from .._evidence.events import Conversion, Operation
-from .._evidence.source import Kind
-from .._evidence.values import Copied, Cut, Handle, Link, Origin, Sort, Value
-from . import contents, conversions, cuts
-from .probe import Probe
+from .._backends import contents
+from .._model import vocabulary as words
+from .._model.allocations import How
+from .._model.events import Conversion, Operation
+from .._model.origins import Copied, Link, Origin
+from .._model.source import Kind
+from .._model.values import Sort, Value
+from .._model.verdicts import SHARING, Memory
+from . import containers, conversions, cuts, reads
+from .execution import Execution
 from .state import State
 
+_CONTAINER_HOMES = ("builtins", "collections", "queue")
+Found = list[tuple[Value, Conversion]]  # each input that was converted, and how
 
-def key_of(index: Value | None) -> Any:
+
+def key_of(index: Value | None, container: Value) -> object:
     """A subscript that is one plain string or integer."""
     key = index.plain if index else None
-    if index is not None and len(index.members) == 1:
-        key = index.members[0].plain
-    elif type(key) is tuple and len(key) == 1:
+    if type(key) is tuple and len(key) == 1:
         key = key[0]
+    if type(key) is int and key < 0 and container.length and container.type != "dict":
+        return key + container.length
     return key if type(key) in (str, int) else None
 
 
-def from_elsewhere(state: State, probe: Probe, operation: Operation) -> bool:
-    """For a call that showed no array: whether its result matters all the same."""
-    result = operation.result
-    assert result is not None
-    if operation.callee is not None and operation.callee.observed:
-        state.names.trace(result, operation.clock)
-    return result.sort in (Sort.GRAD_MODE, Sort.OPTIMIZER)
+def from_observed_code(state: State, execution: Execution, result: Value) -> None:
+    """For a result that is no array: it may yet stem from a tensor, or hold an argument's."""
+    if result.sort is Sort.NUMBERS or result.sort is Sort.OTHER:
+        if not state.tags.take(result, execution.clock) and state.yielded:
+            result.cuts = cuts.from_generator(state, execution, result.site)
 
 
-def explain(state: State, probe: Probe, operation: Operation, obj: Any) -> None:
+def explain(state: State, execution: Execution, operation: Operation, obj: object) -> None:
     site, result, receiver = operation.site, operation.result, operation.receiver
     assert result is not None
     callee = operation.callee
-    if _is_lookup(operation) and receiver is not None:
-        _looked_up(state, operation, receiver, result)
+    if receiver is not None and _is_lookup(operation, receiver):
+        _looked_up(state, operation, receiver, result, obj)
         return
-    inner = callee.observed if callee else receiver is not None and receiver.sort is Sort.OTHER
-    traced = inner and state.names.trace(result, operation.clock)
-    if operation.writes and any(w.target.object_id == result.object_id for w in operation.writes):
-        target = next(w.target for w in operation.writes if w.target.object_id == result.object_id)
-        result.origin, result.cuts = target.origin, cuts.carried(operation, result)
-        if callee is not None and any(write.returned for write in operation.writes):
-            result.origin = Origin(Link.CALL, site, state.clock, result.layout, target.origin)
-            result.origin.callee = callee
-        return
-    found: list[tuple[Value, Conversion]] = []
-    no_grad = False
-    if site.kind not in (Kind.OPERATOR, Kind.COMPREHENSION) and result.sort is not Sort.MODULE:
-        no_grad = bool(state.graphs) and not state.graphs.grad_enabled()
-        found = list(conversions.conversions(operation, result, obj, state.looker, no_grad))
-    if not traced:
-        result.origin = _origin(state, operation, result, found[0] if found else None)
-        if callee is not None and callee.memoised:
-            result.origin = Origin(Link.RETURN, site, state.clock, result.layout, None)
-        result.origin.callee = callee
-    elif callee is not None and (callee.memoised or isinstance(result.origin, Handle)):
-        # Sampling may have skipped the return statement itself.
-        result.origin = Origin(Link.RETURN, site, state.clock, result.layout, result.origin)
-        result.origin.callee = callee
-    operation.conversions = tuple(conversion for _, conversion in found)
+    for write in operation.writes:
+        if write.target.object_id == result.object_id and write.how is not How.HIDDEN:
+            result.origin = write.target.origin
+            result.cuts = cuts.carried(operation, result)
+            cuts.mark(state, result)
+            return
+    traced = state.tags.take(result, operation.clock if operation.callee else execution.clock)
+    if result.sort is Sort.CONTAINER:
+        if not traced and result.temporary and not (callee and callee.observed):
+            containers.fill(state, result, obj, operation.inputs, execution.clock)
+        elif site.kind is Kind.CALL:
+            containers.open_up(state, result, obj)
+    found: Found = []
+    if site.kind is not Kind.OPERATOR and site.kind is not Kind.COMPREHENSION:
+        if result.sort >= Sort.CONTAINER or result.sort is Sort.NUMBERS:
+            found = conversions.of(state, execution, operation, obj)
+    if found:
+        operation.conversions = tuple([conversion for _, conversion in found])
+    for _, conversion in found:
+        if conversion.memory in SHARING:
+            made = conversion.result
+            state.describer.lend(conversion.source, made, obj if made is result else None)
+    if result.sort is Sort.ARRAY and callee is not None and callee.memoised:
+        _from_cache(state, operation, result)
+    elif result.sort is Sort.ARRAY and not traced:
+        _give_origin(state, operation, result, found)
     for value, conversion in found:
-        _enter(state, probe, operation, value, conversion)
-    if not traced and site.kind is not Kind.COMPREHENSION:
-        new = _new_cuts(operation, no_grad)
-        result.cuts = cuts.carried(operation, result, new) or _from_generator(state, operation)
-    if words.is_legacy_constructor(callee) and result.layout and result.fingerprint is not None:
+        _enter(state, execution, operation, value, conversion)
+    if not traced and (execution.has_tensors or state.yielded or execution.has_cuts):
+        cuts.after(state, execution, operation)
+    if words.is_legacy_constructor(callee) and result.layout is not None:
         given = operation.arguments
         operation.sizes_only = bool(given) and all(v.type in ("int", "Size") for v in given)
         operation.sizes_only |= bool(given) and site.keywords[0] == "*" and not given[0].members
         result.numbers = contents.numbers(result.layout)
 
 
-def _is_lookup(operation: Operation) -> bool:
-    receiver = operation.receiver
-    if receiver is None or (receiver.length is None and receiver.sort is not Sort.CONTAINER):
+def _is_lookup(operation: Operation, receiver: Value) -> bool:
+    if receiver.length is None and receiver.sort is not Sort.CONTAINER:
         return False
-    kind, callee = operation.site.kind, operation.callee
-    return kind is Kind.SUBSCRIPT or (callee is not None and callee.package in _CONTAINER_HOMES)
+    callee = operation.callee
+    return operation.site.kind is Kind.SUBSCRIPT or bool(
+        callee and callee.package in _CONTAINER_HOMES
+    )
 
 
-_CONTAINER_HOMES = ("builtins", "collections", "queue")
+def _looked_up(
+    state: State, operation: Operation, container: Value, result: Value, obj: object
+) -> None:
+    site = operation.site
+    key = key_of(operation.index, container)
+    if operation.callee is not None and operation.arguments:
+        key = key_of(operation.arguments[0], container)
+    takes = site.kind is Kind.SUBSCRIPT or operation.name in words.TAKERS
+    is_latest = container.length is not None and key == container.length - 1
+    if takes and not is_latest and (result.sort >= Sort.CONTAINER):
+        reads.of_repeats(state, site, container)
+    if site.kind is Kind.SUBSCRIPT and container.length and site.function.endswith("__getitem__"):
+        _note_store(state, site.function, container.length)
+    if result.sort is Sort.ARRAY:
+        if not state.tags.take(result, operation.clock + 1) or not result.temporary:
+            state.tags.fetch((container.object_id, key), result, container.entry)
+    elif result.sort is Sort.CONTAINER and result.temporary and (not takes or key is None):
+        if not container.members or operation.name != "copy":
+            result.entry = container.entry
+        else:
+            containers.fill(state, result, obj, [container])
+    elif result.sort >= Sort.OTHER:
+        result.entry = container.entry
+        result.origin = Origin(Link.ITEM, site, result.clock, None, container.origin)
+    result.cuts = result.cuts or container.cuts
 
 
-def _looked_up(state: State, operation: Operation, container: Value, result: Value) -> None:
-    key = key_of(operation.index)
-    if container.path is not None and key is not None:
-        result.path = (*container.path, (Kind.SUBSCRIPT, key))
-    if (container.temporary or container.type == "tuple") and state.names.trace(result):
+def _note_store(state: State, function: str, parts: int) -> None:
+    state.fetched_from[function] = max(parts, state.fetched_from.get(function, 0))
+
+
+def _from_cache(state: State, operation: Operation, result: Value) -> None:
+    """A memoised function is a container that holds its results."""
+    place = 0, f"cached by {operation.name}"
+    slot = state.tags.slot(place, result)
+    if slot is None:
+        if result.origin is None:
+            state.tags.guess(result)
+        slot = state.tags.store(place, operation.site, result, Link.KEEP)
+    result.origin = Origin(Link.RETURN, operation.site, result.clock, result.layout, slot)
+    result.origin.callee = operation.callee
+
+
+def _give_origin(state: State, operation: Operation, result: Value, found: Found) -> None:
+    site, allocation = operation.site, result.allocation
+    sharing = next((pair for pair in found if pair[1].memory is not Memory.COPIED), None)
+    if sharing is not None and sharing[1].source.allocation is allocation:
+        source = sharing[1].source
+        is_view = site.kind is not Kind.CALL or operation.name in words.ALWAYS_VIEWS
+        link = Link.VIEW if is_view else Link.CALL
+        origin = Origin(link, site, result.clock, result.layout, source.origin)
+        if allocation is not None and not is_view:
+            state.tags.settle(allocation, origin)
+        if site.kind is Kind.SUBSCRIPT and site.function.endswith("__getitem__") and source.layout:
+            _note_store(state, site.function, (source.layout.shape or (0,))[0])
+    elif allocation is not None and allocation.clock < result.clock:
+        state.tags.guess(result)
         return
-    link = Link.CALL if operation.name == "copy" else Link.ITEM
-    result.origin = Origin(link, operation.site, state.clock, result.layout, container.origin)
-    result.origin.callee, result.cuts = operation.callee, container.cuts
+    else:
+        origin = (
+            allocation.home
+            if allocation
+            else Origin(Link.NEW, site, result.clock, result.layout, None)
+        )
+        if allocation is not None and not result.temporary:
+            allocation.foreign = True
+        if found and sharing is None:
+            _as_copy(operation, origin, *found[0])
+    origin.callee = operation.callee
+    result.origin = origin
 
 
-def _origin(
-    state: State, operation: Operation, result: Value, first: tuple[Value, Conversion] | None
-) -> Origin:
-    site, clock = operation.site, state.clock
-    if first is None:
-        return Origin(Link.NEW, site, clock, result.layout, None)
-    value, conversion = first
+def _as_copy(operation: Operation, origin: Origin, value: Value, conversion: Conversion) -> None:
     source = conversion.source
-    parent = source.origin or value.origin
-    if conversion.memory is not Memory.COPIED:
-        link = Link.CALL if site.kind is Kind.CALL else Link.VIEW
-        return Origin(link, site, clock, result.layout, parent)
-    origin = Origin(Link.COPY, site, clock, result.layout, None)
     assert source.layout is not None
     explicit = conversions.is_explicit_copy(operation)
     ownerless = value.temporary and not value.handles()
+    origin.link = Link.COPY
     origin.copied = Copied(value.site, source.layout, conversion.reason, ownerless, explicit)
-    if parent is not None:
-        origin.data = parent.data
-    return origin
+    if source.origin is not None:
+        origin.data = source.origin.data
 
 
 def _enter(
-    state: State, probe: Probe, operation: Operation, value: Value, conversion: Conversion
+    state: State, execution: Execution, operation: Operation, value: Value, conversion: Conversion
 ) -> None:
-    source, made, looker = conversion.source, conversion.result, state.looker
-    if conversion.memory in SHARING:
-        made.origin = made.origin or (operation.result.origin if operation.result else None)
-        looker.lend(source, made, is_result=made is operation.result)
+    source, made = conversion.source, conversion.result
+    borrower = state.describer.owners.get(made.owner) if made.owner != source.owner else None
+    if borrower is not None and borrower.lender is not None and borrower.lent is None:
+        borrower.lent = made.origin
+        if borrower.read_only and made.layout and made.layout.writable:
+            made.read_only = made.origin
     repacked = made.key and made.object_id == source.object_id and value.sort is not Sort.MODULE
-    if repacked and not (operation.callee and operation.callee.observed):
+    if operation.site.is_generated or (
+        repacked and not (operation.callee and operation.callee.observed)
+    ):
         return  # the same arrays in another container
     row, copied = state.ledger.conversion(operation.site, value, conversion)
-    probe.execution.rows.append((row, copied))
-    if row.observed == 1:
-        state.sampler.restart(probe.execution.gate)
-
-
-def _new_cuts(operation: Operation, no_grad: bool) -> tuple[Cut, ...]:
-    found = []
-    for conversion in operation.conversions:
-        layout = conversion.source.layout
-        if conversion.gradient is not Gradient.CUT or layout is None or layout.library != "torch":
-            continue
-        leaves = frozenset().union(*(value.leaves for value in operation.inputs))
-        found.append(cuts.made(operation, conversion.source, leaves, no_grad))
-    if operation.callee is not None and operation.callee.package == "math":
-        found += [cuts.made(operation, v, v.leaves, no_grad) for v in operation.inputs if v.leaves]
-    return tuple(found)
-
-
-def _from_generator(state: State, operation: Operation) -> tuple[Cut, ...]:
-    """A generator expression runs inside the call that it is given to."""
-    for value in operation.arguments[:1]:
-        when, inside = state.yielded.get((value.site.source, value.site.span)) or (0, ())
-        if when > operation.clock:
-            return inside
-    return ()
+    execution.gate.rows.append((row, copied))
+    if id(row) not in state.outcomes:
+        state.outcomes.add(id(row))
+        if execution.gate.executions > 1:
+            state.sampler.restart(execution.gate)

@@ -1,34 +1,45 @@
-"""How often each statement is inspected, and what that left unseen."""
+"""How often each statement is inspected, and what that left unseen.
+
+Every decision counts executions and work, and none reads a clock, so two runs agree. A **round** is
+a run, a test or a notebook cell: the schedule starts again in each.
+"""
 
 from __future__ import annotations
 
-import time
-from collections import defaultdict
+import functools
+from collections import Counter, defaultdict
+from typing import NamedTuple, cast
 
-from .gate import Gate
+from .._instrument.gate import Gate
+from .._model.source import Kind, Site
 
-WARM_UP = 8  # executions inspected in a row, at first and after each new outcome
-WARM_UP_WORK = 1500  # a statement that shows many arrays at once ends its warm-up sooner
-# Afterwards the gap grows quickly to EARLY_GAP, and then is a share of the executions since that
-# outcome. The share depends on the seconds that inspection has cost beyond RUN_SHARE of the run:
-# close up to ALLOWANCE, and wide past LIMIT.
-EARLY_GAP, MAX_GAP = 24, 16384
-CLOSE_SHARE, GAP_SHARE, WIDE_SHARE = 24, 8, 4
-RUN_SHARE, ALLOWANCE, LIMIT = 0.015, 0.02, 0.06
+MAX_GAP = 16384
 DORMANT_AFTER = 100_000  # executions without an array, after which even counting stops
 BURST = 3  # executions of every statement that are inspected when something new happens
-BURST_BUDGET = 0.03, 0.01  # seconds, and share of the run, that bursts may take
-URGENT_BUDGET = 0.5, 0.03  # and when a rule has a suspicion
-REVISIT_SECONDS = 1.0
+REVISIT = 512  # inspections after which there is a burst in any case
+MAX_CLOSER_LOOKS = 3
 
 
-def _next_chosen(executions: int, gap: int) -> int:
-    """One execution is chosen from each block of about `gap`, unevenly so as to miss no period.
+class Schedule(NamedTuple):
+    warm_up: int  # executions inspected in a row, at first and after each new outcome
+    warm_up_work: int  # a statement that shows this many arrays ends its warm-up sooner
+    growth: float  # afterwards a gap is the executions so far, times this
+    early_gap: int  # but it grows quickly up to here
+    favoured: int  # executions of a statement that keeps the same bytes again and again
+    bursts: int  # statements that bursts may wake, besides one for every other inspection
+
+
+RUN = Schedule(warm_up=12, warm_up_work=1500, growth=1 / 12, early_gap=12, favoured=256, bursts=400)
+TEST = Schedule(warm_up=3, warm_up_work=200, growth=4, early_gap=0, favoured=256, bursts=60)
+
+
+@functools.lru_cache(maxsize=1024)
+def _next_chosen(executions: int, levels: int) -> int:
+    """One execution is chosen from each block of 2 ** levels, unevenly so as to miss no period.
 
     A block's choice is that of one of its halves. So statements that run equally often are
     inspected in the same iteration, whatever their gaps, and their story is seen whole.
     """
-    levels = (gap * 3 // 2).bit_length() - 1
     block = executions >> levels
     while True:
         chosen = block
@@ -39,57 +50,89 @@ def _next_chosen(executions: int, gap: int) -> int:
         block += 1
 
 
+def _binder_key(site: Site) -> object:
+    if site.kind in (Kind.ATTRIBUTE, Kind.STORE_ATTRIBUTE):
+        return site.name
+    if site.kind in (Kind.NAME, Kind.BIND):
+        return site.source if site.local else None, site.home, site.variable
+    return None
+
+
 class Sampler:
     def __init__(self, exhaustive: bool) -> None:
         self.exhaustive = exhaustive
-        self.clock = 0  # counts what was seen; orders all evidence
-        self._alerts = 0  # how often a rule has asked for a closer look
-        self.spent = self.spent_on_bursts = 0.0
-        self._started = self._last_revisit = time.perf_counter()
-        self._gates: list[Gate] = []
-        self._resting: set[Gate] = set()
-        self._by_name: defaultdict[str, list[Gate]] = defaultdict(list)
+        self.clock = 1
+        self._round = 0
+        self._resting: dict[Gate, None] = {}
+        self._binders: defaultdict[object, list[Gate]] = defaultdict(list)
+        self.start_round(RUN)
 
-    def begin(self, gate: Gate) -> bool:
-        """Count an inspected execution and choose the next. True if only a burst asked for it."""
-        if not gate.executions:
-            self._gates.append(gate)
-            for name in gate.names:
-                self._by_name[name].append(gate)
-        self._credit(gate, gate.gap)
-        self._resting.discard(gate)
+    def start_round(self, schedule: Schedule) -> None:
+        """What came before has no bearing on what is inspected from here on."""
+        for gate in self._resting:
+            self._settle(gate)
+            gate.hex = False
+            gate.tick = int
+            gate.gap = 0
+        self._resting.clear()
+        self._round += 1
+        self.has_inspected = False
+        self._schedule = schedule
+        self._writers: list[Gate] = []
+        self._closer_looks: Counter[Site] = Counter()
+        self._favoured: set[Gate] = set()
+        self._alerts = self._inspections = self._woken = 0
+
+    def _enrol(self, gate: Gate) -> None:
+        if gate.round < 0:
+            for site in gate.build():
+                if site.kind in (Kind.BIND, Kind.STORE_ATTRIBUTE):
+                    self._binders[_binder_key(site)].append(gate)
+        gate.round = self._round
+        self.has_inspected = True
+        gate.executions = gate.calm = gate.work = gate.owed = gate.alerts = 0
+        gate.has_arrays = gate.writes = False
+        gate.rows = []
+        gate.pending.clear()
+
+    def begin(self, gate: Gate) -> None:
+        """Count an inspected execution, and choose the next."""
+        if gate.round != self._round:
+            self._enrol(gate)
+        elif gate in self._resting:
+            del self._resting[gate]
+            self._credit(gate, gate.gap)
+            gate.tick = int
+            gate.gap = 0
         gate.executions += 1
         gate.calm += 1
-        extra = gate.owed > 0 and not self._warming(gate)
-        gate.owed = max(gate.owed - 1, 0)
-        gate.skip(0)
-        if self.exhaustive or gate.always or gate.owed or self._warming(gate):
-            return extra
-        self._resting.add(gate)
+        schedule = self._schedule
+        if gate.owed > 0:
+            gate.owed -= 1
+        if gate.calm < schedule.warm_up and (gate.work < schedule.warm_up_work or gate.calm < 2):
+            return
+        if not (self.exhaustive or gate.always or gate.owed):
+            self._rest(gate, schedule)
+
+    def _rest(self, gate: Gate, schedule: Schedule) -> None:
+        self._inspections += 1
+        if self._inspections % REVISIT == 0:
+            self.burst()
+        self._resting[gate] = None
         if not gate.has_arrays and gate.calm >= DORMANT_AFTER:
             gate.hex = True
-            return extra
-        now, calm = time.perf_counter(), max(gate.calm, gate.work // 100)
-        excess = self.spent - RUN_SHARE * (now - self._started)
-        affordable = excess < ALLOWANCE
-        share = WIDE_SHARE if excess > LIMIT else GAP_SHARE
-        if affordable and calm > 1000:
-            share = CLOSE_SHARE
-        gap = max(calm // share, min(calm // 2 + 1, EARLY_GAP))
+            return
+        calm = max(gate.calm, gate.work // 50)
+        gap = max(int(calm * schedule.growth), min(calm // 2, schedule.early_gap), 1)
         gap = min(gap, MAX_GAP) * (1 if gate.has_arrays else 4)
-        gate.skip(_next_chosen(gate.executions, gap) - gate.executions - 1)
-        if affordable and now - self._last_revisit > REVISIT_SECONDS:
-            self._last_revisit = now
-            self.burst()
-        return extra
+        chosen = _next_chosen(gate.executions, (gap * 3 // 2).bit_length() - 1)
+        gate.skip(chosen - gate.executions - 1)
 
     def is_thorough(self, gate: Gate) -> bool:
         """Whether this execution also looks at every parameter of a module that it calls."""
-        alerted, gate.alerts = gate.alerts != self._alerts, self._alerts
+        alerted = gate.alerts != self._alerts
+        gate.alerts = self._alerts
         return alerted or self.exhaustive or gate.executions <= 2
-
-    def _warming(self, gate: Gate) -> bool:
-        return gate.calm < WARM_UP and (gate.work < WARM_UP_WORK or gate.calm < BURST)
 
     def _credit(self, gate: Gate, skipped: int) -> None:
         if skipped:
@@ -100,59 +143,78 @@ class Sampler:
                 row.count += skipped
                 row.bytes_copied += skipped * copied
 
-    def _settle(self, gate: Gate) -> int:
-        """Credit what was skipped so far, and return how many skips are left."""
+    def _settle(self, gate: Gate) -> None:
+        """Credit what was skipped so far."""
         if gate.hex:
             gate.blind_until = self.clock
-            return 0
+            return
         left = min(max(-gate.tick(), 0), gate.gap)
         self._credit(gate, gate.gap - left)
         gate.skip(left)
-        return left
 
     def settle(self) -> None:
-        for gate in list(self._resting):
+        for gate in self._resting:
             self._settle(gate)
 
     def restart(self, gate: Gate) -> None:
-        """The statement did something new: warm up again."""
+        """The statement did something new: warm up again, and see what goes with it."""
         if gate in self._resting:
             self._wake(gate, BURST)
-        self.burst()
         gate.calm = gate.work = 0
+        self.burst()
 
     def burst(self, *, urgent: bool = False) -> None:
         """Inspect the next executions of every statement, so that one story is seen whole."""
-        allowance, share = URGENT_BUDGET if urgent else BURST_BUDGET
-        if self.spent_on_bursts < allowance + share * (time.perf_counter() - self._started):
+        allowance = self._schedule.bursts * (3 if urgent else 1) + self._inspections // 2
+        if self._woken + len(self._resting) <= allowance:
+            self._woken += len(self._resting)
             self._alerts += urgent
-            self.wake_all()
-
-    def wake_all(self, executions: int = BURST) -> None:
-        for gate in list(self._resting):
-            self._wake(gate, executions)
+            for gate in list(self._resting):
+                self._wake(gate, BURST)
 
     def _wake(self, gate: Gate, executions: int) -> None:
-        self._settle(gate)
-        self._resting.discard(gate)
-        gate.hex, gate.owed = False, executions
-        gate.skip(0)
-
-    def watched(self, gate: Gate, since: int) -> bool:
-        """Whether every execution of the statement was inspected since that time."""
         if gate in self._resting:
             self._settle(gate)
-        return gate.blind_until <= since
+            del self._resting[gate]
+        gate.hex = False
+        gate.tick = int
+        gate.gap = 0
+        gate.owed = max(gate.owed, executions)
 
-    def name_watched(self, name: str, since: int, but: Gate | None = None) -> bool:
-        gates = self._by_name.get(name, ())
-        return all(gate is but or self.watched(gate, since) for gate in gates)
+    def saw_write(self, gate: Gate) -> None:
+        if not gate.writes:
+            gate.writes = True
+            self._writers.append(gate)
+
+    def gate_watched(self, gate: Gate, since: int) -> bool:
+        if gate in self._resting:
+            self._settle(gate)
+        return gate.round != self._round or gate.blind_until <= since
+
+    def watched(self, site: Site, since: int) -> bool:
+        return self.gate_watched(cast(Gate, site.gate), since)
+
+    def binders_watched(self, site: Site, since: int) -> bool:
+        key = _binder_key(site)
+        if key is None:
+            return self.watched(site, since)
+        return all(self.gate_watched(gate, since) for gate in self._binders.get(key, ()))
 
     def writes_watched(self, since: int) -> bool:
-        return all(self.watched(gate, since) for gate in self._gates if gate.writes)
+        return all(self.gate_watched(gate, since) for gate in self._writers)
 
-    def start_afresh(self) -> None:
-        """For a forked child or a new test: what came before belongs to another report."""
-        self.wake_all(WARM_UP)
-        for gate in self._gates:
-            gate.rows = []
+    def look_closer(self, site: Site) -> None:
+        self._closer_looks[site] += 1
+        if self._closer_looks[site] <= MAX_CLOSER_LOOKS:
+            self.burst(urgent=True)
+
+    def favour(self, site: Site) -> None:
+        gate = cast(Gate, site.gate)
+        if gate not in self._favoured:
+            self._favoured.add(gate)
+            self._wake(gate, self._schedule.favoured)
+
+    def executions(self, site: Site) -> int:
+        gate = cast(Gate, site.gate)
+        self.gate_watched(gate, 0)
+        return gate.executions if gate.round == self._round else 0

@@ -3,88 +3,166 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
 from collections.abc import Callable, Sequence
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
-from .._evidence.events import Listener, Stack
-from .._evidence.source import Site
-from .._evidence.values import Origin
-from .compiling import Unit
-from .faults import Faults
+from .._backends import contents
+from .._instrument.units import Unit
+from .._model.allocations import Allocation, Stack
+from .._model.divergences import Divergence
+from .._model.events import Backward, Listener, Operation
+from .._model.faults import Faults
+from .._model.layout import Layout, Region
+from .._model.origins import Call, Cut, Handle, Origin, Routine
+from .._model.source import MODULE, Site, Source, Span
+from .._model.values import Value
+from .._shadow.detecting import Detector
+from .._shadow.owners import Owners
+from .._shadow.tags import Tags, Variables
+from .callees import Callees
+from .describing import Describer
+from .execution import Execution
 from .ledger import Ledger
-from .looking import Looker
-from .names import Names, Recent
 from .sampling import Sampler
 
-MAX_STACK, MAX_CLOSER_LOOKS = 6, 3
+MAX_STACK, MAX_DEPTH = 6, 40
+MAX_FRAMES = 1024
+Hook = Callable[[Any], None]
 
 
 class State:
     def __init__(self, sampler: Sampler, faults: Faults, units: dict[str, Unit]) -> None:
-        self.sampler, self.guarded, self.units = sampler, faults.guarded, units
-        self.looker = Looker(self.sampler)
-        self.names, self.ledger = Names(), Ledger()
-        self._hooks: dict[str, list[Callable[[Any], None]]] = {}
-        self.frame: FrameType | None = None  # only while a probe runs
-        self.loops: Recent[Any] = Recent(256)  # what each loop header last iterated over
-        self.yielded: Recent[Any] = Recent(256)  # the cuts in each comprehension's elements
-        # Where memory was moved, by id of owner or view.
-        self.moves: Recent[tuple[Origin | None, Site | None]] = Recent(256)
-        self._graphs: Any = None
-        self._closer_looks: Counter[Site] = Counter()
+        self.sampler = sampler
+        self.faults = faults
+        self.units = units
+        self.describer = Describer(sampler)
+        self.callees = Callees()
+        self.ledger = Ledger()
+        self.frame: FrameType = None  # type: ignore[assignment]  # set only while a probe runs
+        self.start_round(())
 
-    def listen(self, listeners: Sequence[Listener]) -> None:
-        self._hooks = {
-            hook: [getattr(one, hook) for one in listeners if getattr(type(one), hook) is not idle]
-            for hook, idle in vars(Listener).items()
-            if not hook.startswith("_")
-        }
+    def start_round(self, listeners: Sequence[Listener]) -> None:
+        """Forget all but the ledger, so that nothing leaks from one test into the next."""
+        self.describer.owners = Owners()
+        self.tags = Tags(self.sampler, self.describer.digest)
+        self.detector = Detector(self.sampler, self.stack)
+        self.loops: dict[tuple[Source, Span], list[Value]] = {}  # what each last iterated over
+        self.yielded: dict[tuple[Source, Span], tuple[int, tuple[Cut, ...]]] = {}
+        self.attributes: dict[tuple[int, str], Handle] = {}  # those that are not arrays
+        self.outdated: dict[tuple[Allocation, Region], tuple[Origin, int]] = {}  # yields
+        self.fetched_from: dict[str, int] = {}  # the most items that a `__getitem__` chose among
+        self.outcomes: set[object] = set()
+        self.marks: dict[tuple[str, int], tuple[Cut, ...]] = {}  # cuts, by the autograd edge
+        self.backward_skipped_at = 0
+        self.unfinished: Backward | None = None
+        self.graph_seen = False  # since the last backward, which is then worth inspecting too
+        self.sequence_written = 0  # the next autograd node's number at the latest write
+        self._frames: dict[int, Variables] = {}
+        self._globals: dict[int, Variables] = {}
+        self._latest: dict[tuple[Source, str], Variables] = {}
+        self._listeners = listeners
+        self._by_site: dict[tuple[Site, bool], list[Hook]] = {}
+        self._hooks: dict[tuple[str, bool], list[Hook]] = {}
 
-    def tell(self, hook: str, event: Any) -> None:
-        for action in self._hooks[hook]:
-            self.guarded(action, event)
+    def _listening(self, hook: str, has_tensors: bool) -> list[Listener]:
+        return [
+            listener
+            for listener in self._listeners
+            if getattr(type(listener), hook) is not getattr(Listener, hook)
+            if has_tensors or not listener.tensors_only
+        ]
+
+    def tell(self, hook: str, event: object, has_tensors: bool = True) -> None:
+        actions = self._hooks.get((hook, has_tensors))
+        if actions is None:
+            listeners = self._listening(hook, has_tensors)
+            actions = self._hooks[hook, has_tensors] = [getattr(one, hook) for one in listeners]
+        for action in actions:
+            try:
+                action(event)
+            except Exception as error:
+                self.faults.record(error)
+
+    def tell_operation(self, operation: Operation, has_tensors: bool) -> None:
+        site = operation.site
+        actions = self._by_site.get((site, has_tensors))
+        if actions is None:
+            listeners = self._listening("operation", has_tensors)
+            actions = [one.operation for one in listeners if one.wants(site)]
+            self._by_site[site, has_tensors] = actions
+        for action in actions:
+            try:
+                action(operation)
+            except Exception as error:
+                self.faults.record(error)
+
+    def enter(self, site: Site) -> Variables:
+        """A call of the site's function has begun in the current frame."""
+        earlier = self._latest.get((site.source, site.function))
+        routine = earlier.call.routine if earlier and earlier.call else Routine()
+        if len(self._frames) > MAX_FRAMES:
+            self._frames = dict(list(self._frames.items())[MAX_FRAMES // 2 :])
+        variables = Variables(Call(routine, self.sampler.clock), id(self.frame.f_code))
+        self._frames[id(self.frame)] = self._latest[site.source, site.function] = variables
+        return variables
+
+    def own_variables(self, execution: Execution, site: Site) -> Variables:
+        """Those of the function that a site is in, also from a lambda or comprehension in it."""
+        variables = execution.variables
+        if variables is None:
+            code = self.frame.f_code
+            variables = self._frames.get(id(self.frame))
+            if variables is None or variables.code != id(code):
+                is_inner = code.co_name.startswith("<")
+                variables = self._latest.get((site.source, site.function)) if is_inner else None
+            variables = execution.variables = variables or self.enter(site)
+        return variables
+
+    def variables(self, execution: Execution, name: Site) -> Variables:
+        if name.home == MODULE:
+            key = id(self.frame.f_globals)
+            return self._globals.get(key) or self._globals.setdefault(key, Variables(None))
+        if name.home == name.function:
+            return execution.variables or self.own_variables(execution, name)
+        # A closure sees the latest call of the function around it.
+        outer = name.source, name.home
+        return self._latest.get(outer) or self._latest.setdefault(outer, Variables(None))
 
     @property
-    def graphs(self) -> Any:
+    def graphs(self) -> ModuleType | None:
         """The module that reads autograd, once the program has shown a tensor."""
-        if self._graphs is None and "tensorshare._backends.torch" in sys.modules:
-            from . import graphs
+        return sys.modules.get(f"{__package__}.graphs")
 
-            self._graphs = graphs
-        return self._graphs
-
-    @property
-    def clock(self) -> int:
-        return self.sampler.clock
-
-    def watched(self, site: Site, since: int) -> bool:
-        return self.sampler.watched(site.watch, since)
-
-    def name_watched(self, key: str, since: int, but: Site | None = None) -> bool:
-        return self.sampler.name_watched(key, since, but.watch if but else None)
-
-    def writes_watched(self, since: int) -> bool:
-        return self.sampler.writes_watched(since)
-
-    def look_closer(self, site: Site) -> None:
-        self._closer_looks[site] += 1
-        if self._closer_looks[site] <= MAX_CLOSER_LOOKS:
-            self.sampler.burst(urgent=True)
-
-    def executions(self, site: Site) -> int:
-        self.watched(site, 0)
-        return site.watch.executions
+    def callers(self) -> tuple[Stack, tuple[Call, ...]]:
+        """The observed callers of the running statement, and the calls that are under way."""
+        stack: list[tuple[str, int, str]] = []
+        calls = []
+        frame: FrameType | None = self.frame
+        for _ in range(MAX_DEPTH):
+            if frame is None:
+                break
+            code = frame.f_code
+            unit = self.units.get(code.co_filename)
+            if unit is not None:
+                variables = self._frames.get(id(frame))
+                if variables is not None and variables.call and variables.code == id(code):
+                    calls.append(variables.call)
+                if frame is not self.frame and len(stack) < MAX_STACK:
+                    stack.append((unit.source.label, frame.f_lineno, code.co_qualname))
+                if code.co_name.startswith("test"):
+                    break  # above it there is only the test runner
+            frame = frame.f_back
+        return tuple(stack), tuple(calls)
 
     def stack(self) -> Stack:
-        found: list[tuple[str, int, str]] = []
-        frame = self.frame.f_back if self.frame else None
-        for _ in range(60):
-            if frame is None or len(found) == MAX_STACK:
-                break
-            unit = self.units.get(frame.f_code.co_filename)
-            if unit is not None:
-                found.append((unit.source.label, frame.f_lineno, frame.f_code.co_qualname))
-            frame = frame.f_back
-        return tuple(found)
+        return self.callers()[0]
+
+    def fingerprint(self, layout: Layout) -> int | None:
+        return contents.fingerprint(layout)
+
+    def backwards_watched(self, since: int) -> bool:
+        return self.backward_skipped_at < since
+
+    def divergences(self) -> Sequence[Divergence]:
+        return self.detector.divergences()

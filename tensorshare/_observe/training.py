@@ -1,50 +1,188 @@
-"""Calls to backward and to an optimizer's step, described just before they run."""
+"""Sees every backward pass and optimizer step, from whichever library it is called.
+
+Steps come through torch's public global hook. Backward has none, so the one function through which
+`backward` and `autograd.grad` both enter the engine is wrapped. Each is put down to the innermost
+line of observed code, such as `trainer.fit(model)`, and sampled as a statement is.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+import sys
+from collections.abc import Callable
+from types import CodeType, FrameType
+from typing import Any, cast
 
-from .._backends.containers import members
-from .._evidence.source import Site
-from .._evidence.values import Callee, Past, Sort, Value
-from . import writes
-from .looking import MAX_VISITS, MAX_WIDTH
-from .probe import Probe
+import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+from .._backends import autograd
+from .._backends.base import class_attribute
+from .._instrument.gate import Gate
+from .._instrument.importing import after_import
+from .._instrument.shims.dynamo import skip
+from .._instrument.units import is_observed
+from .._model.allocations import How, Past
+from .._model.events import Backward
+from .._model.source import Site
+from .._shadow import log
+from . import graphs
+from .locating import site_at
+from .observer import Observer
 from .state import State
 
+_is_compiling = torch.compiler.is_compiling
 
-def before_call(
-    state: State, probe: Probe, call: Site, callee: Callee, value: Value, obj: Any
-) -> None:
-    if callee.name == "step" and value.sort is Sort.OPTIMIZER and call.target is value.site:
-        _step(state, probe, call, value, obj)
-    elif callee.name == "step" and value.sort is Sort.OPTIMIZER and not callee.observed:
-        _step(state, probe, call, value, obj)  # through a gradient scaler
-    elif callee.name == "backward" or (callee.name == "grad" and callee.package == "torch"):
-        is_root = value.requires_grad and value.layout and value.layout.library == "torch"
-        if is_root and probe.execution.backward is None and state.graphs:
-            accumulates = callee.name == "backward" and "create_graph" not in call.keywords
-            probe.execution.backward = state.graphs.backward(
-                obj, value, call, state.looker, accumulates
+
+class Training:
+    def __init__(self, state: State, observer: Observer, notice: Callable[[str], None]) -> None:
+        self._state = state
+        self._observer = observer
+        self._notice = notice
+        self._gates: dict[tuple[str, int, int], tuple[CodeType, Gate, Site] | None] = {}
+        self._latest: Backward | None = None
+        self._may_unpack = True
+
+    def install(self) -> None:
+        run_backward = torch.autograd._engine_run_backward
+
+        @functools.wraps(run_backward)
+        def watched_backward(outputs: Any, *args: Any, **kwargs: Any) -> Any:
+            pending = self._before_backward(outputs, args, kwargs)
+            try:
+                result = run_backward(outputs, *args, **kwargs)
+            except BaseException as error:  # a bare raise leaves this frame out of the traceback
+                error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+                raise
+            if pending is not None:
+                self._after_backward(pending)
+            return result
+
+        torch.autograd._engine_run_backward = watched_backward
+        register_optimizer_step_pre_hook(self._before_step)
+        entrances = self._before_backward, self._after_backward, self._before_step
+        after_import("torch._dynamo.eval_frame", lambda module: skip(module, entrances))
+        after_import("torch._dynamo.eval_frame", lambda m: skip(m, [watched_backward], alone=True))
+        if not autograd.HAS_RAW_SAVED:
+            self._watch_for_unpack_hooks()
+
+    def _watch_for_unpack_hooks(self) -> None:
+        """This version of torch runs them when a saved tensor is read."""
+        push = torch._C._autograd._push_saved_tensors_default_hooks
+
+        def noted(*hooks: object) -> None:
+            self._may_unpack = False
+            self._notice(
+                f"torch {torch.__version__} cannot show saved tensors while checkpointing or "
+                "saved-tensor hooks are in use, so silent-grad-corruption did not run"
             )
+            push(*hooks)
+
+        torch._C._autograd._push_saved_tensors_default_hooks = noted
+
+    def _place(self, kind: str) -> tuple[Gate, Site] | None:
+        """A gate of its own for each line that leads here."""
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None and frame.f_code.co_filename not in self._state.units:
+            frame = frame.f_back
+        if frame is None:
+            return None
+        key = kind, id(frame.f_code), frame.f_lasti
+        if key not in self._gates:
+            site = site_at(frame.f_code, frame.f_lasti) if is_observed(frame.f_code) else None
+            own = cast(Gate, site.gate) if site else None
+            gate = Gate(own.unit, own.address, own.row) if own else None
+            self._gates[key] = (frame.f_code, gate, site) if gate is not None and site else None
+        found = self._gates[key]
+        self._state.frame = frame
+        return found[1:] if found else None
+
+    def _inspects(self, gate: Gate, wanted: bool) -> bool:
+        sampler = self._state.sampler
+        if not gate.tick():
+            sampler.begin(gate)
+            gate.has_arrays = True
+        elif not wanted:
+            return False
+        sampler.clock += 1
+        self._state.describer.fence = sampler.clock - 1
+        return True
+
+    def _run(self, action: Callable[..., Any], *arguments: object) -> Any:
+        def guarded() -> object:
+            try:
+                return action(*arguments)
+            finally:
+                self._state.frame = None  # type: ignore[assignment]
+                self._state.describer.stranded.clear()
+
+        return self._observer.exclusively(guarded)
+
+    def _before_backward(self, outputs: Any, args: Any, kwargs: Any) -> Backward | None:
+        return None if _is_compiling() else self._run(self._describe, outputs, args, kwargs)
+
+    def _describe(self, outputs: Any, args: Any, kwargs: Any) -> Backward | None:
+        state = self._state
+        place = self._place("backward")
+        is_news = state.graph_seen
+        state.graph_seen = False
+        self._latest = None
+        if place is None or not self._inspects(place[0], is_news):
+            state.backward_skipped_at = state.sampler.clock
+            return None
+        gate, site = place
+        create_graph = kwargs.get("create_graph", args[2] if len(args) > 2 else False)
+        accumulates = bool(kwargs.get("accumulate_grad")) and not create_graph
+        roots = [root for root in outputs if graphs.is_tensor(root)]
+        try:
+            state.unfinished = graphs.backward(state, roots, site, accumulates, self._may_unpack)
+        except autograd.TooDeep:
+            state.backward_skipped_at = state.sampler.clock
+            self._notice(
+                f"the autograd graph at {site.source.label}:{site.line} has over "
+                f"{autograd.MAX_NODES:,} nodes, so the rules on gradients did not run on it"
+            )
+            return None
+        finally:
+            gate.work += state.describer.work
+            state.describer.work = 0
+        return state.unfinished
+
+    def _after_backward(self, backward: Backward) -> None:
+        self._run(self._tell, backward)
+
+    def _tell(self, backward: Backward) -> None:
+        self._place("backward")
+        self._state.unfinished = None
+        self._latest = backward if backward.accumulates else self._latest
+        self._state.tell("backward", backward)
+
+    def _before_step(self, optimizer: object, args: Any, kwargs: Any) -> None:
+        if not _is_compiling():
+            self._run(self._step, optimizer, args[1] if len(args) > 1 else kwargs.get("closure"))
+
+    def _step(self, optimizer: object, closure: object) -> None:
+        state = self._state
+        place = self._place("step")
+        if place is None or not self._inspects(place[0], self._latest is not None):
+            return
+        gate, site = place
+        step = graphs.step(state, optimizer, site, self._latest)
+        gate.work += state.describer.work
+        state.describer.work = 0
+        stack = state.stack()
+        sequence = graphs.now()
+        for leaf in () if _is_observed(state, optimizer) else step.parameters:
+            if leaf.has_grad and leaf.allocation is not None:
+                home = leaf.allocation.home
+                past = Past(site, home, leaf.layout, state.sampler.clock, How.STEP, stack=stack)
+                log.append(leaf.allocation, past._replace(version=leaf.version, sequence=sequence))
+                leaf.allocation.digest = None
+                state.sequence_written = sequence[1]
+        if closure is None:  # with one, the gradients are made inside the step
+            state.tell("step", step)
 
 
-def before_cut(state: State, value: Value, obj: Any) -> None:
-    if state.graphs and any(array.requires_grad for array in value.arrays()):
-        tensors = [member for _, member in members(obj, limit=MAX_VISITS, width=MAX_WIDTH)]
-        value.leaves = state.graphs.leaves_behind(tensors)
-
-
-def _step(state: State, probe: Probe, call: Site, value: Value, optimizer: Any) -> None:
-    from . import graphs
-
-    step = graphs.step(optimizer, value, call, state.looker)
-    sequence, stack = graphs.now(), state.stack()
-    probe.execution.gate.writes = True
-    for leaf in step.parameters:
-        if leaf.has_grad and leaf.allocation is not None:
-            past = Past(call, leaf.layout, state.clock, None, leaf.version, sequence, stack)
-            writes.remember(leaf.allocation, past)
-    # With a closure, the gradients are made inside the step.
-    if not (call.arguments and call.target is value.site):
-        state.tell("step", step)
+def _is_observed(state: State, optimizer: object) -> bool:
+    """Then its own statements show what it writes."""
+    return state.callees.of(class_attribute(type(optimizer), "step")).observed

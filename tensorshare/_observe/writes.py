@@ -2,95 +2,163 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
-from .._analysis.layout import Trait
-from .._analysis.overlap import indexed, overlaps
-from .._evidence import vocabulary as words
-from .._evidence.events import How, Operation, Write
-from .._evidence.values import Handle, Link, Past, Sort, Value
-from . import contents
-from .probe import Execution, Probe
+from .._backends import contents
+from .._model import vocabulary as words
+from .._model.allocations import How, Past
+from .._model.events import Operation, Write
+from .._model.layout import Trait
+from .._model.origins import Callee, Link, Origin
+from .._model.overlap import indexed, overlaps
+from .._model.source import Kind, Role, Site
+from .._model.values import Sort, Value
+from .._shadow import log
+from .execution import Execution, Started
+from .state import State
 
-MAX_PAST = 8
 _PLAIN_ARITHMETIC = ("ndarray", "Tensor", "Parameter")  # a subclass may compute otherwise
 _WRITING_PACKAGES = ("torch", "numpy", "random", "_io", "socket")
+_HARMLESS_PACKAGES = ("builtins", "copy", "math", "collections", "itertools", "tensorshare")
+_SAME_ELEMENTS = ("data", "T", "real", "imag")
+_GATHERING_WRITERS = words.listed(
+    "index_copy_ index_fill_ index_put_ scatter_ put_ put put_along_axis fill_diagonal fill_diagonal_"
+)
 
 
-def _writable(value: Value | None) -> bool:
+class Pending:
+    """A write that is under way."""
+
+    before: int | None = None  # the digest of its bytes
+    expected: Any = None  # what the target should hold afterwards, where a source overlaps it
+
+    def __init__(self, write: Write) -> None:
+        self.write = write
+
+
+def _is_writable(value: Value | None) -> bool:
     layout = value.layout if value and value.sort is Sort.ARRAY else None
-    return bool(layout and layout.trait is not Trait.IMMUTABLE)
+    return layout is not None and layout.trait is not Trait.IMMUTABLE
 
 
-def announce(
-    operation: Operation, target: Value, index: Value | None, how: How, operands: list[Value]
-) -> Iterator[Write]:
-    if not _writable(target) or target.layout is None:
-        return
+def _announce(
+    started: Started, target: Value, index: Value | None, how: How, operands: list[Value]
+) -> None:
     layout = target.layout
+    if layout is None or not _is_writable(target):
+        return
     if index is not None and index.masks:
         how = How.MASKED
     elif index is not None and index.plain is not None and layout.library != "pandas":
         basic = index.plain if type(index.plain) is tuple else (index.plain,)
         layout = indexed(layout, basic) or layout
+    operation = started.operation
     write = Write(operation.site, target, layout, how, operation.name, operands)
     write.index = index
-    if target.fingerprint is not None:
-        write.before = contents.fingerprint(layout)
-        _predict(write)
-    yield write
+    started.writes.append(Pending(write))
 
 
-def _predict(write: Write) -> None:
-    """Where a source lies in the target's allocation, work out now what should arrive."""
-    gathers = write.index is not None and write.index.members
-    if gathers and write.index and write.how is How.UPDATE:
-        arrays = [m.layout for m in write.index.members if m.layout and m.fingerprint is not None]
-        write.repeats = len(arrays) == len(write.index.members) and contents.has_repeats(arrays)
-    if write.name == "shuffle":
-        write.expected = contents.distinct_rows(write.layout)
-    elif len(write.operands) == 1 and not gathers and write.target.type in _PLAIN_ARITHMETIC:
-        (source,) = write.operands
-        if source.allocation is not write.target.allocation or source.fingerprint is None:
-            return
-        assert source.layout is not None
-        if contents.fingerprint(source.layout) != source.fingerprint:
-            write.arrived = False  # an earlier store of this statement has overwritten it
-        elif source.layout.region != write.layout.region and overlaps(source.layout, write.layout):
-            write.expected = contents.predicted(write.name, write.layout, source.layout)
+def before_store(state: State, execution: Execution, started: Started) -> None:
+    operation = started.operation
+    target, given = operation.receiver, operation.arguments
+    if target is not None and target.sort is Sort.ARRAY:
+        how = How.UPDATE if given and _stems_from(execution, given[0], target) else How.STORE
+        _announce(started, target, operation.index, how, given)
 
 
-def store_kind(execution: Execution, target: Value, stored: Value | None) -> How:
-    """A store is an update if its right side was computed from the same elements."""
-    if stored is None or stored.allocation is target.allocation:
-        return How.STORE
-    for site, value in execution.values.items():
-        inside = stored.site.span[:2] <= site.span[:2] and site.span[2:] <= stored.site.span[2:]
-        if inside and value.allocation is target.allocation is not None:
-            return How.UPDATE
-    return How.STORE
+def _stems_from(execution: Execution, stored: Value, target: Value) -> bool:
+    """Whether the right side of a store was computed from the target's own memory."""
+    if stored.allocation is target.allocation:
+        return False
+    start, end = stored.site.span[:2], stored.site.span[2:]
+    return any(
+        value.allocation is target.allocation
+        and start <= value.site.span[:2]
+        and value.site.span[2:] <= end
+        for value in execution.values.values()
+    )
 
 
-def announced_by_call(operation: Operation) -> Iterator[Write]:
-    callee, name = operation.callee, operation.name
-    if callee is None or callee.package not in _WRITING_PACKAGES:
+def before_update(state: State, execution: Execution, started: Started) -> None:
+    operation, place = started.operation, started.operation.site.target
+    assert place is not None
+    target = execution.values.get(place)
+    if target is None and place.kind is not Kind.NAME:
+        target = _updated_part(execution, operation, place)
+    operation.receiver = target
+    operation.inputs = [target, *operation.arguments] if target else operation.arguments
+    if target is not None:
+        _announce(started, target, operation.index, How.UPDATE, operation.arguments)
+
+
+def _updated_part(execution: Execution, operation: Operation, place: Site) -> Value | None:
+    owner = execution.values.get(place.target)
+    if owner is not None and owner.sort is Sort.OTHER and place.target is not None:
+        owner = execution.values.get(place.target.target)  # as in `table.loc[...] += 1`
+        owner = owner if owner is not None and owner.sort is Sort.ARRAY else None
+    if owner is None:
+        return None
+    index = execution.value(place.index)
+    if owner.sort is Sort.ARRAY:
+        operation.index = index
+        return owner if place.kind is Kind.STORE_ITEM or place.name in _SAME_ELEMENTS else None
+    wanted = owner.object_id, index.plain if index else None
+    return next((member for member in owner.members if member.place == wanted), None)
+
+
+def before_call(state: State, started: Started, callee: Callee) -> None:
+    operation = started.operation
+    if operation.name in words.MOVERS and operation.receiver and operation.receiver.allocation:
+        operation.receiver.allocation.mover = operation.site
         return
+    if callee.package in _WRITING_PACKAGES or "out" in operation.keywords:
+        _announced_by_call(started, callee)
+    if not started.writes and _may_write(operation, callee):
+        given = (v for v in operation.inputs if v.sort is not Sort.MODULE or not callee.is_module)
+        started.suspected = [a for value in given for a in value.arrays() if _is_writable(a)]
+
+
+def _may_write(operation: Operation, callee: Callee) -> bool:
+    """The array libraries say when they write: by a name, or by an option."""
+    if callee.package in _HARMLESS_PACKAGES or callee.package == "_heapq":
+        return False
+    if callee.package not in words.ARRAY_PACKAGES or callee.is_module:
+        return not operation.name.startswith("assert")
+    if operation.receiver is not None and operation.receiver.sort is Sort.MODULE:
+        return operation.name not in words.LISTINGS
+    if operation.site.role is Role.DISCARDED:
+        return not operation.name.startswith("assert") and not words.is_metadata(callee)
+    has_flag = any(value.type == "bool" for value in operation.inputs)
+    return (has_flag and operation.name not in words.CONVERSIONS) or _has_spare_array(operation)
+
+
+def _has_spare_array(operation: Operation) -> bool:
+    """As a ufunc's positional `out`."""
+    given = operation.arguments
+    return len(given) == 3 and given[2].sort is Sort.ARRAY and operation.name != "where"
+
+
+def _announced_by_call(started: Started, callee: Callee) -> None:
+    operation = started.operation
+    name = operation.name
     operands = list(operation.arguments)
     out = operation.keywords.get("out")
     if out is not None and out.sort is Sort.ARRAY:
         operands += [operation.receiver] if operation.receiver else []
         reads_itself = any(value.allocation is out.allocation for value in operands)
-        yield from announce(
-            operation, out, None, How.UPDATE if reads_itself else How.STORE, operands
+        how = How.UPDATE if reads_itself else How.STORE
+        _announce(
+            started, out, None, How.MASKED if "where" in operation.keywords else how, operands
         )
+        return
+    if callee.package not in _WRITING_PACKAGES:
         return
     if name in words.FILLERS:
         how = How.STORE
     elif name in words.MASKED_WRITERS:
         how = How.MASKED
     elif name in words.UPDATERS and callee.package != "torch":
-        if name in ("sort", "partition") and not _writable(operation.receiver):
+        if name in ("sort", "partition") and not _is_writable(operation.receiver):
             return  # numpy.sort returns a copy; only the method is in place
         how = How.UPDATE
     elif callee.package == "torch" and name.endswith("_") and not name.endswith("__"):
@@ -99,79 +167,185 @@ def announced_by_call(operation: Operation) -> Iterator[Write]:
         how = How.UPDATE
     else:
         return
-    target = operation.receiver if _writable(operation.receiver) else None
+    target = operation.receiver if _is_writable(operation.receiver) else None
     if target is None and operands:
         target = operands.pop(0)
     if target is not None:
         operands += operation.keywords.values()
         for array in target.arrays():
-            yield from announce(operation, array, None, how, operands)
+            _announce(started, array, None, how, operands)
 
 
-def complete(probe: Probe, write: Write, result: Any) -> None:
-    write.after = probe.fingerprint(write.target, write.layout, result)
-    if write.after is None or write.expected is None:
-        return
+def about_to_run(state: State, execution: Execution, started: Started) -> None:
+    describer = state.describer
+    operation = started.operation
+    operation.writes = tuple([pending.write for pending in started.writes])
+    if state.graphs is not None:
+        operation.sequence = state.graphs.now()
+    for array in (*(write.target for write in operation.writes), *started.suspected):
+        allocation = array.allocation
+        if allocation is not None and allocation.digested_at <= describer.fence:
+            if not allocation.watched:
+                allocation.digest = None  # it was not kept current
+            describer.sync(array)
+    for pending in started.writes:
+        write = pending.write
+        allocation = write.target.allocation
+        if allocation is not None and allocation.on_host:
+            is_large = allocation.size > contents.WHOLE_BYTES
+            pending.before = contents.fingerprint(write.layout) if is_large else allocation.digest
+            _predict(pending)
+        if write.target.read_only is not None:
+            state.tell("before_write", write)
+
+
+def _predict(pending: Pending) -> None:
+    """Where a source lies in the target's allocation, work out now what should arrive."""
+    write = pending.write
+    allocation = write.target.allocation
+    gathers = write.index.members if write.index is not None else ()
+    if gathers and write.how is How.UPDATE:
+        layouts = [m.layout for m in gathers if m.layout and m.sort is Sort.ARRAY]
+        write.repeats = len(layouts) == len(gathers) and contents.has_repeats(layouts)
+    if write.name == "shuffle":
+        pending.expected = contents.distinct_rows(write.layout)
+    elif len(write.operands) == 1 and not gathers and write.target.type in _PLAIN_ARITHMETIC:
+        (source,) = write.operands
+        if allocation is None or source.allocation is not allocation or source.layout is None:
+            return
+        since = (past for past in allocation.log if past.clock > source.clock and past.changed)
+        if any(past.exact and overlaps(past.layout, source.layout) for past in since):
+            write.arrived = False  # an earlier store of this statement has overwritten it
+        elif source.layout.region != write.layout.region and overlaps(source.layout, write.layout):
+            pending.expected = contents.predicted(write.name, write.layout, source.layout)
+
+
+def _has_changed(state: State, array: Value) -> bool | None:
+    allocation = array.allocation
+    if allocation is None:
+        return None
+    before = allocation.digest
+    allocation.digest = state.describer.digest(allocation)
+    allocation.digested_at = state.sampler.clock
+    return None if before is None or allocation.digest is None else before != allocation.digest
+
+
+def measure(state: State, started: Started) -> None:
+    """Straight after the operation, before anything else looks at its memory."""
+    for pending in started.writes:
+        write = pending.write
+        write.changed = _has_changed(state, write.target)
+        allocation = write.target.allocation
+        if write.changed is False and allocation and allocation.size > contents.WHOLE_BYTES:
+            sampled = write.layout.bytes > contents.WHOLE_BYTES or not write.layout.contiguous
+            differs = contents.fingerprint(write.layout) != pending.before
+            write.changed = differs or (None if sampled and write.index is not None else False)
+        if pending.expected is not None:
+            _compare_with_prediction(write, pending.expected)
+    operation = started.operation
+    for array in started.suspected:
+        allocation = array.allocation
+        if allocation is None or array.layout is None:
+            continue
+        since = allocation.digested_at
+        if since > operation.clock or not _has_changed(state, array):
+            continue  # observed code inside the call has looked at it since
+        skipped = operation.callee and not operation.callee.native
+        past = log.skipped_writer(allocation, since, state.sampler) if skipped else None
+        if past is not None and past.how is not How.STEP and past.site is not operation.site:
+            log.append(allocation, past._replace(clock=state.sampler.clock, presumed=True))
+        else:
+            write = Write(operation.site, array, array.layout, How.HIDDEN, operation.name, [])
+            write.changed = True
+            operation.writes += (write,)
+
+
+def note_version(started: Started, result: Value) -> None:
+    """A layer that gives its input back may have written without changing it. Autograd counts that."""
+    operation = started.operation
+    for array in () if operation.writes else started.suspected:
+        if array.object_id == result.object_id and array.version != result.version and array.layout:
+            write = Write(operation.site, array, array.layout, How.HIDDEN, operation.name, [])
+            write.changed = False if array.layout.device == "cpu" else None
+            operation.writes += (write,)
+
+
+def _compare_with_prediction(write: Write, expected: Any) -> None:
     if write.name == "shuffle":
         whole = (write.layout.shape or (0,))[0] <= contents.MAX_ROWS
         rows = contents.distinct_rows(write.layout) or 0
-        write.rows_lost = rows < (write.expected if whole else 0.9 * write.expected)
+        write.rows_lost = rows < (expected if whole else 0.9 * expected)
     else:
-        write.arrived = contents.holds(write.layout, write.expected)
+        write.arrived = contents.holds(write.layout, expected)
 
 
-def discovered(probe: Probe, operation: Operation, result: Any) -> Iterator[Write]:
-    """Compare each input with what it was. Looking again also notices memory that has moved."""
-    announced = [write.target.allocation for write in operation.writes]
-    for value in operation.inputs:
-        if not value.arrays() or (value.sort is Sort.MODULE and operation.name == "forward"):
-            continue
-        now = probe.again(value, result)
-        later = {array.key: array for array in now.arrays()} if now else {}
-        for array in value.arrays():
-            allocation, layout, seen = array.allocation, array.layout, later.get(array.key)
-            if seen is not None and array.requires_grad and not seen.requires_grad:
-                operation.unflagged += (array,) if seen.object_id == array.object_id else ()
-            if allocation is None or layout is None or allocation in announced:
-                continue
-            if allocation.writes and allocation.writes[-1].clock > array.clock:
-                continue  # a statement inside the call, or an argument after it, was seen to write
-            if seen is None:
-                after = probe.fingerprint(array, layout) if array is value else None
-            elif (
-                seen.allocation is allocation
-                and seen.layout
-                and seen.layout.region == layout.region
-            ):
-                after = seen.fingerprint
-            else:
-                continue
-            differs = None not in (after, array.fingerprint) and after != array.fingerprint
-            if differs or (seen is not None and seen.version != array.version):
-                array.origin = array.origin or value.origin
-                write = Write(operation.site, array, layout, How.HIDDEN, operation.name, [])
-                write.before, write.after = array.fingerprint, after
-                first = next(v for v in operation.inputs if v.sort is not Sort.MODULE or v is value)
-                made = operation.result.allocation if operation.result else None
-                write.returned = made is allocation and (value is first or not first.arrays())
-                yield write
+def record(state: State, execution: Execution, started: Started) -> None:
+    """Put each write in its allocation's log, and tell the rules."""
+    operation = started.operation
+    if not started.writes and not any(write.how is How.HIDDEN for write in operation.writes):
+        operation.writes = ()
+        return
+    state.sampler.saw_write(execution.gate)
+    stack, calls = state.callers()
+    digests = {pending.write: pending.before for pending in started.writes}
+    if operation.sequence is not None:
+        state.sequence_written = operation.sequence[1]
+        state.graph_seen |= execution.has_tensors
+    options = operation.keywords.items()
+    permitted = any(words.permits_writing(k, v.plain) and "copy" not in k for k, v in options)
+    for write in operation.writes:
+        write.stack = stack
+        target, allocation = write.target, write.target.allocation
+        origin = _written_through(operation, write)
+        if allocation is not None and origin is not None:
+            is_shuffle = write.name == "shuffle"  # whatever the order was, it is now a random one
+            gathers = write.name in _GATHERING_WRITERS or bool(write.index and write.index.members)
+            past = Past(
+                write.site,
+                origin,
+                write.layout,
+                state.sampler.clock,
+                How.STORE if is_shuffle else write.how,
+                write.changed,
+                not gathers and write.how is not How.HIDDEN and write.how is not How.MASKED,
+                write.name,
+                stack,
+                calls,
+                permitted,
+                write.name in words.ACCUMULATORS and any(v.arrays() for v in write.operands),
+                False,
+                digests.get(write),
+                target.version,
+                operation.sequence,
+            )
+            log.append(allocation, past)
+            if origin is not allocation.home:
+                _look_for_repeats(state, write, past)
+            state.ledger.write(allocation, past)
+        if write.how is How.HIDDEN and write.changed and target.site is not operation.site.target:
+            execution.gate.rows.append((state.ledger.mutation(operation.site, target), 0))
+        state.tell("write", write, execution.has_tensors)
 
 
-def record(write: Write) -> None:
-    """Leave the write on its allocation, and on the names that it was made through."""
-    target, allocation = write.target, write.target.allocation
-    if allocation is not None:
-        past = (write.before, target.version, write.sequence, write.stack)
-        remember(allocation, Past(write.site, write.layout, write.clock, *past))
-    if write.how is How.HIDDEN and not write.changed:
-        return  # only the version rose, perhaps through another of the call's inputs
-    for step in target.lineage():
-        if isinstance(step, Handle):
-            step.written = True
-            if step.link is Link.NAME and isinstance(step.parent, Handle):
-                break  # after `b = a`, a write to `b` is not one that was meant for `a`
+def _written_through(operation: Operation, write: Write) -> Origin | None:
+    """`y = layer(x)` reads as if it left `x` alone, so such a write belongs to `y`."""
+    result = operation.result
+    if write.how is How.HIDDEN and result is not None and result.origin is not None:
+        if result.allocation is write.target.allocation and result.origin.site is write.site:
+            if result.origin.link is Link.CALL and write.site.role is not Role.DISCARDED:
+                result.origin.given = write.target.site, not write.target.key
+                return result.origin
+    return write.target.origin
 
 
-def remember(allocation: Any, past: Past) -> None:
-    allocation.writes[:] = [*allocation.writes[1 - MAX_PAST :], past]
-    allocation.written += 1
+def _look_for_repeats(state: State, write: Write, past: Past) -> None:
+    """A write into what `__getitem__` fetched may meet itself only an epoch later."""
+    functions = (write.site.function, *(function for _, _, function in past.stack))
+    if past.changed and any(function.endswith("__getitem__") for function in functions):
+        parts = state.fetched_from.get(next(f for f in functions if f.endswith("__getitem__")))
+        allocation = write.target.allocation
+        is_stored = any(step.is_stored for step in past.origin.lineage())
+        if parts and is_stored and allocation is not None and write.layout.size > 1:
+            refilled = any(old.how is How.STORE and old.exact for old in allocation.log)
+            if not refilled:
+                state.detector.refetched(allocation, past, parts)

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
-from .model import FORMAT, Finding, Report, finding_key, in_order, is_estimate
+from .model import FORMAT, Finding, Report, finding_key, in_order, is_estimate, likeliest_first
 
+Row = dict[str, Any]
 _SHAPES = re.compile(r"\([-\d, .]*\)")
 
 
-def _site(row: dict[str, Any]) -> tuple[Any, ...]:
+def _site(row: Row) -> tuple[object, ...]:
     return row["file"], row["line"], row["column"], row["expression"]
 
 
-def _outcome(row: dict[str, Any]) -> tuple[Any, ...]:
+def _outcome(row: Row) -> tuple[object, ...]:
     verdicts = row["memory"], row["gradient"], _SHAPES.sub("", row["reason"])
     return *_site(row), row["source"]["expression"], *verdicts
 
 
-def _add(rows: dict[Any, dict[str, Any]], key: Any, row: dict[str, Any]) -> None:
+def _add(rows: dict[object, Row], key: object, row: Row) -> None:
     if key not in rows:
         rows[key] = dict(row)
         return
@@ -30,53 +32,91 @@ def _add(rows: dict[Any, dict[str, Any]], key: Any, row: dict[str, Any]) -> None
     total["estimated"] = is_estimate(total)
 
 
-def _natural(text: str) -> list[Any]:
+def _natural(text: str) -> list[int | str]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", text))]
 
 
-def merge(reports: Iterable[Report]) -> Report:
-    conversions: dict[Any, dict[str, Any]] = {}
-    mutations: dict[Any, dict[str, Any]] = {}
-    allocations: dict[Any, dict[str, Any]] = {}
-    findings: dict[Any, Finding] = {}
-    seen_on: dict[Any, tuple[set[int], dict[str, None]]] = {}
-    notices: dict[str, None] = {}
-    errors: dict[str, None] = {}
-    sources: dict[str, str] = {}
-    ranks: set[int] = set()
-    others: dict[str, Any] = {}
-    for report in reports:
-        others = {**report, **others}
-        for row in report["conversions"]:
-            _add(conversions, _outcome(row), row)
-        for row in report.get("mutations", ()):
-            _add(mutations, (*_site(row), row["argument"]), row)
-        for picture in report.get("allocations", ()):
-            allocations.setdefault(_site(picture), picture)
-        for finding in report["findings"]:
+class _Stories:
+    """Findings or suspects. One that comes again only adds its ranks and tests."""
+
+    def __init__(self) -> None:
+        self._first: dict[object, Finding] = {}
+        self._ranks: defaultdict[object, set[int]] = defaultdict(set)
+        self._tests: defaultdict[object, dict[str, None]] = defaultdict(dict)
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
             key = finding_key(finding)
-            findings.setdefault(key, finding.copy())
-            on_ranks, in_tests = seen_on.setdefault(key, (set(), {}))
-            on_ranks.update(finding.get("ranks", ()))
-            in_tests.update(dict.fromkeys(finding.get("tests", ())))
-        notices.update(dict.fromkeys(report.get("notices", ())))
-        errors.update(dict.fromkeys(report["internal_errors"]))
-        sources.update(report.get("sources", {}))
-        ranks.update(report.get("ranks", ()))
-    for key, (on_ranks, in_tests) in seen_on.items():
-        if on_ranks:
-            findings[key]["ranks"] = sorted(on_ranks)
-        if in_tests:
-            findings[key]["tests"] = list(in_tests)
-    files = {file: _natural(file) for file in {row["file"] for row in conversions.values()}}
-    merged: Any = others | {
-        "format": FORMAT,
-        "conversions": sorted(conversions.values(), key=lambda r: (files[r["file"]], r["line"])),
-        "findings": in_order(findings.values()),
-        "mutations": list(mutations.values()),
-        "allocations": list(allocations.values()),
-        "notices": list(notices),
-        "internal_errors": list(errors),
-        "sources": sources,
-    }
-    return merged | ({"ranks": sorted(ranks)} if ranks else {})
+            known = self._first.setdefault(key, finding)
+            if finding.get("weight", 0) > known.get("weight", 0):
+                self._first[key] = finding
+            self._ranks[key].update(finding.get("ranks", ()))
+            self._tests[key].update(dict.fromkeys(finding.get("tests", ())))
+
+    def result(self) -> list[Finding]:
+        findings = []
+        for key, first in self._first.items():
+            findings.append(first.copy())
+            if self._ranks[key]:
+                findings[-1]["ranks"] = sorted(self._ranks[key])
+            if self._tests[key]:
+                findings[-1]["tests"] = list(self._tests[key])
+        return findings
+
+
+class Merger:
+    """Takes one report at a time, so that its memory does not grow with their number."""
+
+    def __init__(self) -> None:
+        self._conversions: dict[object, Row] = {}
+        self._mutations: dict[object, Row] = {}
+        self._allocations: dict[object, Row] = {}
+        self._findings = _Stories()
+        self._suspects = _Stories()
+        self._notices: dict[str, None] = {}
+        self._errors: dict[str, None] = {}
+        self._sources: dict[str, str] = {}
+        self._ranks: set[int] = set()
+        self._others: dict[str, object] = {}  # keys that need no merging: the first one stands
+
+    def add(self, report: Report) -> None:
+        self._others = {**report, **self._others}
+        for row in report["conversions"]:
+            _add(self._conversions, _outcome(row), row)
+        for row in report.get("mutations", ()):
+            _add(self._mutations, (*_site(row), row["argument"]), row)
+        for picture in report.get("allocations", ()):
+            self._allocations.setdefault(_site(picture), picture)
+        self._findings.add(report["findings"])
+        self._suspects.add(report.get("suspects", ()))
+        self._notices.update(dict.fromkeys(report.get("notices", ())))
+        self._errors.update(dict.fromkeys(report["internal_errors"]))
+        self._sources.update(report.get("sources", {}))
+        self._ranks.update(report.get("ranks", ()))
+
+    def result(self) -> Report:
+        rows = self._conversions.values()
+        files = {file: _natural(file) for file in {row["file"] for row in rows}}
+        merged = cast(Report, self._others.copy())
+        merged["format"] = FORMAT
+        merged["conversions"] = sorted(rows, key=lambda row: (files[row["file"]], row["line"]))
+        merged["findings"] = in_order(self._findings.result())
+        merged["mutations"] = list(self._mutations.values())
+        merged["allocations"] = list(self._allocations.values())
+        merged["notices"] = list(self._notices)
+        merged["internal_errors"] = list(self._errors)
+        merged["sources"] = dict(self._sources)
+        if "suspects" in merged:
+            found = set(map(finding_key, merged["findings"]))
+            doubtful = (one for one in self._suspects.result() if finding_key(one) not in found)
+            merged["suspects"] = likeliest_first(doubtful)
+        if self._ranks:
+            merged["ranks"] = sorted(self._ranks)
+        return merged
+
+
+def merge(reports: Iterable[Report]) -> Report:
+    merger = Merger()
+    for report in reports:
+        merger.add(report)
+    return merger.result()

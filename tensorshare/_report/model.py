@@ -22,6 +22,7 @@ class Location(TypedDict):
     column: NotRequired[int]
     code: NotRequired[str]
     statement: NotRequired[list[int]]  # its first and last line
+    function: NotRequired[str]
     note: NotRequired[str]
     stack: NotRequired[list[Caller]]
 
@@ -43,6 +44,9 @@ class Finding(TypedDict):
     locations: list[Location]
     primary: NotRequired[int]  # index of the location that stands for the finding
     edits: NotRequired[list[Edit]]
+    signs: NotRequired[list[str]]  # of harm
+    doubts: NotRequired[list[str]]  # for a suspect: what kept it from being a finding
+    weight: NotRequired[int]  # for a suspect: higher is likelier
     ranks: NotRequired[list[int]]
     tests: NotRequired[list[str]]
 
@@ -52,6 +56,7 @@ class Report(TypedDict):
     conversions: list[dict[str, Any]]
     findings: list[Finding]
     internal_errors: list[str]
+    suspects: NotRequired[list[Finding]]
     mutations: NotRequired[list[dict[str, Any]]]
     allocations: NotRequired[list[dict[str, Any]]]
     notices: NotRequired[list[str]]
@@ -76,6 +81,22 @@ def finding_key(finding: Finding) -> tuple[Any, ...]:
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
     """Gravest first, and otherwise as they came."""
     return sorted(findings, key=lambda finding: SEVERITIES.index(finding["severity"]))
+
+
+def one_for_each_bug(findings: list[Finding]) -> list[Finding]:
+    """A divergence says least about a write that another rule has found at fault too."""
+
+    def writes(finding: Finding) -> set[tuple[str, int]]:
+        places = (p for p in finding["locations"] if p["role"] in ("written", "changed"))
+        return {(place["file"], place["line"]) for place in places}
+
+    specific = [one for one in findings if "signs" not in one and one["severity"] != "hint"]
+    told = {place for one in specific for place in writes(one)}
+    return [one for one in findings if "signs" not in one or not writes(one) & told]
+
+
+def likeliest_first(suspects: Iterable[Finding]) -> list[Finding]:
+    return sorted(suspects, key=lambda suspect: -suspect.get("weight", 0))
 
 
 def at_least(findings: list[Finding], severity: str) -> list[Finding]:

@@ -55,13 +55,15 @@ def _step(place: Location, width: int) -> Iterator[str]:
 
 
 def story(finding: Finding, *, colour: bool = False) -> str:
-    label = printable(f"{finding['severity']}[{finding['rule']}]")
+    kind = "suspect" if "doubts" in finding else finding["severity"]
+    label = printable(f"{kind}[{finding['rule']}]")
     headline = _wrapped(f"{label}: ", finding["message"], 4)
     if colour:
         headline = f"\x1b[{_COLOURS[finding['severity']]}m{label}\x1b[0m{headline[len(label) :]}"
     width = max(len(_place(place, 60)) for place in finding["locations"])
     steps = [line for place in finding["locations"] for line in _step(place, width)]
-    ends = [*wording.whereabouts(finding), ("fix", finding["fix"])]
+    doubts = [("doubt", doubt) for doubt in finding.get("doubts", ())]
+    ends = [*wording.whereabouts(finding), *doubts, ("fix", finding["fix"])]
     return "\n".join([headline, *steps, *(_wrapped(f"  {k:<9} ", text) for k, text in ends)])
 
 
@@ -150,7 +152,9 @@ def _mutations(rows: list[Row]) -> str:
     return _listing("library calls that changed an argument", map(told, rows))
 
 
-def render(report: Report, *, colour: bool = False, every_row: bool = False) -> str:
+def render(
+    report: Report, *, colour: bool = False, every_row: bool = False, suspects: bool = False
+) -> str:
     rows, mutations = report["conversions"], report.get("mutations", [])
     shown = rows if every_row or len(rows) <= MAX_ROWS else _kept(rows, report["findings"])
     notes = list(report.get("notices", ()))
@@ -159,6 +163,10 @@ def render(report: Report, *, colour: bool = False, every_row: bool = False) -> 
         folded = Counter(row["memory"] for row in rows if id(row) not in kept)
         kinds = ", ".join(f"{count:,} {memory}" for memory, count in folded.most_common())
         notes.append(f"folded {wording.plural(folded.total(), 'row')} ({kinds}); --all shows them")
+    doubtful = report.get("suspects", [])
+    if doubtful and not suspects:
+        count = wording.plural(len(doubtful), "suspect")
+        notes.append(f"{count}, with too little evidence for a finding; --suspects lists them")
     if any(map(is_estimate, (*shown, *mutations))):
         notes.append("~ marks an estimate from a sample; --exhaustive inspects every execution")
     last = [
@@ -168,6 +176,7 @@ def render(report: Report, *, colour: bool = False, every_row: bool = False) -> 
     ]
     sections = [
         *(story(finding, colour=colour) for finding in report["findings"]),
+        *(story(suspect, colour=colour) for suspect in doubtful if suspects),
         _mutations(mutations),
         _costliest(rows),
         _table(shown) if shown else "",

@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import groupby
 from typing import Any
 
-from .._analysis.layout import format_bytes
+from .._model.layout import format_bytes
 from .model import SEVERITIES, Finding, Report, is_estimate
 
 

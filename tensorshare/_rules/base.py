@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar
 
-from .._analysis.layout import format_bytes
-from .._evidence.events import Listener, Observation, Stack
-from .._evidence.source import Kind, Site
-from .._evidence.values import Handle, Link, Origin, Past, Value
+from .._fixes.edits import Fix
+from .._model.allocations import Past, Stack
+from .._model.events import Listener, Observation
+from .._model.origins import Link, Origin
+from .._model.source import Site
 from .._report.model import Finding, Location, finding_key
-from .fixes import Fix
+
+Story = Sequence[Location | None]
 
 
 class Rule(Listener):
@@ -21,11 +23,13 @@ class Rule(Listener):
 
     def __init__(self, run: Observation) -> None:
         self.run = run
+        self.sampler = run.sampler
         self._found: dict[Site, Finding] = {}
-        self.on_urgent: Any = None
+        self.on_urgent: Callable[[Finding], None] | None = None
 
     @property
     def count(self) -> int:
+        """Grows when there is news."""
         return len(self._found)
 
     def forget_findings(self) -> None:
@@ -35,55 +39,48 @@ class Rule(Listener):
         return site in self._found
 
     def finding(
-        self,
-        site: Site,
-        message: str,
-        story: Sequence[Location | None],
-        fix: Fix,
-        severity: str = "",
+        self, site: Site, message: str, story: Story, fix: Fix, severity: str = ""
     ) -> Finding:
-        """`site` is the one place in the story that stands for the bug."""
-        locations = [place for place in story if place is not None]
-        here = at(site, "")
-        same = (
-            number
-            for number, place in enumerate(locations)
-            if all(place.get(key) == here.get(key) for key in ("file", "line", "column"))
-        )
-        return {
-            "rule": self.name,
-            "severity": severity or self.severity,
-            "message": message,
-            "locations": locations,
-            "primary": next(same, 0),
-            "fix": fix.text,
-            "edits": list(fix.edits),
-        }
+        return finding(self.name, severity or self.severity, site, message, story, fix)
 
-    def report(
-        self,
-        site: Site,
-        message: str,
-        story: Sequence[Location | None],
-        fix: Fix,
-        severity: str = "",
-    ) -> None:
+    def report(self, site: Site, message: str, story: Story, fix: Fix, severity: str = "") -> None:
         if site not in self._found:
             self._found[site] = self.finding(site, message, story, fix, severity)
             if self.urgent and self.on_urgent is not None:
                 self.on_urgent(self._found[site])
 
-    def retract(self, site: Site) -> None:
-        """Later evidence showed that it was meant."""
-        self._found.pop(site, None)
-
     def conclusions(self) -> Iterator[Finding]:
         """Findings that rest on something not having happened so far."""
         return iter(())
 
+    def suspects(self) -> list[Finding]:
+        return []
+
     def findings(self) -> list[Finding]:
-        every = [*self._found.values(), *self.conclusions()]
-        return list({finding_key(finding): finding for finding in reversed(every)}.values())[::-1]
+        unique: dict[object, Finding] = {}
+        for one in (*self._found.values(), *self.conclusions()):
+            unique.setdefault(finding_key(one), one)
+        return list(unique.values())
+
+
+def finding(rule: str, severity: str, site: Site, message: str, story: Story, fix: Fix) -> Finding:
+    """`site` is the one place in the story that stands for the bug."""
+    locations = [place for place in story if place is not None]
+    here = _position(at(site, ""))
+    same = (number for number, place in enumerate(locations) if _position(place) == here)
+    return {
+        "rule": rule,
+        "severity": severity,
+        "message": message,
+        "locations": locations,
+        "primary": next(same, 0),
+        "fix": fix.text,
+        "edits": list(fix.edits),
+    }
+
+
+def _position(place: Location) -> tuple[str, int, int]:
+    return place["file"], place["line"], place["column"]
 
 
 def at(site: Site, role: str, note: str = "", stack: Stack = ()) -> Location:
@@ -94,6 +91,7 @@ def at(site: Site, role: str, note: str = "", stack: Stack = ()) -> Location:
         "role": role,
         "code": site.statement_text,
         "statement": [site.statement[0], site.statement[2]],
+        "function": site.function,
     }
     if note:
         place["note"] = note
@@ -102,24 +100,8 @@ def at(site: Site, role: str, note: str = "", stack: Stack = ()) -> Location:
     return place
 
 
-def changed_at(past: Past | None, times: int = 1) -> Location | None:
-    if past is None:
-        return None
+def changed_at(past: Past, times: int = 1) -> Location:
     return at(past.site, "changed", f"at least {times:,} times" if times > 1 else "", past.stack)
-
-
-def name_of(handle: Handle) -> str:
-    return f"`{handle.site.text}`" if handle.link is not Link.PARAMETER else f"`{handle.site.name}`"
-
-
-def is_attribute(handle: Handle) -> bool:
-    return handle.site.kind in (Kind.ATTRIBUTE, Kind.STORE_ATTRIBUTE)
-
-
-def amount(value: Value) -> str:
-    arrays = value.arrays()
-    size = format_bytes(sum(array.layout.bytes for array in arrays if array.layout))
-    return size if len(arrays) == 1 else f"{len(arrays)} arrays ({size})"
 
 
 def sharing_step(origin: Origin | None) -> Origin | None:

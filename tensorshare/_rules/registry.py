@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,18 +11,24 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .base import Rule
 
-RULES = (
-    *("write-through", "stale-snapshot", "lost-write", "overlapping-write", "readonly-write"),
-    *("dangling-buffer", "reinterpreted-bytes", "legacy-constructor", "failed-conversion"),
-    *("discarded-result", "grad-cut", "silent-grad-corruption", "modified-before-backward"),
-    *("graph-retained", "stale-optimizer"),
-    *("redundant-copy", "slow-construction", "oversized-storage"),
-)
+_FOLDERS = {
+    "aliasing": "write-through stale-snapshot",
+    "misuse": """lost-write overlapping-write readonly-write dangling-buffer reinterpreted-bytes
+        legacy-constructor failed-conversion discarded-result""",
+    "gradients": """grad-cut silent-grad-corruption modified-before-backward graph-retained
+        stale-optimizer""",
+    "hints": "redundant-copy slow-construction oversized-storage",
+}
+_FOLDER_OF = {name: folder for folder, names in _FOLDERS.items() for name in names.split()}
+RULES = tuple(_FOLDER_OF)
 
 
+@functools.cache
 def load(name: str) -> type[Rule]:
-    """`lost-write` is the class `LostWrite` in `lost_write.py`."""
-    module = importlib.import_module(f".{name.replace('-', '_')}", __package__)
+    """`lost-write` is the class `LostWrite` in `misuse/lost_write.py`."""
+    folder = _FOLDER_OF[name]
+    file = "divergent" if folder == "aliasing" else name.replace("-", "_")
+    module = importlib.import_module(f".{folder}.{file}", __package__)
     return getattr(module, name.title().replace("-", ""))
 
 

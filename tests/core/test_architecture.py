@@ -2,7 +2,8 @@ import ast
 
 from running import ROOT
 
-LAYERS = "_analysis _evidence _backends _report _routes _observe _rules _run _integrations _cli"
+LAYERS = """_model _backends _report _advice _instrument _shadow _observe _fixes _rules _process _api
+    _cli"""
 
 
 def test_imports_point_one_way():
@@ -14,4 +15,4 @@ def test_imports_point_one_way():
             outward = [n for n in nodes if isinstance(n, ast.ImportFrom) and n.level == depth]
             used = {node.module.partition(".")[0] for node in outward}
             assert used <= set(layers[:number]), path
-            assert layer != "_rules" or not used & {"_observe", "_backends"}, path
+            assert layer != "_rules" or not used & {"_observe", "_backends", "_shadow"}, path

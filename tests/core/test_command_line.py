@@ -1,11 +1,9 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 
 import pytest
-from running import explain, python, tool, unchanged, write
+from running import explain, python, started, tool, unchanged, write
 
 VIEW = "import numpy as np\na = np.ones(4)\nb = a.reshape(2, 2)\n"
 BUG = "import numpy as np\na = np.ones((3, 3))\na[[0, 1]][:, 0] = 0\n"
@@ -110,18 +108,23 @@ def test_a_syntax_error_is_pythons_own(tmp_path):
         "raise KeyboardInterrupt",
         "import os, signal; os.kill(os.getpid(), signal.SIGTERM)",
         "import os, sys; os.chdir('/'); sys.stderr.close()",
+        "import sys; sys.stderr.close(); sys.exit('a message')",
+        "import sys; sys.stderr.close(); 1 / 0",
+        "import sys; sys.stderr = None; sys.exit('a message')",
+        "import sys; sys.excepthook = lambda *_: sys.exit(6); 1 / 0",
+        "import os; os.execlp('sh', 'sh', '-c', 'echo replaced; exit 8')",
+        "import os; os.execv('absent', ['absent'])",
     ],
 )
 def test_every_ending_keeps_its_status_and_gives_a_report(tmp_path, ending):
     assert len(unchanged(tmp_path, VIEW + ending).rows("a.reshape(2, 2)")) == 1
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_in_the_middle_of_a_run(tmp_path, number):
     write(tmp_path, VIEW + "print(flush=True)\nwhile True:\n    b = a[1:]")
-    command = [sys.executable, "-m", "tensorshare", "explain", "--exhaustive", "program.py"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=tmp_path, text=True, **pipes) as process:
+    command = "-m", "tensorshare", "explain", "--exhaustive", "program.py"
+    with started(tmp_path, *command) as process:
         process.stdout.readline()
         process.send_signal(number)
         said = process.communicate(timeout=60)[1]
@@ -224,7 +227,7 @@ def test_an_old_report_survives_a_killed_run(tmp_path):
 
 
 def test_a_fault_in_the_tool_is_reported_and_does_not_reach_the_program(tmp_path):
-    sabotage = "from tensorshare._observe import contents\ncontents.fingerprint = None\n"
+    sabotage = "from tensorshare._observe import conversions\nconversions.of = None\n"
     write(tmp_path, sabotage + VIEW + "print(b.sum())")
     run = tool(tmp_path, "explain", "program.py")
     assert (run.code, run.stdout) == (0, "4.0\n")

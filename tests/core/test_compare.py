@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from running import python
 
 from tensorshare import compare, sharing
-from tensorshare._analysis.overlap import overlaps_itself
-from tensorshare._analysis.picture import runs
+from tensorshare._model.overlap import overlaps_itself
+from tensorshare._model.picture import runs
 
 SIZE = 256
 
@@ -155,7 +155,7 @@ def test_sharing_searches_objects_and_counts_what_they_keep_alive():
 def test_no_framework_is_imported_until_the_program_does(tmp_path):
     code = """if True:
         import sys, tensorshare, tensorshare.testing, tensorshare._cli
-        import tensorshare._integrations.pytest_plugin
+        import tensorshare._api.pytest_plugin
         print(tensorshare.compare(b"ab", memoryview(b"cd")[::2]).memory)
         print(tensorshare.explain.__name__)
         print({"numpy", "torch", "jax", "pandas"} & set(sys.modules))"""

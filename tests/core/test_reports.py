@@ -4,6 +4,7 @@ import jsonschema
 import pytest
 from running import ROOT, explain, tool
 
+from tensorshare._process.terminal import STDERR
 from tensorshare._report import text
 from tensorshare._report.loading import SCHEMA, load
 from tensorshare._report.merge import merge
@@ -48,15 +49,13 @@ def test_text_has_findings_then_rows_then_a_summary(report):
 
 
 def test_colour_only_on_a_terminal_that_wants_it(tmp_path, report, monkeypatch):
-    from tensorshare._run.destination import wants_colour
-
     assert "\x1b" not in tool(tmp_path, "report", saved(tmp_path, report)).stdout
     monkeypatch.setattr("os.isatty", lambda _: True)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delenv("NO_COLOR", raising=False)
-    assert wants_colour(2)
+    assert STDERR.wants_colour
     monkeypatch.setenv("NO_COLOR", "1")
-    assert not wants_colour(2)
+    assert not STDERR.wants_colour
 
 
 def test_a_long_report_fits_and_says_what_it_folded(tmp_path, report):

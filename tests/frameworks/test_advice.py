@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from tensorshare import advise
-from tensorshare._routes.running import function
+from tensorshare._advice.running import function
 from tensorshare.testing import assert_not_mutated
 
 ROWS = [[i + j / 3 for j in range(4)] for i in range(6)]

@@ -59,7 +59,7 @@ def test_a_decorated_function_still_compiles_whole(tmp_path):
 
 
 def test_a_shim_that_no_longer_fits_leaves_a_notice():
-    from tensorshare._run import shims
+    from tensorshare._instrument import shims
 
     said = []
     shims.attempt("numba", said.append, shims.numba.give_originals, object(), None)

@@ -7,9 +7,9 @@ import tensorflow as tf
 import torch
 from running import tool
 
-from tensorshare._routes import matrix
-from tensorshare._routes.catalogue import APIS, SOURCES
-from tensorshare._routes.running import function
+from tensorshare._advice import matrix
+from tensorshare._advice.catalogue import APIS, SOURCES
+from tensorshare._advice.running import function
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -162,7 +162,7 @@ def test_a_lazy_copy_is_not_made_to_copy():
 def test_one_address_on_two_devices_is_not_shared():
     from dataclasses import replace
 
-    from tensorshare._analysis.verdicts import memory_verdict
+    from tensorshare._model.verdicts import memory_verdict
 
     layout = compare(torch.ones(3), torch.ones(3)).source
     assert memory_verdict(layout, replace(layout, device="cuda:0")) == "copied"

@@ -1,1 +1,0 @@
-"""Layouts, overlap and verdicts. Plain values only: nothing here sees a live object."""

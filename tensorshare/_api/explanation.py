@@ -1,0 +1,129 @@
+"""What the decorator has learnt about one function, to print and to read from code."""
+
+from __future__ import annotations
+
+import sys
+from types import CodeType
+from typing import Any
+
+from .._instrument.units import gates_of, nested_code
+from .._process.session import Session
+from .._report.model import Finding, Report, finding_key
+from .._report.printable import printable
+from .boundary import Call, Crossing, Outcome
+
+MAX_OUTCOMES = 64
+
+
+class Explanation:
+    """The `explanation` attribute of a decorated function. Holds no reference to any data."""
+
+    def __init__(
+        self,
+        name: str,
+        code: CodeType | None,
+        session: Session,
+        *,
+        quiet: bool,
+        exhaustive: bool,
+        ignore: tuple[str, ...],
+    ) -> None:
+        self._name, self._session, self._has_body = name, session, code is not None
+        self._quiet, self._exhaustive, self._ignore = quiet, exhaustive, ignore
+        self._gates = {g for inner in (nested_code(code) if code else ()) for g in gates_of(inner)}
+        self._lines = {(s.source.label, s.line) for gate in self._gates for s in gate.build()}
+        for gate in self._gates:
+            gate.always |= exhaustive
+        self._outcomes: dict[Any, Outcome] = {}
+        self._last = Outcome((), ())
+        self._told: set[Any] = set()
+        self._rows = 0
+        self.calls = 0
+
+    @property
+    def boundary(self) -> tuple[Crossing, ...]:
+        """Each argument against each returned value, in the latest call."""
+        return self._last.crossings
+
+    @property
+    def mutated(self) -> tuple[str, ...]:
+        """The arguments that the latest call changed."""
+        return self._last.mutated
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        """Every distinct pair of `crossings` and `mutated` so far."""
+        return list(self._outcomes.values())
+
+    @property
+    def conversions(self) -> list[dict[str, Any]]:
+        return self._report(measure=False)["conversions"]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self._own(self._session.findings(measure=True))
+
+    def _own(self, findings: list[Finding]) -> list[Finding]:
+        return [
+            finding
+            for finding in findings
+            if finding["rule"] not in self._ignore
+            if any((place["file"], place["line"]) in self._lines for place in finding["locations"])
+        ]
+
+    def _report(self, *, measure: bool) -> Report:
+        whole = self._session.report(measure=measure)
+
+        def inside(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+            return [row for row in rows if (row["file"], row["line"]) in self._lines]
+
+        return {
+            "format": whole["format"],
+            "conversions": inside(whole["conversions"]),
+            "mutations": inside(whole["mutations"]),
+            "findings": self._own(whole["findings"]),
+            "notices": [] if self._has_body else ["no source text, so only the boundary is shown"],
+            "internal_errors": whole["internal_errors"],
+        }
+
+    def __repr__(self) -> str:
+        from tabulate import tabulate
+
+        from .._report import text
+
+        lines = [f"tensorshare: {self._name}, call {self.calls:,}"]
+        rows = [
+            [*map(printable, (c.argument, c.result)), c.memory, c.gradient, c.comparison.reason]
+            for c in self.boundary
+        ]
+        if rows:
+            headers = ["argument", "returned", "memory", "gradient", "why"]
+            lines.append(tabulate(rows, headers, "plain", maxcolwidths=[18, 18, None, None, 36]))
+        lines.append(f"mutated: {printable(', '.join(self.mutated)) or 'nothing'}")
+        return "\n".join([*lines, "", text.render(self._report(measure=False))])
+
+    def _begin(self, arguments: dict[str, Any]) -> Call | None:
+        self.calls += 1
+        with self._session.observer.paused():
+            return self._session.guarded(lambda: Call(arguments, thorough=self._exhaustive))
+
+    def _end(self, call: Call | None, result: Any, error: BaseException | None = None) -> None:
+        if error is not None:
+            self._session.observer.crashed(error)
+        with self._session.observer.paused():
+            self._session.guarded(self._record, call, result)
+
+    def _record(self, call: Call | None, result: Any) -> None:
+        if call is not None:
+            self._last = call.outcome(result)
+        news = set(map(finding_key, self._own(self._session.findings(measure=False))))
+        if len(self._outcomes) < MAX_OUTCOMES:
+            self._outcomes.setdefault(self._last.key, self._last)
+            news.add(self._last.key)
+        rows = self._session.rows
+        if len(rows) != self._rows:
+            self._rows = len(rows)
+            news |= {key for key, row in rows.items() if row.site.gate in self._gates}
+        if not news <= self._told and not self._quiet:
+            print(self, file=sys.stderr)
+        self._told |= news

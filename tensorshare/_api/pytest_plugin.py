@@ -1,0 +1,46 @@
+"""The options and marker of the pytest plugin. Without `--tensorshare`, nothing else is loaded."""
+
+from __future__ import annotations
+
+import sys
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("tensorshare", "finding bugs of memory sharing").addoption
+    add("--tensorshare", action="store_true", help="Observe the tests and the code under test.")
+    add(
+        "--tensorshare-fail-on",
+        choices=("error", "warning", "hint"),
+        help="Fail a test that has a finding of this severity or a graver one.",
+    )
+    add(
+        "--tensorshare-include",
+        action="append",
+        default=[],
+        metavar="PACKAGE",
+        help="Observe this installed package too.",
+    )
+    add("--tensorshare-exhaustive", action="store_true", help="Inspect every execution.")
+    add("--tensorshare-output", metavar="FILE", help="Also write a .json, .html or .sarif report.")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Early, so that what conftest.py imports is observed."""
+    options = early_config.known_args_namespace
+    session = sys.modules.get(f"{__name__.partition('.')[0]}._process.session")
+    if any(value for name, value in vars(options).items() if name.startswith("tensorshare")):
+        from .pytest_run import ObservedRun
+
+        early_config.pluginmanager.register(ObservedRun(options), "tensorshare-run")
+    elif session is not None and session.Session.current is not None:
+        from .pytest_rounds import Rounds
+
+        early_config.pluginmanager.register(Rounds(session.Session.current), "tensorshare-run")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    about = "tensorshare_ignore(*rules): leave these tensorshare rules, or all, out for this test"
+    config.addinivalue_line("markers", about)

@@ -1,0 +1,109 @@
+"""A pytest run under `--tensorshare`. Findings travel on test reports, so xdist carries them."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from typing import Any
+
+import pytest
+
+from .._process import settings
+from .._process.children import Family
+from .._process.destination import Destination
+from .._process.session import Session
+from .._process.terminal import STDERR
+from .._report import text, wording
+from .._report.merge import Merger, merge
+from .._report.model import Finding, Report, at_least, empty
+from .pytest_rounds import Rounds, ignored_by
+
+
+class ObservedRun(Rounds):
+    def __init__(self, options: argparse.Namespace) -> None:
+        try:
+            self._settings = settings.load(
+                fail_on=options.tensorshare_fail_on,
+                include=options.tensorshare_include,
+                exhaustive=options.tensorshare_exhaustive,
+            )
+            output = options.tensorshare_output
+            self._destination = None if output is None else Destination(output, None)
+        except ValueError as error:
+            raise pytest.UsageError(f"tensorshare: {error}") from None
+        super().__init__(Session.running(self._settings))
+        self.session.observer.sampler.exhaustive |= self._settings.exhaustive
+        self.session.observe_imports()
+        self._family = Family(self.session)
+        self._of_tests = Merger()
+        self._others = Merger()  # tables of other processes, and findings outside any test
+        self._final = empty()
+
+    def _failing(self, report: Report) -> list[Finding]:
+        fail_on = self._settings.fail_on
+        return at_least(report["findings"], fail_on) if fail_on else []
+
+    def end_round(self, test: str, ignored: set[str], failed: bool = False) -> Report:
+        report = super().end_round(test, ignored, failed)
+        for child in self._family.collect(last=False):
+            wanted = (one for one in child["findings"] if one["rule"] not in ignored)
+            report["findings"] += [{**one, "tests": [test]} for one in wanted]
+            self._others.add({**child, "findings": []})
+        return merge([report]) if report["findings"] else report
+
+    def deliver(self, report: Report, test: pytest.TestReport | None) -> None:
+        if test is None:
+            self._others.add(report)
+            return
+        if report["findings"] or report.get("suspects"):
+            test.tensorshare = report  # type: ignore[attr-defined]
+        failing = self._failing(report)
+        if failing and test.passed and not hasattr(test, "wasxfail"):
+            test.outcome = "failed"
+            test.longrepr = "\n\n".join(map(text.story, failing))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        super().pytest_runtest_setup(item)
+        capture: Any = item.config.pluginmanager.getplugin("capturemanager")
+
+        def show_at_once(finding: Finding) -> None:
+            if finding["rule"] not in ignored_by(item):
+                with capture.global_and_fixture_disabled():
+                    STDERR.write(f"\ntensorshare, in {item.nodeid}:\n{text.story(finding)}\n")
+
+        self.session.on_urgent = show_at_once if capture else None
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, "tensorshare"):
+            self._of_tests.add(report.tensorshare)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if "tensorshare" in getattr(node, "workeroutput", {}):
+            self._others.add(json.loads(node.workeroutput["tensorshare"]))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        for child in self._family.collect(last=True):
+            self._others.add(child)
+        report = merge([self.session.report(measure=False), self._others.result()])
+        if hasattr(session.config, "workeroutput"):
+            of_tests = self.session.with_sources(self._of_tests.result())
+            report["sources"] |= of_tests["sources"]
+            session.config.workeroutput["tensorshare"] = json.dumps(report)
+            return
+        if self._failing(report):  # outside any test
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+        self._final = self.session.with_sources(merge([report, self._of_tests.result()]))
+        self.session.keep_for_the_report(self._of_tests.result())
+        if self._destination is not None:
+            self._destination.write(self._final)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        report = self._final
+        terminalreporter.section("tensorshare")
+        for finding in report["findings"]:
+            terminalreporter.line(text.story(finding, colour=terminalreporter.hasmarkup) + "\n")
+        for line in (*report.get("notices", ()), *report["internal_errors"]):
+            terminalreporter.line(f"note: {line}")
+        terminalreporter.line(f"tensorshare: {wording.summary(report)}")

@@ -1,0 +1,1 @@
+"""Rewrites the user's code so that it can be observed, and caches the result."""

@@ -1,0 +1,55 @@
+"""A statement's sites as nested tuples, which `marshal` can store, and back again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._model.source import NO_LITERAL, Kind, Role, Site, Source, Span, Statement
+
+SiteRow = tuple[Any, ...]
+GateRow = tuple[Span, str, bool, tuple[SiteRow, ...]]  # statement, function, is it an assertion
+_KINDS = {int(kind): kind for kind in Kind}
+_ROLES = {int(role): role for role in Role}
+
+
+def flatten(sites: Sequence[Site]) -> GateRow:
+    """Sites refer to each other by their position in the table."""
+    position: dict[Site | None, int] = {site: number for number, site in enumerate(sites)}
+    position[None] = -1
+    rows = tuple(
+        (
+            site.span,
+            int(site.kind),
+            int(site.role),
+            site.name,
+            site.variable,
+            site.home,
+            site.slot,
+            site.keywords,
+            () if site.literal is NO_LITERAL else (site.literal,),
+            position[site.target],
+            position[site.index],
+            position[site.completes],
+            position[site.parent],
+            tuple([position[argument] for argument in site.arguments]),
+        )
+        for site in sites
+    )
+    return sites[0].statement, sites[0].function, sites[0].is_assertion, rows
+
+
+def inflate(table: GateRow, source: Source, gate: Statement) -> list[Site]:
+    """The sites that have probes, by slot."""
+    statement, function, is_assertion, rows = table
+    sites = [Site(source, row[0], statement, function, _KINDS[row[1]]) for row in rows]
+    linked: list[Site | None] = [*sites, None]
+    for site, row in zip(sites, rows, strict=True):
+        site.gate = gate
+        site.is_assertion = is_assertion
+        site.role = _ROLES[row[2]]
+        site.name, site.variable, site.home, site.slot, site.keywords = row[3:8]
+        site.literal = row[8][0] if row[8] else NO_LITERAL
+        site.target, site.index, site.completes, site.parent = [linked[n] for n in row[9:13]]
+        site.arguments = tuple([sites[number] for number in row[13]])
+    return sorted((site for site in sites if site.slot >= 0), key=lambda site: site.slot)

@@ -1,0 +1,83 @@
+"""A read through one tag of bytes that changed through another since the two forked.
+
+These are the places where the program would compute something else if each fork had copied. A
+divergence is a fact, with no opinion on whether it was meant.
+"""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from functools import cached_property
+
+from .allocations import Allocation, Past, Stack
+from .layout import Layout
+from .origins import Origin
+from .source import Site
+
+
+class Use(enum.Enum):
+    """What the reading operation did with the bytes."""
+
+    PLAIN = enum.auto()
+    ASSERTED = enum.auto()
+    PAIRED = enum.auto()  # it took them twice, as two different things
+    RESTORED = enum.auto()  # it put them back onto themselves
+    MOVED = enum.auto()  # it stored them into another part of their own allocation
+    COLLECTED = enum.auto()  # they came from a container that holds them more than once
+    REFETCHED = enum.auto()  # it ran more often than there are parts for it to change
+
+
+@dataclass(frozen=True)
+class Read:
+    site: Site
+    origin: Origin
+    layout: Layout
+    clock: int
+    use: Use = Use.PLAIN
+    text: str = ""
+    stack: Stack = ()
+    partner: Origin | None = None  # the other reference, when they were paired or restored
+    in_assertion: bool = False
+
+
+@dataclass(frozen=True)
+class Divergence:
+    allocation: Allocation
+    write: Past
+    read: Read
+    turns: int = 1  # how often this very reader met a new write by this very writer
+    failed: bool = False  # the program failed an assertion on this read
+
+    @cached_property
+    def common(self) -> Origin:
+        """The last fork that both sides came through."""
+        return parting(self.write.origin, self.read.origin)
+
+    @cached_property
+    def writer(self) -> tuple[Origin, ...]:
+        """The steps from there down to the write."""
+        return steps_below(self.common, self.write.origin)
+
+    @cached_property
+    def reader(self) -> tuple[Origin, ...]:
+        return steps_below(self.common, self.read.origin)
+
+
+def parting(one: Origin, other: Origin) -> Origin:
+    above = set(one.lineage())
+    step = next((step for step in other.lineage() if step in above), None) or other.root
+    return step.tag or step
+
+
+def steps_below(top: Origin, bottom: Origin) -> tuple[Origin, ...]:
+    steps = []
+    for step in bottom.lineage():
+        if step is top:
+            break
+        steps.append(step)
+    return tuple(reversed(steps))
+
+
+def forks(steps: tuple[Origin, ...]) -> list[Origin]:
+    return [step for step in steps if step.tag is None]

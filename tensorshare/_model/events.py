@@ -1,0 +1,197 @@
+"""What the observer tells the rules, and what they may ask of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple, Protocol
+
+from .allocations import Allocation, How, Past, Stack
+from .divergences import Divergence
+from .layout import Layout
+from .origins import Callee, Cut, Handle, Origin
+from .source import Site
+from .values import Value
+from .verdicts import Gradient, Memory
+
+
+class Conversion(NamedTuple):
+    source: Value
+    result: Value
+    memory: Memory
+    gradient: Gradient
+    reason: str
+
+
+class Write:
+    """A write to `layout`, which is all of `target` or the part of it that an index selects."""
+
+    changed: bool | None = None  # None where the content cannot be read
+    index: Value | None = None
+    rows_lost = False  # a shuffle ended with fewer distinct rows than it began with
+    repeats = False  # its index arrays name some position twice
+    arrived: bool | None = None  # whether an overlapping source came through whole
+    stack: Stack = ()
+
+    def __init__(
+        self, site: Site, target: Value, layout: Layout, how: How, name: str, operands: list[Value]
+    ) -> None:
+        self.site = site
+        self.target = target
+        self.layout = layout
+        self.how = how
+        self.name = name
+        self.operands = operands
+
+
+class Operation:
+    """A call, operator, subscript, attribute read or store, after it ran."""
+
+    callee: Callee | None = None
+    receiver: Value | None = None
+    index: Value | None = None
+    result: Value | None = None
+    sequence: tuple[int, int] | None = None  # the thread, and its next autograd node, beforehand
+    conversions: tuple[Conversion, ...] = ()
+    writes: tuple[Write, ...] = ()
+    reads: Sequence[Value] = ()  # the inputs whose content it used
+    sizes_only = False  # a legacy constructor was given a shape and no data
+
+    def __init__(self, site: Site, clock: int) -> None:
+        self.site = site
+        self.name = site.name
+        self.clock = clock
+        self.inputs: list[Value] = []
+        self.arguments: list[Value] = []
+        self.keywords: dict[str, Value] = {}
+
+
+class Keep(NamedTuple):
+    """A value was bound to a name, put in a container, returned or yielded."""
+
+    site: Site
+    value: Value
+    container: Value | None  # as it was just before
+    handle: Handle | None = None  # the name, if it was bound to one
+    key: str | None = None  # the place in the container that it replaces
+    escapes: bool = False  # returned to code that is not observed
+
+
+class Leaf(NamedTuple):
+    """A tensor that can be trained."""
+
+    identity: int
+    layout: Layout
+    allocation: Allocation | None
+    has_grad: bool
+    version: int | None
+
+
+class Saved(NamedTuple):
+    """A tensor saved for backward, and the writes to its bytes since."""
+
+    node: str
+    layout: Layout
+    allocation: Allocation
+    version: int | None
+    writes: list[Past]
+    changed: bool
+
+
+class Backward(NamedTuple):
+    site: Site
+    cuts: tuple[Cut, ...]  # those that the loss has come through
+    nodes: set[int]
+    leaves: dict[int, Leaf]
+    saved: list[Saved]
+    accumulates: bool  # backward() proper, not autograd.grad or create_graph
+
+
+class Step(NamedTuple):
+    site: Site
+    optimizer: int  # its id
+    parameters: list[Leaf]
+    backward: Backward | None  # the latest, if that was inspected
+    in_a_module: Callable[[int], bool]  # valid only during the event
+
+
+class Dangling(NamedTuple):
+    view: Value
+    made: Origin | None
+    moved: Site | None
+
+
+class Crash(NamedTuple):
+    """An exception that the program did not handle."""
+
+    error: str
+    message: str
+    operation: Operation
+    backward: Backward | None  # if it was raised inside one
+
+
+class Coverage(Protocol):
+    """What sampling has and has not seen."""
+
+    clock: int  # counts probes, and so orders all evidence
+
+    def watched(self, site: Site, since: int) -> bool:
+        """No execution of the statement has been skipped since then."""
+
+    def binders_watched(self, site: Site, since: int) -> bool:
+        """The same, for every statement that assigns to this variable or attribute."""
+
+    def writes_watched(self, since: int) -> bool:
+        """The same, for every statement that has been seen to write."""
+
+    def look_closer(self, site: Site) -> None:
+        """Inspect the next few executions of everything. A site may ask a few times only."""
+
+    def favour(self, site: Site) -> None:
+        """Inspect many more executions of this statement."""
+
+    def executions(self, site: Site) -> int: ...
+
+
+class Observation(Protocol):
+    """What a rule may ask of the observer."""
+
+    @property
+    def sampler(self) -> Coverage: ...
+
+    def stack(self) -> Stack:
+        """The observed callers of the statement that is running."""
+
+    def fingerprint(self, layout: Layout) -> int | None:
+        """Of the elements as they are now."""
+
+    def backwards_watched(self, since: int) -> bool:
+        """Every backward pass since then was inspected."""
+
+    def divergences(self) -> Sequence[Divergence]: ...
+
+
+class Listener:
+    """Receives the evidence as it comes. Values are plain, and may be kept."""
+
+    tensors_only: ClassVar[bool] = False  # it hears only of statements that showed a tensor
+
+    def wants(self, site: Site) -> bool:
+        """Whether to hear of the operations at a site. Asked once for each."""
+        return True
+
+    def operation(self, operation: Operation) -> None: ...
+
+    def before_write(self, write: Write) -> None: ...
+
+    def write(self, write: Write) -> None: ...
+
+    def keep(self, keep: Keep) -> None: ...
+
+    def backward(self, backward: Backward) -> None:
+        """Described before it ran, and told once it has ended without an error."""
+
+    def step(self, step: Step) -> None: ...
+
+    def dangling(self, dangling: Dangling) -> None: ...
+
+    def crash(self, crash: Crash) -> None: ...

@@ -1,0 +1,154 @@
+"""Questions about the text around a site. Asked only when a finding is in sight."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+from .source import Site, Source, Span, span_of
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_LEAVES = (ast.Return, ast.Continue)
+_SIZES = {"len", "shape", "size", "ndim"}
+_WRITES = re.compile(r"in[- ]?place|overwrit|\bmutat|\b(is|are|be) modified|\bmodifies", re.I)
+_HEDGES = re.compile(r"\b(not|never|if|whether|unless|without)\b", re.I)
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+
+
+class Tree:
+    def __init__(self, source: Source) -> None:
+        self.root = source.parse()
+        self.parents: dict[ast.AST, ast.AST] = {}
+        self.by_span: dict[Span, Any] = {}
+        for node in ast.walk(self.root):  # breadth first, so the innermost node of a span wins
+            self.parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+            if isinstance(node, ast.expr | ast.stmt | ast.arg):
+                self.by_span[span_of(node)] = node
+
+    def ancestors(self, node: Any) -> Iterator[Any]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+
+@lru_cache(maxsize=32)
+def tree_of(source: Source) -> Tree:
+    return Tree(source)
+
+
+def around(site: Site) -> list[Any]:
+    """The nodes that enclose a site, from the inside out to its function or module."""
+    tree, found = tree_of(site.source), []
+    for node in tree.ancestors(tree.by_span.get(site.span)):
+        found.append(node)
+        if isinstance(node, _FUNCTIONS):
+            break
+    return found
+
+
+def is_inside(site: Site, *kinds: type) -> bool:
+    return any(isinstance(node, kinds) for node in around(site))
+
+
+def contains(outer: Span, inner: Span) -> bool:
+    return outer[:2] <= inner[:2] and inner[2:] <= outer[2:]
+
+
+def words_in(node: ast.AST) -> set[str]:
+    return {getattr(part, "id", None) or getattr(part, "attr", "") for part in ast.walk(node)}
+
+
+def mentions(name: Site, *, is_attribute: bool) -> list[Any]:
+    """Every read of a variable in its scope, or of an attribute of that name in the file."""
+    tree = tree_of(name.source)
+    scope = around(name)[-1] if name.local and around(name) else tree.root
+    kind, field = (ast.Attribute, "attr") if is_attribute else (ast.Name, "id")
+    return [
+        node
+        for node in ast.walk(scope)
+        if isinstance(node, kind) and getattr(node, field) == name.name
+        if isinstance(node.ctx, ast.Load)
+    ]
+
+
+def used_after(name: Site) -> bool:
+    """Whether a variable can be read again once the statement at `name` has run."""
+    loops = [span_of(node) for node in around(name) if isinstance(node, LOOPS)]
+    return any(
+        span_of(node)[:2] >= name.statement[2:]
+        or (any(contains(loop, span_of(node)) for loop in loops) and span_of(node) != name.span)
+        for node in mentions(name, is_attribute=False)
+    )
+
+
+@lru_cache(maxsize=4096)
+def ordering_block(site: Site) -> Span | None:
+    """The statements around a site, if they run only when one value beats another: under
+    `if new < record`, a flag that says so, or a guard that leaves otherwise."""
+    nodes = around(site)
+    for inner, outer in pairwise(nodes):
+        fields = (getattr(outer, name, None) for name in ("body", "orelse"))
+        block = next((f for f in fields if isinstance(f, list) and inner in f), None)
+        if block is None:
+            continue
+        if isinstance(outer, ast.If) and _compares(_with_flags(outer.test, nodes[-1])):
+            return span_of(outer)
+        before = (s for s in block[: block.index(inner)] if isinstance(s, ast.If))
+        if _compares([guard.test for guard in before if isinstance(guard.body[-1], _LEAVES)]):
+            return *span_of(inner)[:2], *span_of(block[-1])[2:]
+        if isinstance(outer, LOOPS):
+            break
+    return None
+
+
+def _with_flags(test: ast.expr, scope: ast.AST) -> list[ast.expr]:
+    names, assignments = _terms(test), (n for n in ast.walk(scope) if isinstance(n, ast.Assign))
+    return [test, *(node.value for node in assignments if _terms(node.targets[0]) & names)]
+
+
+def _terms(node: ast.AST) -> set[str]:
+    named = (ast.Name, ast.Attribute, ast.Subscript)
+    if isinstance(node, named):
+        return {ast.unparse(node)}
+    return {term for part in ast.iter_child_nodes(node) for term in _terms(part)}
+
+
+def _compares(tests: list[ast.expr]) -> bool:
+    """Whether they order two values, neither of them a constant or a length."""
+    for node in (node for test in tests for node in ast.walk(test)):
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], _ORDERINGS):
+            both = node.left, node.comparators[0]
+            if all(_terms(side) and not words_in(side) & _SIZES for side in both):
+                return True
+    return False
+
+
+@lru_cache(maxsize=4096)
+def documents_writing(parameter: Site) -> bool:
+    """Whether the docstring of a parameter's function says that it works in place."""
+    function = around(parameter)[-1:]
+    if not function or not isinstance(function[0], _FUNCTIONS):
+        return False
+    sentences = re.split(r"\.\s|\n\n", ast.get_docstring(function[0]) or "")
+    return any(_WRITES.search(one) and not _HEDGES.search(one) for one in sentences)
+
+
+def alias_of(source: Source, module: str) -> str | None:
+    """The name under which the file imports a module."""
+    imports = (node for node in tree_of(source).root.body if isinstance(node, ast.Import))
+    names = (alias for node in imports for alias in node.names if alias.name == module)
+    return next((alias.asname or alias.name for alias in names), None)
+
+
+def first_import_line(source: Source) -> int:
+    """Where one more import can go."""
+    for node in tree_of(source).root.body:
+        docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if not docstring and getattr(node, "module", None) != "__future__":
+            return min([node.lineno, *(d.lineno for d in getattr(node, "decorator_list", ()))])
+    return 1

@@ -1,0 +1,132 @@
+"""Which inputs an operation reads, and in what way. Each read goes to the shadow's detector."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._model import vocabulary as words
+from .._model.allocations import How
+from .._model.divergences import Use
+from .._model.events import Operation, Write
+from .._model.overlap import indexed
+from .._model.source import Kind, Site
+from .._model.values import Sort, Value
+from .._model.verdicts import SHARING
+from .._shadow.detecting import mark_used
+from . import containers
+from .execution import Started
+from .state import State
+
+
+def inputs_read(operation: Operation, started: Started | None) -> Sequence[Value]:
+    """The inputs whose elements the operation used, and did not merely pass on."""
+    inputs = [value for value in operation.inputs if value.sort is Sort.ARRAY or value.members]
+    callee, kind, receiver = operation.callee, operation.site.kind, operation.receiver
+    if not inputs or kind is Kind.COMPREHENSION or operation.name in words.KEEPING_FUNCTIONS:
+        return ()
+    if operation.name in ("Is", "IsNot"):
+        return ()
+    if callee is not None and (callee.observed or words.is_metadata(callee)):
+        return ()
+    if receiver is not None and receiver.sort < Sort.ARRAY and receiver.sort is not Sort.MODULE:
+        if callee is None or receiver.length is not None:
+            return ()
+    passed_on = {c.source.site for c in operation.conversions if c.memory in SHARING}
+    if started is not None:
+        passed_on.update(pending.write.target.site for pending in started.writes)
+    if receiver is not None and receiver.sort is Sort.MODULE and operation.name != "forward":
+        passed_on.add(receiver.site)
+    result = operation.result
+    if result is not None and result.sort is Sort.CONTAINER:
+        if callee is None or (callee.package in words.PLAIN_PACKAGES and not operation.conversions):
+            passed_on.update(value.site for value in inputs if value.sort is Sort.CONTAINER)
+    if result is not None and result.sort is Sort.OPTIMIZER:
+        return ()
+    return [value for value in inputs if value.site not in passed_on]
+
+
+def check(state: State, operation: Operation, inputs: Sequence[Value]) -> None:
+    site, result, index = operation.site, operation.result, operation.index
+    given = (*inputs, index) if index is not None and index.members else inputs
+    written = [a for value in given for a in value.arrays() if a.allocation and a.allocation.log]
+    if not written:
+        return
+    for value in inputs:
+        of_repeats(state, site, value)
+    asserts = site.is_assertion or operation.name.startswith("assert")
+    if operation.name in words.COPIERS and operation.receiver is not None:
+        _check_restore(state, site, operation.receiver.arrays(), written)
+    elif len(written) > 1:
+        _check_pairs(state, site, written)
+    # Against other data, or into more than one number, its values have gone into the program.
+    arrays = {array.allocation for value in given for array in value.arrays()}
+    is_used = result is None or not result.is_summary or len(arrays) > 1
+    for array in written:
+        layout = None
+        if array is operation.receiver and index is not None and index.plain is not None:
+            basic = index.plain if type(index.plain) is tuple else (index.plain,)
+            layout = indexed(array.layout, basic) if array.layout else None
+        state.detector.read(site, array, Use.ASSERTED if asserts else Use.PLAIN, layout)
+        mark_used(array, state.sampler.clock, wholly=is_used or layout is not None)
+
+
+def _check_pairs(state: State, site: Site, arrays: list[Value]) -> None:
+    first: dict[object, Value] = {}
+    for array in arrays:
+        other = first.setdefault((array.allocation, array.layout and array.layout.region), array)
+        if other.site is not array.site or other.key != array.key:
+            state.detector.read(site, array, Use.PAIRED, partner=other.origin)
+            state.detector.read(site, other, Use.PAIRED, partner=array.origin)
+
+
+def _check_restore(
+    state: State, site: Site, targets: Sequence[Value], sources: Sequence[Value]
+) -> None:
+    by_region = {(t.allocation, t.layout.region): t for t in targets if t.layout is not None}
+    for source in sources:
+        target = by_region.get((source.allocation, source.layout.region)) if source.layout else None
+        if target is not None and target is not source:
+            state.detector.read(site, source, Use.RESTORED, partner=target.origin)
+
+
+def before_writes(state: State, started: Started) -> None:
+    """An update reads its own target, and any write may be given its target as a source."""
+    for pending in started.writes:
+        write = pending.write
+        allocation = write.target.allocation
+        if allocation is None or not allocation.log:
+            continue
+        for operand in write.operands:
+            for source in operand.arrays():
+                if source.allocation is allocation and source.layout is not None:
+                    _from_its_own_memory(state, write, source)
+        if write.how is How.UPDATE and write.name != "shuffle":
+            state.detector.read(write.site, write.target, layout=write.layout)
+
+
+def _from_its_own_memory(state: State, write: Write, source: Value) -> None:
+    assert source.layout is not None
+    site, target = write.site, write.target
+    if source.layout.region != write.layout.region:
+        if write.how is How.STORE:
+            state.detector.read(site, source, Use.MOVED, partner=target.origin)
+    elif write.how is How.STORE:
+        state.detector.read(site, source, Use.RESTORED, partner=target.origin)
+    else:
+        state.detector.read(site, source, Use.PAIRED, partner=target.origin)
+        state.detector.read(site, target, Use.PAIRED, write.layout, source.origin)
+
+
+def of_repeats(state: State, site: Site, container: Value) -> None:
+    """A container is used that was given the same bytes again and again, with other content."""
+    if len(container.members) < 2 or not state.tags.histories:
+        return
+    for array in containers.repeated(container):
+        histories = array.allocation.histories if array.allocation else None
+        earlier = histories.get(array.layout.region) if histories and array.layout else None
+        if earlier is not None:
+            entry = Value(container.site, array.object_id, array.type, Sort.ARRAY)
+            entry.layout = array.layout
+            entry.allocation = array.allocation
+            entry.origin = earlier
+            state.detector.read(site, entry, Use.COLLECTED)

@@ -1,0 +1,176 @@
+"""Variables and attributes: binding them, and finding what a value was bound to."""
+
+from __future__ import annotations
+
+from .._model.divergences import Use
+from .._model.events import Keep
+from .._model.origins import Handle, Link, Origin
+from .._model.source import Role, Site
+from .._model.values import Sort, Value
+from .._shadow.detecting import mark_used
+from .execution import Execution
+from .state import State
+
+RECENT = 64  # probes, within which a yield still counts as the source of a loop's item
+MAX_ATTRIBUTES = 2048
+
+
+def recall(state: State, execution: Execution, value: Value) -> None:
+    variables = state.variables(execution, value.site)
+    if state.tags.recall(variables, value) or value.sort < Sort.CONTAINER:
+        return
+    # It was bound by a lambda, a `with`, an import, or a statement that sampling skipped.
+    passed = state.tags.received(value)
+    if passed is None:
+        state.tags.guess(value)
+    is_parameter = passed is not None and " " in value.site.variable
+    handle = state.tags.bind(
+        variables, value.site, value, Link.PARAMETER if is_parameter else Link.NAME
+    )
+    value.origin = value.handle = handle
+    if handle is not None and not is_parameter:
+        handle.guessed = True
+
+
+def fetch(state: State, holder: Value | None, key: object, value: Value) -> None:
+    """An array that was read from an attribute or a container."""
+    if value.temporary or holder is None:
+        state.tags.guess(value)
+    else:
+        state.tags.fetch((holder.object_id, key), value, holder.entry)
+
+
+def recall_attribute(state: State, owner: Value, value: Value) -> None:
+    """For a number or container, which has no allocation to file its history on."""
+    handle = state.attributes.get((owner.object_id, value.site.name))
+    if handle is None or handle.object_id != value.object_id:
+        if value.sort is not Sort.CONTAINER:
+            return
+        handle = _store_other(state, owner, value.site, value)
+    value.origin = value.handle = handle
+    value.cuts = handle.cuts
+    value.entry = value.entry or handle.outer
+
+
+def _store_other(state: State, owner: Value, site: Site, value: Value) -> Handle:
+    if len(state.attributes) > MAX_ATTRIBUTES:
+        state.attributes.clear()
+    handle = state.attributes[owner.object_id, site.name] = state.tags.fork(Link.NAME, site, value)
+    return handle
+
+
+def store_attribute(
+    state: State, execution: Execution, site: Site, owner: Value, value: Value
+) -> None:
+    if value.sort is Sort.ARRAY:
+        place = owner.object_id, site.name
+        replaced = state.tags.slot(place, value) or _slot_at(place, value)
+        if replaced is not None and replaced.site.kind is site.kind:
+            _check_rollback(state, site, value, replaced)
+        mark_used(value, value.clock)
+        handle = state.tags.store(place, site, value, Link.NAME)
+    elif value.sort >= Sort.OTHER or value.cuts:
+        handle = _store_other(state, owner, site, value)
+    else:
+        return
+    if value.arrays():
+        state.tell("keep", Keep(site, value, owner, handle), execution.has_tensors)
+
+
+def _slot_at(place: tuple[int, object], value: Value) -> Handle | None:
+    slots = value.allocation.slots if value.allocation else None
+    return slots.get(place) if slots else None
+
+
+def _check_rollback(state: State, site: Site, value: Value, replaced: Handle) -> None:
+    """A name is given the bytes that it has already."""
+    if replaced.memory is value.allocation and replaced.layout and value.layout:
+        if replaced.layout.region == value.layout.region:
+            state.detector.read(site, value, Use.RESTORED, partner=replaced)
+
+
+def arrived(state: State, execution: Execution, value: Value) -> None:
+    """Find where a parameter, a loop's item or an unpacked item came from."""
+    site = value.site
+    if site.role is Role.PARAMETER:
+        argument = state.tags.received(value)
+        if argument is not None and execution.variables and execution.variables.call:
+            execution.variables.call.site = argument.site.parent
+        elif value.allocation is not None:
+            value.allocation.foreign |= value.allocation.clock >= value.clock
+            state.tags.guess(value)
+    elif site.role is Role.LOOP_VARIABLE:
+        sources = state.loops.get((site.source, site.statement), [])
+        _from_one_of(state, _in_turn(sources, site), value)
+    else:
+        assigned = (v for v in execution.values.values() if v.site.role is Role.ASSIGNED)
+        _from_one_of(state, list(assigned), value)
+
+
+def _in_turn(sources: list[Value], name: Site) -> list[Value]:
+    """Through `zip`, the last names of a loop take their items from its sources in order."""
+    if len(sources) < 2:
+        return sources
+    names = sum(site.role is Role.LOOP_VARIABLE for site in name.gate.sites)
+    position = name.slot - (names - len(sources))
+    return [sources[position]] if position >= 0 else sources
+
+
+def _from_one_of(state: State, sources: list[Value], value: Value) -> None:
+    if value.sort is not Sort.ARRAY:
+        if not state.tags.take(value, value.clock - RECENT):
+            containers = [source for source in sources if source.sort >= Sort.OTHER]
+            value.entry = next((source.entry for source in containers if source.entry), None)
+            if value.sort is Sort.NUMBERS and value.type == "float" and len(sources) == 1:
+                value.cuts = sources[0].cuts
+        return
+    for source in sources:
+        if source.sort is Sort.ARRAY and source.allocation is value.allocation:
+            value.origin = Origin(Link.VIEW, source.site, value.clock, value.layout, source.origin)
+            value.cuts = source.cuts
+            return
+    for source in (s for s in sources if any(m.object_id == value.object_id for m in s.members)):
+        member = next(m for m in source.members if m.object_id == value.object_id)
+        if member.place is not None:
+            state.tags.fetch(member.place, value, source.entry)
+            value.cuts = value.cuts or source.cuts
+            return
+    if state.tags.take(value, value.clock - RECENT):
+        return
+    slot = state.tags.latest_slot(value, value.clock - RECENT)
+    whole = next((s for s in sources if state.tags.slot((s.object_id, None), value)), None)
+    if whole is not None:
+        state.tags.fetch((whole.object_id, None), value, whole.entry)
+    elif slot is not None:
+        value.origin = slot
+        value.cuts = slot.cuts
+    else:
+        state.tags.guess(value)
+
+
+def bind(state: State, execution: Execution, site: Site, value: Value) -> None:
+    if site.role is Role.PARAMETER:
+        link = Link.PARAMETER
+    else:
+        link = Link.NAME if site.name.isidentifier() else Link.ITEM
+    variables = state.variables(execution, site)
+    if link is Link.NAME and value.allocation is not None and value.allocation.log:
+        replaced = variables.handles.get(site.variable)
+        if replaced is not None and value.handle is not None and replaced in value.lineage():
+            _check_rollback(state, site, value, replaced)
+    handle = state.tags.bind(variables, site, value, link)
+    if link is Link.NAME and execution.has_tensors and value.arrays():
+        state.tell("keep", Keep(site, value, None, handle))
+
+
+def hold_if_lender(state: State, execution: Execution, value: Value, obj: object) -> None:
+    """It is about to be called or updated, which could move its memory from under a view."""
+    owner = state.describer.owners.get(value.owner)
+    if owner is not None and owner.dependants and owner.living_dependants():
+        execution.lenders += (obj,)
+
+
+def look_at_lenders(state: State, execution: Execution, site: Site) -> None:
+    for obj in execution.lenders:
+        state.describer.look(obj, site)
+    execution.lenders = ()

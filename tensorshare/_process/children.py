@@ -1,0 +1,198 @@
+"""Observes child processes. Each leaves its report in a folder, for the first process to merge."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import json
+import os
+import runpy
+import shutil
+import signal
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from .._instrument import importing
+from .._instrument.units import WHOLE
+from .._report.model import Report
+from . import endings
+from .session import Session
+from .settings import Settings
+
+SAVE_SECONDS = 1.0
+ALLOWANCE, SHARE = 0.05, 0.01  # seconds, and share of a child's life, for saving news at once
+PATIENCE = 0.5
+# Ignored by default, so it is harmless to a child that is not listening. A handler for SIGTERM
+# would keep a child that is stuck in native code from dying.
+SAVE_NOW = signal.SIGURG
+_SPAWNERS = ("multiprocessing.spawn", "joblib.externals.loky.backend.spawn", "loky.backend.spawn")
+
+
+class Family:
+    """A process's view of the tree that it belongs to. `<pid>.open` marks unsaved observations."""
+
+    def __init__(self, session: Session, folder: Path | None = None) -> None:
+        self._session, self._folder = session, folder
+        self._file: Path | None = None  # this process's report, if it is a child
+        self._is_open, self._news = False, 0
+        self._born = self._saved = self._spent = 0.0
+        os.register_at_fork(before=self._home, after_in_child=self._forked)
+        importing.after_import("multiprocessing.popen_fork", self._save_before_terminate)
+        for name in _SPAWNERS:
+            importing.after_import(name, self._stow_away)
+
+    @property
+    def is_child(self) -> bool:
+        return self._file is not None
+
+    def _home(self) -> Path:
+        if self._folder is None:
+            chosen = tempfile.tempdir  # the program may yet choose another
+            self._folder = Path(tempfile.mkdtemp(prefix="tensorshare-"))
+            tempfile.tempdir = chosen
+        return self._folder
+
+    def _stow_away(self, spawn: Any) -> None:
+        original = spawn.get_preparation_data
+
+        def get_preparation_data(*args: Any, **kwargs: Any) -> Any:
+            session = self._session
+            passenger = _Passenger(session.settings, self._home(), session.main_modules)
+            return {**original(*args, **kwargs), "tensorshare": passenger}
+
+        spawn.get_preparation_data = get_preparation_data
+
+    def _save_before_terminate(self, popen: Any) -> None:
+        original = popen.Popen.terminate
+
+        def terminate(process: Any) -> None:
+            if process.returncode is None:
+                self._ask_to_save([process.pid])
+            original(process)
+
+        popen.Popen.terminate = terminate
+
+    def _ask_to_save(self, pids: list[int]) -> None:
+        waiting = []
+        for pid in pids:
+            marker = self._home() / f"{pid}.open"
+            with contextlib.suppress(OSError):
+                if marker.exists():
+                    os.kill(pid, SAVE_NOW)
+                    waiting.append(marker)
+        deadline = time.monotonic() + PATIENCE
+        while any(marker.exists() for marker in waiting) and time.monotonic() < deadline:
+            time.sleep(0.002)
+
+    def _forked(self) -> None:
+        session = self._session
+        session.new_tables()
+        session.notices.clear()
+        session.forget_findings()
+        self.become_child()
+
+    def become_child(self) -> None:
+        if not self.is_child:
+            atexit.register(self.save)
+        self._file = self._home() / f"{os.getpid()}-{time.monotonic_ns()}.json"
+        self._is_open, self._news, self._spent = False, 0, 0.0
+        self._born = self._saved = time.monotonic()
+        self._session.observer.after_statement = self._save_if_due
+        self._session.on_urgent = lambda _: self.save(final=False)
+        endings.before_exit(self.save)
+        endings.before_exec(lambda: self.save(measure=False))
+        endings.release_fatal_signals()
+        if signal.getsignal(SAVE_NOW) == signal.SIG_DFL:
+            signal.signal(SAVE_NOW, lambda *_: self.save(measure=False))
+
+    def _save_if_due(self) -> None:
+        if not self._is_open:
+            self._is_open = True
+            with contextlib.suppress(OSError):
+                (self._home() / f"{os.getpid()}.open").touch()
+        now, session = time.monotonic(), self._session
+        news = len(session.rows) + sum(rule.count for rule in session.rules)
+        affordable = self._spent < ALLOWANCE + SHARE * (now - self._born)
+        if affordable and (news != self._news or now - self._saved > SAVE_SECONDS):
+            self.save(final=False)
+            self._news, self._saved = news, time.monotonic()
+            self._spent += self._saved - now
+
+    def save(self, *, final: bool = True, measure: bool = True) -> None:
+        if self._file is None or not (self._is_open or self._session.notices or not final):
+            return
+        # Workers come and go with every epoch: the first to end measures the hints for all.
+        with contextlib.suppress(OSError):  # the first process has ended, and removed the folder
+            claim = self._home() / "measured"
+            measure = final and measure and not claim.exists()
+            report = self._session.guarded(lambda: self._session.report(measure=measure))
+            if report is None:
+                return
+            if measure and any(finding["severity"] == "hint" for finding in report["findings"]):
+                claim.touch()
+            draft = self._file.with_suffix(f".{final}")
+            draft.write_text(json.dumps(report))
+            draft.replace(self._file)
+            if final:
+                self._is_open = False
+                (self._home() / f"{os.getpid()}.open").unlink(missing_ok=True)
+
+    def collect(self, *, last: bool) -> Iterator[Report]:
+        """Take the reports of children that have ended; `last` takes all, and clears up."""
+        if self._folder is None or not self._folder.exists():
+            return
+        if last:
+            self._ask_to_save([int(marker.stem) for marker in self._folder.glob("*.open")])
+        unsaved = {marker.stem for marker in self._folder.glob("*.open")}
+        for file in sorted(self._folder.glob("*.json")):
+            if last or not _is_alive(int(file.stem.partition("-")[0])):
+                yield json.loads(file.read_text())
+                file.unlink()
+        if last and unsaved:
+            self._session.notice(
+                f"{len(unsaved)} worker process(es) were killed or did not answer, and their "
+                f"latest observations are lost (pid {', '.join(sorted(unsaved)[:8])})"
+            )
+        if last:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True
+
+
+class _Passenger:
+    """Travels in the data that a new interpreter unpickles before it imports the main module."""
+
+    def __init__(self, settings: Settings, folder: Path, main_modules: set[str]) -> None:
+        self._luggage = settings, folder, main_modules
+
+    def __reduce__(self) -> Any:
+        return _arrive, self._luggage
+
+
+def _arrive(settings: Settings, folder: Path, main_modules: set[str]) -> None:
+    session = Session.running(settings)
+    session.main_modules = main_modules
+    session.observe_imports()
+    Family(session, folder).become_child()
+    read_script = runpy._get_code_from_file  # type: ignore[attr-defined]
+
+    def rewritten(code: CodeType) -> CodeType:
+        return session.observed_file("__main__", code.co_filename, WHOLE) or code
+
+    def rewritten_script(*args: Any) -> Any:
+        found = read_script(*args)
+        if isinstance(found, tuple):  # older versions also return the name
+            return rewritten(found[0]), found[1]
+        return rewritten(found)
+
+    runpy._get_code_from_file = rewritten_script  # type: ignore[attr-defined]

@@ -1,0 +1,58 @@
+"""Which files are user code, and what the report calls them."""
+
+from __future__ import annotations
+
+import os
+import re
+from fnmatch import fnmatch
+
+from .._model.faults import OWN_FOLDER
+from .settings import Settings, working_folder
+
+_STANDARD = os.path.dirname(os.__file__) + os.sep
+_INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
+# Files that libraries write into a temporary folder and then import.
+_GENERATED = re.compile(r"/(__autograph_generated_|_remote_module_|torchinductor_)")
+
+
+def _absolute(filename: str) -> str:
+    if not os.path.isabs(filename):
+        filename = os.path.join(working_folder() or os.sep, filename)
+    return os.path.normpath(filename)
+
+
+class Scope:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.unmatched = set(settings.include)
+
+    def covers(self, filename: str) -> bool:
+        path = _absolute(filename)
+        if path.startswith(OWN_FOLDER) or _GENERATED.search(path) or self._is_excluded(path):
+            return False
+        installed = _INSTALLED.match(path)
+        inner = path[installed.end() :] if installed else path.removeprefix(_STANDARD)
+        is_library, dotted = inner != path, "." + inner.removesuffix(".py").replace("/", ".") + "."
+        named = {
+            package
+            for package in self._settings.include
+            if (dotted.startswith(f".{package}.") if is_library else f".{package}." in dotted)
+        }
+        self.unmatched -= named
+        return bool(named) or not is_library
+
+    def _is_excluded(self, path: str) -> bool:
+        globs = (glob.removeprefix("./").rstrip("/") for glob in self._settings.exclude)
+        forms = ("{}", "{}/*", "*/{}", "*/{}/*")
+        inside = path.removeprefix(self._settings.project + os.sep)
+        return any(
+            fnmatch(path if os.path.isabs(glob) else inside, form.format(glob))
+            for glob in globs
+            for form in forms
+        )
+
+    def label(self, filename: str) -> str:
+        path = _absolute(filename)
+        if path.startswith(os.path.join(self._settings.project, "")):
+            return os.path.relpath(path, self._settings.directory)
+        return path

@@ -1,0 +1,84 @@
+"""The observer's ledger as the tables of a report."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._model.layout import Layout
+from .._model.picture import runs
+from .._model.source import Site
+from .._observe.ledger import Ledger, Map, Mutation, Row
+from .._report.model import Report
+
+
+def _place(site: Site) -> dict[str, Any]:
+    return {
+        "file": site.source.label,
+        "line": site.line,
+        "column": site.source.character_column(*site.span[:2]),
+        "function": site.function,
+        "expression": site.text,
+    }
+
+
+def _conversion(row: Row) -> dict[str, Any]:
+    return {
+        **_place(row.site),
+        "source": {"expression": row.source_text, **row.source.as_dict()},
+        "result": row.result.as_dict(),
+        "memory": str(row.memory),
+        "gradient": str(row.gradient),
+        "reason": row.reason,
+        "count": row.count,
+        "observed": row.observed,
+        "estimated": row.observed < row.count,
+        "bytes_copied": row.bytes_copied,
+    }
+
+
+def _traced(rows: list[Row]) -> list[str]:
+    """A notice for each function that ran on JAX's tracers, which have no memory to compare."""
+    sites = {(r.site.source, r.site.function): r.site for r in rows if r.source.type == "Tracer"}
+    return [
+        f"could not see into `{site.function}` ({site.source.label}) where JAX ran it"
+        for site in sites.values()
+    ]
+
+
+def _mutation(found: Mutation) -> dict[str, Any]:
+    counts = {"count": found.count, "observed": found.observed}
+    estimated = found.observed < found.count
+    return {**_place(found.site), "argument": found.argument, **counts, "estimated": estimated}
+
+
+def _allocation(picture: Map) -> dict[str, Any]:
+    layouts = [layout for _, layout in picture.views.values() if layout.allocation]
+    start = min((layout.allocation or 0 for layout in layouts), default=0)
+    end = max(((v.allocation or 0) + v.allocation_bytes for v in layouts), default=0)
+
+    def band(site: Site, label: str, layout: Layout) -> dict[str, Any]:
+        covered, coarse = runs(layout, start)
+        return {
+            "file": site.source.label,
+            "line": site.line,
+            "expression": label,
+            "about": f"{layout.dtype} {list(layout.shape or ())}, strides {layout.strides}, "
+            f"from byte {(layout.address or start) - start:,}",
+            "runs": [list(run) for run in covered],
+            "coarse": coarse,
+        }
+
+    return {
+        **_place(picture.born),
+        "bytes": end - start,
+        "views": [band(site, *view) for site, view in picture.views.items()],
+        "writes": [band(site, site.statement_text, at) for site, at in picture.writes.items()],
+    }
+
+
+def fill(report: Report, ledger: Ledger) -> None:
+    rows = sorted(ledger.rows.values(), key=lambda row: row.site.order)
+    report["conversions"] = [_conversion(row) for row in rows]
+    report["mutations"] = [_mutation(found) for found in ledger.mutations.values()]
+    report["allocations"] = [_allocation(picture) for picture in ledger.maps.values()]
+    report["notices"] += _traced(rows)

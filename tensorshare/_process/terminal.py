@@ -1,0 +1,71 @@
+"""Writes to the standard error that the process began with, whatever the program did to it since."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import sys
+
+_ASIDE = 200  # well above the numbers that a program's first files get
+_Identity = tuple[int, int]
+
+
+def _identity(descriptor: int) -> _Identity | None:
+    try:
+        status = os.fstat(descriptor)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+class Terminal:
+    def __init__(self, descriptor: int = 2) -> None:
+        stream = sys.__stderr__ if descriptor == 2 else sys.__stdout__
+        # Python leaves the stream None if the descriptor was closed. Any file may have it by now.
+        self._descriptors = [] if stream is None else [descriptor]
+        self._encoding = getattr(stream, "encoding", "utf-8")
+        self._identity: _Identity | None = None
+
+    def hold(self) -> None:
+        """Keep to the file that is behind the descriptor now."""
+        for descriptor in self._descriptors[:1]:
+            self._identity = _identity(descriptor)
+            with contextlib.suppress(OSError):
+                self._descriptors.insert(0, fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _ASIDE))
+                os.register_at_fork(after_in_child=self._let_go)
+
+    def _let_go(self) -> None:
+        """A daemon closes its stderr so that its reader sees the end."""
+        if len(self._descriptors) > 1 and _identity(self._descriptors[0]) == self._identity:
+            os.close(self._descriptors.pop(0))
+
+    def _descriptor(self) -> int | None:
+        same = (d for d in self._descriptors if self._identity in (None, _identity(d)))
+        return next(same, None)
+
+    @property
+    def wants_colour(self) -> bool:
+        descriptor = self._descriptor()
+        plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+        return descriptor is not None and os.isatty(descriptor) and not plain
+
+    def write(self, text: str) -> str | None:
+        """Why it failed, if it did."""
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        descriptor = self._descriptor()
+        if descriptor is None:
+            return "it is closed"
+        options = {"encoding": self._encoding, "errors": "backslashreplace"}
+        try:
+            with open(descriptor, "w", closefd=False, **options) as out:  # type: ignore[call-overload]
+                out.write(text)
+        except OSError as error:
+            return error.strerror or str(error)
+        return None
+
+
+STDERR = Terminal(2)
+STDOUT = Terminal(1)

@@ -1,0 +1,1 @@
+"""Rules about bytes that changed under a reference."""

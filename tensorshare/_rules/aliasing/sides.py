@@ -1,0 +1,103 @@
+"""Questions about the two sides of a divergence, which the signs and the story share."""
+
+from __future__ import annotations
+
+from ..._model.divergences import Divergence, forks
+from ..._model.origins import Handle, Link, Origin
+from ..._model.source import Kind, Role
+
+RECEIVERS = ("self", "cls")
+
+
+def function_name(step: Origin) -> str:
+    return step.site.function.rpartition(".")[2]
+
+
+def is_parameter(step: Origin) -> bool:
+    return step.link is Link.PARAMETER and step.site.name not in RECEIVERS
+
+
+def is_variable(step: Origin) -> bool:
+    return step.link is Link.NAME and not step.is_attribute
+
+
+def open_parameters(d: Divergence) -> list[Handle]:
+    """The parameters that the write came through, outermost first: those of calls that are still
+    under way, and those that a call has put in an attribute."""
+    found: list[Handle] = []
+    for number, step in enumerate(d.writer):
+        if isinstance(step, Handle) and is_parameter(step):
+            kept = (later for later in d.writer[number:] if later.is_attribute)
+            is_kept = not step.follows and any(k.site.function == step.site.function for k in kept)
+            if is_kept or step.call in d.write.calls:
+                found.append(step)
+        elif _leaves_function(step):
+            while found and found[-1].site.function == step.site.function:
+                found.pop()
+    return found
+
+
+def _leaves_function(step: Origin) -> bool:
+    return step.link is Link.RETURN or (step.packed and step.site.role is Role.RETURNED)
+
+
+def may_have_copied(steps: tuple[Origin, ...]) -> list[Origin]:
+    """The calls on a way that gave back what they were given, and that could have copied it."""
+    found = []
+    entered = set()
+    for step in steps:
+        if step.link is Link.CALL:
+            found.append(step)
+        elif is_parameter(step) and not step.follows:
+            entered.add(step.site.function)
+        elif _leaves_function(step) and (step.site.function in entered or _is_cached(step)):
+            found.append(step)
+    return found
+
+
+def _is_cached(step: Origin) -> bool:
+    return step.callee is not None and step.callee.memoised
+
+
+def second_names(steps: tuple[Origin, ...]) -> list[Origin]:
+    """Each `b = a` on a way, where `a` is a variable, or both are attributes."""
+    found = []
+    for step in steps:
+        source = step.parent
+        if step.link is not Link.NAME or source is None or step.site.role is Role.LOOP_VARIABLE:
+            continue
+        if is_variable(source) or source.link is Link.PARAMETER:
+            if not (isinstance(source, Handle) and source.follows):
+                found.append(step)
+        elif source.is_attribute and step.is_attribute:
+            found.append(step)
+    return found
+
+
+def keeps(steps: tuple[Origin, ...]) -> list[Origin]:
+    """The assignments and stores on a way."""
+    kinds = (Link.NAME, Link.KEEP)
+    return [s for s in steps if s.link in kinds and s.site.role is not Role.LOOP_VARIABLE]
+
+
+def is_named_view(step: Origin) -> bool:
+    return step.link is Link.NAME and step.parent is not None and step.parent.link is Link.VIEW
+
+
+def borrowings(divergence: Divergence) -> list[Origin]:
+    """The forks that somebody could have taken for a copy, earliest first."""
+    writer, reader = divergence.writer, divergence.reader
+    found = [*open_parameters(divergence), *may_have_copied(writer), *second_names(writer)]
+    found += [step for step in second_names(reader) if step.clock <= divergence.write.clock]
+    return sorted(found, key=lambda step: step.clock)
+
+
+def was_used(divergence: Divergence) -> bool:
+    """The writer's side went on to use what it had written. In a function that computes something
+    of its own from an argument, a mere look is enough."""
+    own = forks(divergence.writer)
+    since = 1 if divergence.write.presumed else divergence.write.clock
+    if not own:
+        return False
+    is_argument = any(not step.follows for step in open_parameters(divergence))
+    return (own[0].read_at if is_argument else own[0].used_at) >= since

@@ -1,0 +1,275 @@
+"""The one table of signs that a divergence did harm, or was meant.
+
+Each sign is a question about the forks, the write and the read, and none looks at how they are
+spelt. A divergence is a finding if it shows a sign of harm that no sign of intent answers. Most
+signs of intent speak only of the write, so they cannot answer harm that shows in the read.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..._model import syntax
+from ..._model import vocabulary as words
+from ..._model.allocations import How
+from ..._model.divergences import Divergence, Use, forks
+from ..._model.layout import Trait
+from ..._model.origins import Gives, Handle, Link, Origin
+from ..._model.source import Role
+from . import sides
+
+WRITE_THROUGH, STALE_SNAPSHOT = "write-through", "stale-snapshot"
+_REORDERINGS = ("sort", "partition", "shuffle")
+_OUTPUTS = ("out", "output", "dst", "dest", "destination")
+TURNS = 3
+
+
+class Scope(enum.IntEnum):
+    """What a sign speaks of. Intent answers harm of its own scope, and of those before it."""
+
+    WRITE = enum.auto()
+    KEEP = enum.auto()
+    READ = enum.auto()
+
+
+class Sign(NamedTuple):
+    name: str
+    holds: Callable[[Divergence], bool]
+    scope: Scope
+    weight: int  # for ranking suspects
+    says: str
+    rule: str = ""  # for a sign of harm
+
+
+def taken_as_two(d: Divergence) -> bool:
+    return d.read.use is Use.PAIRED
+
+
+def restored_onto_itself(d: Divergence) -> bool:
+    return d.read.use is Use.RESTORED
+
+
+def swapped_through_a_view(d: Divergence) -> bool:
+    views = [step for step in d.reader if sides.is_named_view(step)]
+    if d.read.use is not Use.MOVED or not views:
+        return False
+    return views[-1].site.function == d.write.site.function == d.read.site.function
+
+
+def kept_again(d: Divergence) -> bool:
+    return d.read.use is Use.COLLECTED or any(s.superseded and s.is_stored for s in d.reader)
+
+
+def kept_as_the_best(d: Divergence) -> bool:
+    for step in sides.keeps(d.reader):
+        if step.clock > d.write.clock or (d.write.how is How.UNKNOWN and not d.allocation.trained):
+            break
+        if any(own.site is step.site for own in d.writer):
+            continue  # the name that writes, from another call or pass
+        block = syntax.ordering_block(step.site)
+        inside = block and step.site.source is d.read.site.source
+        if (block or step.again) and not (inside and syntax.contains(block, d.read.site.span)):
+            return True
+    return False
+
+
+def both_sides_update(d: Divergence) -> bool:
+    writers, readers = forks(d.writer), forks(d.reader)
+    if not writers and not readers or d.write.how is not How.UPDATE:
+        return False
+    whole = d.write.layout.region == d.read.layout.region
+    if not (whole and writers and readers and readers[0].wrote_at > d.write.clock):
+        return False
+    return all(any(s.is_stored for s in side) for side in (d.writer, d.reader))
+
+
+def immutable_changed(d: Divergence) -> bool:
+    return d.read.layout.trait is Trait.IMMUTABLE and any(s.link is Link.CALL for s in d.reader)
+
+
+def lent_then_overwritten(d: Divergence) -> bool:
+    """A callback kept what a library showed it, and the library went on to change that."""
+    if d.write.how is not How.UNKNOWN or d.allocation.trained or not d.allocation.foreign:
+        return False
+    lent = d.allocation.born.role is Role.PARAMETER and d.read.layout.library == "torch"
+    return lent and any(step.is_stored for step in d.reader) and d.allocation.written == 1
+
+
+def fetch_changes_the_store(d: Divergence) -> bool:
+    return d.read.use is Use.REFETCHED or (
+        d.read.site is d.write.site
+        and any(step.site.function.endswith("__getitem__") for step in d.writer)
+        and any(step.is_stored for step in d.write.origin.lineage())
+        and d.write.layout.size > 1
+        and not any(past.how is How.STORE for past in d.allocation.log)
+    )
+
+
+def reaches_the_caller(d: Divergence) -> bool:
+    return bool(sides.open_parameters(d)) and d.write.how is not How.UNKNOWN
+
+
+def taken_for_a_copy(d: Divergence) -> bool:
+    borrowed = sides.may_have_copied(d.writer) or sides.second_names(d.writer)
+    return bool(borrowed) and d.write.how is not How.UNKNOWN
+
+
+def changed_under_a_second_name(d: Divergence) -> bool:
+    """`b = a`, then `a` is updated, then `b` is read, all in one call."""
+    names = [step for step in sides.second_names(d.reader) if sides.is_variable(step)]
+    if not names or d.write.how is How.UNKNOWN or names[0].clock > d.write.clock:
+        return False
+    is_refill = d.write.how is How.STORE and refills_a_buffer(d)
+    return isinstance(names[0], Handle) and names[0].call in d.write.calls and not is_refill
+
+
+def declared_in_place(d: Divergence) -> bool:
+    """It speaks only for what the declared call did: not for a second name taken before it."""
+    first = next(iter(sides.borrowings(d)), None)
+    began = first.clock if first else d.write.clock
+    if d.write.permitted and (first is None or first.site is d.write.site):
+        return True
+    if any(call.permits and call.clock <= began for call in d.write.calls):
+        return True
+    return isinstance(first, Handle) and sides.is_parameter(first) and _says_in_place(first)
+
+
+def _says_in_place(parameter: Handle) -> bool:
+    name = sides.function_name(parameter)
+    marked = name.endswith("_") and not name.endswith("__")
+    spelt_out = "inplace" in name.replace("_", "") or name == "__setitem__"
+    is_operator = name.startswith("__i") and name not in ("__init__", "__iter__")
+    if marked or spelt_out or is_operator or parameter.site.name in _OUTPUTS:
+        return True
+    return syntax.documents_writing(parameter.site)
+
+
+def _outermost_during_its_call(d: Divergence) -> Handle | None:
+    """The parameter that the write came through, if nothing on its way looks like a copy."""
+    parameters = sides.open_parameters(d)
+    if not parameters or parameters[0].call not in d.write.calls:
+        return None
+    is_first = sides.borrowings(d)[0] is parameters[0]
+    return parameters[0] if is_first and not sides.may_have_copied(d.writer) else None
+
+
+def returns_nothing(d: Divergence) -> bool:
+    parameter = _outermost_during_its_call(d)
+    if parameter is None or parameter.call is None or sides.function_name(parameter) == "__init__":
+        return False
+    call = parameter.call
+    if call.routine.gives is Gives.SUMMARY:
+        return d.write.name not in _REORDERINGS
+    return call.routine.gives is Gives.NOTHING
+
+
+def helps_its_caller(d: Divergence) -> bool:
+    parameter = next(iter(sides.borrowings(d)), None)
+    if not isinstance(parameter, Handle) or parameter.call not in d.write.calls:
+        return False
+    if not sides.is_parameter(parameter) or not parameter.call or not parameter.call.site:
+        return False
+    name = sides.function_name(parameter)
+    is_private = name.startswith("_") and not name.endswith("__")
+    return is_private and parameter.call.site.source is parameter.site.source
+
+
+def through_a_view(d: Divergence) -> bool:
+    names = [step for step in forks(d.writer) if step.link is Link.NAME]
+    is_plain = not sides.open_parameters(d) and bool(names)
+    return is_plain and sides.is_named_view(names[0]) and not _is_recast(d.writer, names[0])
+
+
+def _is_recast(steps: tuple[Origin, ...], view: Origin) -> bool:
+    return bool(sides.may_have_copied(steps[steps.index(view) :]))
+
+
+def has_no_other_purpose(d: Divergence) -> bool:
+    is_sorted_for_it = d.write.name in _REORDERINGS and bool(sides.open_parameters(d))
+    return bool(d.writer) and not sides.was_used(d) and not is_sorted_for_it
+
+
+def refills_a_buffer(d: Divergence) -> bool:
+    whole = d.write.origin.layout is None or d.write.layout.size == d.write.origin.layout.size
+    fills = d.write.how is How.STORE and d.write.exact and d.write.name not in _REORDERINGS
+    return fills and whole and not sides.open_parameters(d)
+
+
+def updates_parameters(d: Divergence) -> bool:
+    return d.allocation.trained and d.write.layout.library == "torch"
+
+
+def advances_state(d: Divergence) -> bool:
+    """As a gradient is added to a momentum: the memory began blank, is stored, and gathers data."""
+    made = d.common.root.callee
+    is_state = made is not None and made.name in words.BLANKS
+    is_state = is_state and any(step.is_stored for step in d.common.lineage())
+    whole = d.write.layout.bytes == d.allocation.size
+    is_reset = any(step.is_attribute for step in d.writer)
+    return is_state and whole and not is_reset and any(p.accumulates for p in d.allocation.log)
+
+
+def takes_turns(d: Divergence) -> bool:
+    return d.turns >= TURNS and any(step.is_stored for step in (*d.writer, *d.reader))
+
+
+def checked_by_a_test(d: Divergence) -> bool:
+    return d.read.in_assertion and not d.failed
+
+
+def partly_unseen(d: Divergence) -> bool:
+    return any(step.link is Link.GUESS for step in d.writer)
+
+
+_W, _K, _R = Scope
+HARM = (
+    Sign("taken-as-two", taken_as_two, _R, 9, "one operation takes the same bytes as two things", STALE_SNAPSHOT),
+    Sign("restored-onto-itself", restored_onto_itself, _R, 9, "it restores nothing", STALE_SNAPSHOT),
+    Sign("kept-again", kept_again, _R, 8, "every entry now shows the latest content", STALE_SNAPSHOT),
+    Sign("immutable-changed", immutable_changed, _R, 8, "its library promises that it never changes", STALE_SNAPSHOT),
+    Sign("fetch-changes-the-store", fetch_changes_the_store, _R, 8, "the next fetch starts from the changed values", WRITE_THROUGH),
+    Sign("swapped-through-a-view", swapped_through_a_view, _R, 7, "it stores the new content, not what was kept", STALE_SNAPSHOT),
+    Sign("kept-as-the-best", kept_as_the_best, _K, 7, "it was kept for one moment, and has moved on", STALE_SNAPSHOT),
+    Sign("both-sides-update", both_sides_update, _K, 7, "two owners each update it as their own", WRITE_THROUGH),
+    Sign("lent-then-overwritten", lent_then_overwritten, _K, 6, "the library that lent it has written to it since", STALE_SNAPSHOT),
+    Sign("changed-under-a-second-name", changed_under_a_second_name, _K, 6, "it has followed the first name", STALE_SNAPSHOT),
+    Sign("reaches-the-caller", reaches_the_caller, _W, 6, "the caller goes on with the changed values", WRITE_THROUGH),
+    Sign("taken-for-a-copy", taken_for_a_copy, _W, 6, "it is used with the changed values", WRITE_THROUGH),
+)  # fmt: skip
+INTENT = (
+    Sign("checked-by-a-test", checked_by_a_test, _R, 1, "an assertion accepts the changed values"),
+    Sign("declared-in-place", declared_in_place, _K, 3, "a name, an option or a docstring says that it writes"),
+    Sign("takes-turns", takes_turns, _K, 2, "writes and reads take turns, as through a live view"),
+    Sign("returns-nothing", returns_nothing, _W, 3, "the function gives back no array, so the write is its purpose"),
+    Sign("helps-its-caller", helps_its_caller, _W, 2, "a private helper works for its caller"),
+    Sign("through-a-view", through_a_view, _W, 3, "the write goes through a slice or another plain view"),
+    Sign("no-other-purpose", has_no_other_purpose, _W, 2, "the writer does not use what it wrote"),
+    Sign("refills-a-buffer", refills_a_buffer, _W, 2, "the write fills a whole buffer anew"),
+    Sign("updates-parameters", updates_parameters, _W, 3, "the write changes a model's parameters"),
+    Sign("advances-state", advances_state, _W, 3, "the write gathers data into stored state"),
+    Sign("partly-unseen", partly_unseen, _W, 1, "part of the way to the write was not observed"),
+)  # fmt: skip
+
+
+class Reading(NamedTuple):
+    """What the signs say of one divergence."""
+
+    harm: list[Sign]
+    intent: list[Sign]
+
+    @property
+    def unanswered(self) -> Sign | None:
+        reach = max((sign.scope for sign in self.intent), default=0)
+        return next((sign for sign in self.harm if sign.scope > reach), None)
+
+    @property
+    def weight(self) -> int:
+        harm = max((sign.weight for sign in self.harm), default=0) + len(self.harm)
+        return harm - sum(sign.weight for sign in self.intent)
+
+
+def read(divergence: Divergence) -> Reading:
+    harm = [sign for sign in HARM if sign.holds(divergence)]
+    return Reading(harm, [sign for sign in INTENT if sign.holds(divergence)])

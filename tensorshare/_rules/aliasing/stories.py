@@ -1,0 +1,96 @@
+"""A divergence told as a story: the forks, the write and the read."""
+
+from __future__ import annotations
+
+from ..._model.allocations import How
+from ..._model.divergences import Divergence, forks, steps_below
+from ..._model.layout import format_bytes
+from ..._model.origins import Handle, Link, Origin
+from ..._model.source import Kind, Role, Site
+from ..._report.model import Location
+from ..base import at
+from . import sides
+
+MAX_FORKS = 10
+_IN_PASSING = ("passed", "received", "returned")
+
+
+def name_of(step: Origin | None) -> str:
+    if step is None:
+        return "its source"
+    if step.link is Link.PARAMETER:
+        return f"`{step.site.name}`"
+    return f"`{step.given[0].text if step.link is Link.KEEP and step.given else step.site.text}`"
+
+
+def _nearest_name(origin: Origin) -> Origin | None:
+    return next(
+        (s for s in origin.lineage() if isinstance(s, Handle) and s.link is not Link.ITEM), None
+    )
+
+
+def message(d: Divergence, fault: Origin | None, blames_writer: bool) -> str:
+    if not blames_writer:
+        kept = next((s for s in sides.keeps(d.reader) if fault and s.clock >= fault.clock), None)
+        held = _holder_of(kept) if kept else None
+        return f"{held or name_of(kept or fault)} changed after it was kept"
+    owner = name_of(_nearest_name(d.common))
+    whose = "the caller's " if sides.open_parameters(d) and owner != "its source" else ""
+    return f"the write to {name_of(_nearest_name(d.write.origin))} changed {whose}{owner}"
+
+
+def _holder_of(keep: Origin) -> str | None:
+    """For a container that is assigned as it is made, what it is assigned to."""
+    site = keep.site
+    if keep.link is not Link.KEEP or site.role is not Role.ASSIGNED:
+        return None
+    stores = (s for s in site.gate.sites if s.target is site or site in s.arguments)
+    store = next((s for s in stores if s.kind >= Kind.BIND), None)
+    return f"`{store.text}`" if store else None
+
+
+def _role(step: Origin, is_readers: bool) -> str:
+    if step.link is Link.PARAMETER:
+        return "received"
+    if step.link is Link.RETURN or (step.packed and step.site.role is Role.RETURNED):
+        return "returned" if step.site.kind is not Kind.CALL or not step.callee else "shared"
+    return "kept" if is_readers and step.link is not Link.CALL else "shared"
+
+
+def _fork_places(d: Divergence, fault: Origin | None) -> list[tuple[int, Site, str]]:
+    """One for each statement. A parameter also brings the call that passed it."""
+    places: dict[object, tuple[int, Site, str]] = {}
+    partner = steps_below(d.common, d.read.partner) if d.read.partner else ()
+    came_in_by = sides.open_parameters(d)[:1]
+    for is_readers, steps in ((False, d.writer), (True, d.reader), (True, partner)):
+        for step in forks(steps):
+            if step.link is Link.GUESS or (is_readers and step.clock > d.write.clock):
+                continue
+            if step.follows and step not in came_in_by:
+                continue
+            call = step.call.site if isinstance(step, Handle) and step.call else None
+            if step.link is Link.PARAMETER and call is not None:
+                places.setdefault((call.source, call.statement), (step.clock - 1, call, "passed"))
+            key = step.site.source, step.site.statement
+            if key not in places or step is fault:
+                places[key] = step.clock, step.site, _role(step, is_readers)
+    found = sorted(places.values(), key=lambda place: place[0])
+    # Of too many, those that only carry the value through a call are the least telling.
+    telling = sorted(found, key=lambda place: place[2] in _IN_PASSING)[:MAX_FORKS]
+    return [place for place in found if place in telling or (fault and place[1] is fault.site)]
+
+
+def story(d: Divergence, fault: Origin | None, blames_writer: bool, says: str) -> list[Location]:
+    write, read = d.write, d.read
+    shares = f"shares {format_bytes(read.layout.bytes)} with {name_of(_nearest_name(d.common))}"
+    places = [
+        at(site, role, shares if fault is not None and site is fault.site else "")
+        for _, site, role in _fork_places(d, fault)
+    ]
+    if write.how is How.UNKNOWN:
+        says = f"{says}; the write was not seen" if says else "the write was not seen"
+    else:
+        times = sum(past.site is write.site for past in d.allocation.log)
+        note = f"at least {times} times" if times > 1 and not blames_writer else ""
+        places.append(at(write.site, "written" if blames_writer else "changed", note, write.stack))
+    return [*places, at(read.site, "read", says, read.stack)]

@@ -1,0 +1,160 @@
+"""A kept value holds on to one autograd graph per step."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..._fixes import edits
+from ..._model.events import Backward, Keep, Observation, Operation
+from ..._model.source import Kind, Role, Site
+from ..._model.syntax import contains
+from ..._model.values import Sort, Value
+from ..._report.model import Finding
+from ..base import Rule, at
+
+# Additions that must be seen, with a backward between them and without.
+TRAINED, EVALUATED, EVALUATED_IN_ALL = 3, 6, 12
+
+
+@dataclass
+class Pile:
+    """The graphs that one statement has added to one value or container."""
+
+    term: Value
+    holder: str
+    first: int  # sequence number of the first graph's root
+    last: int
+    clock: int
+    counts: Counter[str]  # the rule's, at the last addition
+    trained: int = 0  # additions with a backward since the one before
+    evaluated: int = 0  # additions with a new batch's forward pass, and no backward
+
+    @property
+    def is_large(self) -> bool:
+        return self.trained >= TRAINED or self.evaluated >= EVALUATED
+
+
+def _node(value: Value) -> int | None:
+    edge = value.layout.edge if value.layout else None
+    return edge.number if edge and edge.kind == "node" else None
+
+
+class GraphRetained(Rule):
+    name = "graph-retained"
+    tensors_only = True
+    severity = "warning"
+
+    def __init__(self, run: Observation) -> None:
+        super().__init__(run)
+        self._piles: dict[Site, Pile] = {}
+        self._needed: set[Site] = set()
+        self._counts: Counter[str] = Counter()
+        self._totals: dict[Site, Value] = {}  # by store: the old value, on its way into the new
+        self._models: dict[Site, int] = {}
+
+    def operation(self, operation: Operation) -> None:
+        site, callee = operation.site, operation.callee
+        if callee and callee.is_module and operation.receiver:
+            model, again = operation.receiver.object_id, self._models.get(site)
+            is_batch = again == model and not any(v.requires_grad for v in operation.arguments)
+            self._counts.update(forward=1, batch=is_batch)
+            self._models[site] = model
+        if callee and not callee.observed and callee.package not in ("torch", "builtins", "numpy"):
+            for value in operation.inputs:
+                self._handed_over(value)
+        if site.kind is Kind.UPDATE and operation.name == "Add" and len(operation.inputs) == 2:
+            total, term = operation.inputs
+            newest = operation.sequence[1] if operation.sequence else None
+            self._summed(site, total, term, operation.result or total, None if operation.result else newest)
+        elif site.kind is Kind.OPERATOR and operation.result:
+            self._maybe_summed(operation, operation.result)
+
+    def _maybe_summed(self, operation: Operation, result: Value) -> None:
+        """`total = total + term`, with any factors on either."""
+        site, store = operation.site, operation.site.gate.sites[-1]
+        if store.kind not in (Kind.BIND, Kind.STORE_ATTRIBUTE, Kind.STORE_ITEM):
+            return
+        for value in operation.inputs:
+            if _node(value) is not None and value.site.text == store.text:
+                self._totals[store] = value
+        total = self._totals.pop(store, None) if site.role is Role.ASSIGNED else None
+        terms = [
+            v for v in operation.inputs if total and not contains(v.site.span, total.site.span)
+        ]
+        if total is not None and operation.name == "Add" and len(terms) == 1:
+            self._summed(site, total, terms[0], result)
+
+    def _summed(self, site: Site, total: Value, term: Value, result: Value, node: int | None = None) -> None:
+        if _node(term) is not None and result.sort is Sort.ARRAY:
+            pile = self._piles.get(site)
+            grows = pile is not None and _node(total) == pile.last
+            self._add(site, term, total.site.text, result, grows, node)
+
+    def keep(self, keep: Keep) -> None:
+        if keep.escapes and keep.site.role is Role.RETURNED:
+            self._handed_over(keep.value)
+        container = keep.container
+        term = next((array for array in keep.value.arrays() if _node(array) is not None), None)
+        if (
+            term is None
+            or container is None
+            or container.length is None
+            or container.type == "deque"
+        ):
+            return
+        held = (m for m in container.members if not m.key.startswith(keep.key or "\0"))
+        pile = self._piles.get(keep.site)
+        grows = pile is not None and any(_node(m) in (pile.first, pile.last) for m in held)
+        self._add(keep.site, keep.value, container.site.text, term, grows)
+
+    def _add(self, site: Site, term: Value, holder: str, newest: Value, grows: bool, node: int | None = None) -> None:
+        """`grows` says that the holder still has the graph that this statement added before."""
+        node, pile = node or _node(newest) or 0, self._piles.get(site)
+        if pile is None or not grows:
+            if pile is None or not pile.is_large:
+                clock = self.sampler.clock
+                self._piles[site] = Pile(term, holder, node, node, clock, self._counts.copy())
+            return
+        since = self._counts - pile.counts
+        is_scalar = newest.layout is not None and newest.layout.size == 1
+        if since["backward"]:
+            pile.trained += 1
+        elif since["forward" if is_scalar else "batch"]:
+            pile.evaluated += 1
+        if pile.trained + pile.evaluated and not pile.is_large:
+            self.sampler.look_closer(site)
+        pile.last, pile.counts = node, self._counts.copy()
+
+    def _handed_over(self, value: Value) -> None:
+        """Code that is not observed may call backward on it."""
+        nodes = [node for node in map(_node, value.arrays()) if node is not None]
+        for site, pile in self._piles.items():
+            if pile.first != pile.last and not pile.trained and any(n >= pile.last for n in nodes):
+                self._needed.add(site)
+
+    def backward(self, backward: Backward) -> None:
+        self._counts.update(backward=backward.accumulates)
+        for site, pile in self._piles.items():
+            # A backward through an earlier addition shows that the graphs were kept to be used.
+            if pile.first in backward.nodes and pile.first != pile.last:
+                self._needed.add(site)
+
+    def _may_be_needed(self, site: Site, pile: Pile) -> bool:
+        if site in self._needed or pile.trained:
+            return site in self._needed
+        unseen = not self.run.backwards_watched(pile.clock)
+        return unseen or self.sampler.executions(site) < EVALUATED_IN_ALL
+
+    def conclusions(self) -> Iterator[Finding]:
+        for site, pile in self._piles.items():
+            if not pile.is_large or self._may_be_needed(site, pile):
+                continue
+            term = pile.term.site
+            fix = edits.Fix(f"call .detach() on each tensor in `{term.text}`")
+            if pile.term.sort is Sort.ARRAY:
+                fix = edits.replace(term, f"{edits.operand(term)}.detach()")
+            note = f"it ran {self.sampler.executions(site):,} times, and no backward needs these graphs"
+            message = f"`{pile.holder}` holds the autograd graph of every step"
+            yield self.finding(site, message, [at(site, "kept", note)], fix)

@@ -1,0 +1,53 @@
+"""Data saved for backward was changed where autograd cannot see it."""
+
+from __future__ import annotations
+
+from ..._fixes import edits
+from ..._model.allocations import Notes
+from ..._model.events import Backward, Observation, Operation, Write
+from ..._model.origins import Link
+from ..._model.source import Kind, Site
+from ..base import Rule, at, changed_at
+
+
+class SilentGradCorruption(Rule):
+    name = "silent-grad-corruption"
+    tensors_only = True
+
+    def __init__(self, run: Observation) -> None:
+        super().__init__(run)
+        self._bridges = Notes[tuple[Site, str]]()
+
+    def wants(self, site: Site) -> bool:
+        return site.kind is not Kind.OPERATOR
+
+    def operation(self, operation: Operation) -> None:
+        """Remember the last bridge that gave the memory a second version counter."""
+        for source, result, *_ in operation.conversions:
+            if result.allocation is not None and result.allocation is source.allocation:
+                bridges = result.owner != source.owner or operation.name in ("numpy", "data")
+                if bridges and result.layout:
+                    self._bridges.put(result.allocation, (operation.site, result.layout.library))
+
+    def write(self, write: Write) -> None:
+        steps = write.target.lineage()
+        if any(step.link is Link.VIEW and step.site.name == "data" for step in steps):
+            self.sampler.look_closer(write.site)
+
+    def backward(self, backward: Backward) -> None:
+        # Backward ended without autograd's own error, so it saw none of these writes.
+        for saved in backward.saved:
+            if not saved.changed:
+                continue
+            past, bridge = saved.writes[0], self._bridges.get(saved.allocation)
+            shape = f"{saved.layout.dtype} {list(saved.layout.shape or ())}"
+            story = [
+                bridge and at(bridge[0], "shared", "autograd does not see writes across this"),
+                changed_at(past, len(saved.writes)),
+                at(backward.site, "backward", f"{saved.node} used the changed {shape} tensor"),
+            ]
+            fix = edits.Fix("make this write after backward, or to a copy")
+            if bridge and bridge[0].name != "data":
+                fix = edits.copy_at(*bridge)
+            message = "a tensor saved for backward was changed, so the gradients are wrong"
+            self.report(past.site, message, story, fix)

@@ -1,0 +1,1 @@
+"""Rules about code that is correct, but slower or larger than it needs to be."""

@@ -1,0 +1,184 @@
+"""A conversion raised: the cause, where it arose, and the call that works."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..._fixes import edits
+from ..._model import vocabulary as words
+from ..._model.events import Crash, Operation
+from ..._model.layout import Layout
+from ..._model.origins import Handle, Link, Origin
+from ..._model.source import Kind
+from ..._model.values import Sort, Value
+from ..base import Rule, at
+
+
+class Cause(NamedTuple):
+    """Recognised by words in the library's message. `{x}` stands for the source."""
+
+    signs: tuple[str, ...]
+    why: str
+    source: str = ""  # what to write in place of the source
+    call: str = ""  # or in place of the call
+    shows: Callable[[Layout], bool] | None = None  # true of the source since the cause arose
+
+
+def _reversed(layout: Layout) -> bool:
+    return any(step < 0 for step in layout.byte_strides or ())
+
+
+_CAUSES = (
+    Cause(
+        ("negative",),
+        "a stride is negative, and a tensor has no such stride",
+        "{x}.copy()",
+        shows=_reversed,
+    ),
+    Cause(
+        ("requires grad", "require gradient"),
+        "the tensor requires grad",
+        "{x}.detach()",
+        shows=lambda a: bool(a.requires_grad),
+    ),
+    Cause(
+        ("device type tensor",),
+        "the tensor is not on the CPU",
+        "{x}.cpu()",
+        shows=lambda a: a.device != "cpu",
+    ),
+    Cause(("conjugate bit",), "the tensor is a lazy conjugate", "{x}.resolve_conj()"),
+    Cause(
+        ("BFloat16",), "NumPy has no bfloat16", "{x}.float()", shows=lambda a: a.dtype == "bfloat16"
+    ),
+    Cause(
+        ("byte order",),
+        "the bytes are not in this machine's order",
+        '{x}.astype({x}.dtype.newbyteorder("="))',
+        shows=lambda a: (a.dtype or "")[:1] in "<>",
+    ),
+    Cause(
+        ("not a multiple of the element",), "a stride is no whole number of elements", "{x}.copy()"
+    ),
+    Cause(
+        ("numpy.object_",),
+        "the array holds Python objects",
+        "{x}.astype(float)",
+        shows=lambda a: a.dtype == "object",
+    ),
+    Cause(
+        ("view size is not compatible",),
+        "the strides cannot be viewed in that shape",
+        "{x}.contiguous()",
+        shows=lambda a: not a.contiguous,
+    ),
+    Cause(
+        ("not C-contiguous", "must be contiguous"),
+        "the array is not contiguous",
+        "{x}.copy()",
+        shows=lambda a: not a.contiguous,
+    ),
+    Cause(
+        ("readonly", "read-only"),
+        "the source is read-only",
+        "{x}.copy()",
+        shows=lambda a: a.writable is False,
+    ),
+    Cause(("graph leaves",), "only a leaf tensor can be deep-copied", call="{x}.detach().clone()"),
+    Cause(
+        ("expected np.ndarray",),
+        "from_numpy takes only a NumPy array",
+        call="{torch}.as_tensor({x})",
+    ),
+    Cause(
+        ("one element tensors",),
+        "the list holds tensors with several elements",
+        call="{torch}.stack({x})",
+    ),
+    Cause(
+        ("expected sequence of length", "inhomogeneous"),
+        "the rows differ in length: pad them to one length first",
+    ),
+    Cause(
+        ("floating point and complex", "floating point dtype"),
+        "only floating-point tensors take gradients: give a float dtype",
+    ),
+)
+
+
+def _source(operation: Operation) -> Value | None:
+    receiver = operation.receiver
+    if receiver is not None and receiver.sort is Sort.ARRAY:
+        return receiver
+    return operation.arguments[0] if operation.arguments else None
+
+
+def _arose(source: Value, shows: Callable[[Layout], bool] | None) -> Origin | None:
+    """The earliest step since which the source has had the offending property."""
+    found = None
+    for step in source.lineage() if shows else ():
+        if step.layout is not None and shows and not shows(step.layout):
+            break
+        if not isinstance(step, Handle) and step.link is not Link.RETURN:
+            found = step
+    return found
+
+
+class FailedConversion(Rule):
+    name = "failed-conversion"
+
+    def crash(self, crash: Crash) -> None:
+        operation, site = crash.operation, crash.operation.site
+        callee, source = operation.callee, _source(operation)
+        said = f"{crash.error}: {crash.message.splitlines()[0][:160] if crash.message else ''}"
+        torch = edits.module_name(site, "torch")
+        if (
+            site.kind is Kind.STORE_ITEM
+            and "can't assign a" in crash.message
+            and operation.arguments
+        ):
+            stored = operation.arguments[0].site
+            fix = edits.replace(stored, f"{torch}.as_tensor({stored.code})", needs="torch")
+            message = f"`{stored.text}` must be a tensor before it can be stored in one"
+            self.report(site, message, [at(site, "raised", said)], fix)
+            return
+        if source is None or callee is None:
+            return
+        converts = words.is_conversion(callee) or callee.name in ("asarray", "to_dlpack")
+        cause = next((c for c in _CAUSES if any(sign in crash.message for sign in c.signs)), None)
+        hidden = cause is not None and "numpy()" in crash.message and not callee.observed
+        if not converts and not hidden:
+            return
+        if hidden and cause and cause.shows:  # a library converted one of its arguments
+            showing = (v for v in operation.inputs if v.layout and cause.shows(v.layout))
+            source = next(showing, source)
+        if words.is_legacy_constructor(callee) and operation.keywords.keys() - {"device"}:
+            why = f"`torch.{callee.name}` takes no `{next(iter(operation.keywords))}`"
+            fix = edits.replace(
+                site, f"{torch}.tensor{site.code[site.code.index('(') :]}", needs="torch"
+            )
+        elif cause is not None:
+            why, names = cause.why, {"x": edits.operand(source.site), "torch": torch}
+            fix = edits.Fix(cause.why.partition(": ")[2])
+            if cause.call:
+                fix = edits.replace(site, cause.call.format(**names))
+            elif cause.source and source.sort is Sort.ARRAY:
+                fix = edits.replace(source.site, cause.source.format(**names))
+            elif cause.source:
+                each = cause.source.format(x="item")
+                fix = edits.replace(source.site, f"[{each} for item in {source.site.code}]")
+        elif callee.name in words.RESHAPES | words.JOINS | words.GATHERS or callee.name == "view":
+            return  # a wrong shape, which the error itself explains
+        else:
+            why, fix = (
+                "the library refused it",
+                edits.Fix("see which calls take it: tensorshare matrix"),
+            )
+        step = _arose(source, cause.shows if cause else None)
+        story = [
+            at(step.site, "arose", why) if step and step.site.statement != site.statement else None,
+            at(site, "raised", said, self.run.stack()),
+        ]
+        message = f"`{source.site.text}` could not be converted: {why.partition(': ')[0]}"
+        self.report(site, message, story, fix)

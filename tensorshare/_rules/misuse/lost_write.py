@@ -1,0 +1,166 @@
+"""A write went into a copy that nothing reads."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from ..._fixes import edits
+from ..._model import syntax
+from ..._model import vocabulary as words
+from ..._model.allocations import How
+from ..._model.events import Observation, Operation, Write
+from ..._model.origins import Handle, Link, Origin
+from ..._model.source import Kind, Role, Site, span_of
+from ..._model.values import Sort
+from ..base import Rule, at
+
+_ELSEWHERE = (Link.RETURN, Link.ITEM, Link.KEEP)  # somebody else may hold the copy
+_LOOKS = words.listed("shape size ndim dim numel stride strides dtype device base flags len")
+_WRITING_MODULES = words.listed("init np numpy random")
+
+
+def _is_written_at(node: Any, tree: syntax.Tree) -> bool:
+    """Whether a mention of a name only leads to a write, or to a look at metadata."""
+    for parent in tree.ancestors(node):
+        if isinstance(parent, ast.Subscript) and parent.value is node:
+            if isinstance(parent.ctx, ast.Store):
+                return True
+        elif isinstance(parent, ast.Attribute):
+            if parent.attr in _LOOKS:
+                return True
+        elif isinstance(parent, ast.Call):
+            name = getattr(parent.func, "attr", None) or getattr(parent.func, "id", "")
+            marked = name.endswith("_") and not name.endswith("__")
+            in_place = marked or name in words.FILLERS or name in words.UPDATERS
+            is_function = bool(syntax.words_in(parent.func) & _WRITING_MODULES)
+            is_target = parent.func is node or (is_function and parent.args[:1] == [node])
+            if name in _LOOKS:
+                return True
+            if is_target and in_place and isinstance(tree.parents[parent], ast.Expr):
+                return True
+            if parent.func is not node or not (
+                in_place or name in words.RESHAPES or name == "view"
+            ):
+                return False
+        else:
+            return False
+        node = parent
+    return False
+
+
+def _only_written(handle: Handle, write: Write, passed_on: list[Site]) -> bool:
+    """Whether the text leaves no way to read this name after the write."""
+    tree, site = syntax.tree_of(handle.site.source), handle.site
+    if not handle.is_attribute and not site.local and site.function != "<module>":
+        return False
+    if not site.local and not site.source.is_main:
+        return False  # another file may read it
+    loops = [span_of(node) for node in syntax.around(write.site) if isinstance(node, syntax.LOOPS)]
+    repeats = [loop for loop in loops if not syntax.contains(loop, site.span)]
+    same_function = site.source is write.site.source and site.function == write.site.function
+    for node in syntax.mentions(site, is_attribute=handle.is_attribute):
+        span = span_of(node)
+        earlier = same_function and site.local == bool(site.function != "<module>")
+        earlier = earlier and not handle.is_attribute and span[2:] <= write.site.statement[2:]
+        earlier = earlier and span[:2] >= site.span[:2]
+        if earlier and not any(syntax.contains(loop, span) for loop in repeats):
+            continue
+        if syntax.contains(write.site.statement, span) and same_function:
+            continue
+        if not _is_written_at(node, tree) and not any(
+            syntax.contains(s.span, span) for s in passed_on
+        ):
+            return False
+    return True
+
+
+class LostWrite(Rule):
+    name = "lost-write"
+
+    def __init__(self, run: Observation) -> None:
+        super().__init__(run)
+        self._judged: set[tuple[Site, Site]] = set()
+
+    def write(self, write: Write) -> None:
+        site, target = write.site, write.target
+        if site.kind is Kind.CALL and not _goes_nowhere(site):
+            return
+        if target.origin is None or write.how is How.HIDDEN:
+            return
+        root = target.origin.root
+        if target.layout and target.layout.library == "pandas" and target.temporary:
+            if site.kind is not Kind.CALL and target.site.kind is Kind.SUBSCRIPT:
+                self._report(write, target.origin, "pandas gives each selection its own data")
+            return
+        if write.changed is False or root.copied is None or root.copied.layout.library == "python":
+            return
+        if (site, root.site) in self._judged:
+            return
+        self._judged.add((site, root.site))
+        handles = target.handles()
+        if root.copied.explicit and (handles or root.site.name != "flatten"):
+            if root.site.name not in ("flatten", "tensor", "array") or not handles:
+                return
+        if root.copied.ownerless or root.copied.layout.dtype == "object":
+            return
+        views = [step.site for step in target.lineage() if step.link in (Link.VIEW, Link.CALL)]
+        if any(step.link in _ELSEWHERE or step.guessed for step in target.lineage()):
+            return
+        if all(_only_written(handle, write, views) for handle in handles):
+            self._report(write, root, root.copied.reason)
+
+    def _report(self, write: Write, copy: Origin, why: str) -> None:
+        source = (
+            copy.copied.site.text if copy.copied else copy.site.target and copy.site.target.text
+        )
+        story = [
+            at(copy.site, "copied", f"`{copy.site.text}` is a copy: {why}"),
+            at(write.site, "written", "nothing reads the copy afterwards", write.stack),
+        ]
+        message = f"the write went into a copy, and `{source}` stayed as it was"
+        self.report(write.site, message, story, _fix(write, copy, str(source)))
+
+    def wants(self, site: Site) -> bool:
+        return site.kind is Kind.STORE_ITEM
+
+    def operation(self, operation: Operation) -> None:
+        """`module.state_dict()[key] = value` changes a dict that is dropped at once."""
+        holder = operation.receiver
+        if holder and holder.sort is Sort.CONTAINER:
+            if holder.temporary and holder.site.kind is Kind.CALL and operation.arguments:
+                site, value = operation.site, operation.arguments[0].site
+                note = f"`{holder.site.text}` makes a new {holder.type} each time"
+                fix = edits.replace(site, f"{site.code}.copy_({value.code})", span=site.statement)
+                message = f"the entry was replaced in a temporary {holder.type}"
+                self.report(site, message, [at(site, "written", note)], fix)
+
+
+def _goes_nowhere(call: Site) -> bool:
+    while call.parent is not None and call.parent.target is call and call.parent.name.endswith("_"):
+        call = call.parent
+    return call.role is Role.DISCARDED
+
+
+def _fix(write: Write, copy: Origin, source: str) -> edits.Fix:
+    site, made = write.site, copy.site
+    store = site.target if site.kind is Kind.UPDATE else site
+    chained = made.kind is Kind.SUBSCRIPT and store is not None and store.target is made
+    if chained and store and store.index and made.index and made.target:
+        first, second = made.index.code, store.index.code
+        if write.layout.library == "pandas":
+            rows, columns = (
+                (second, first) if isinstance(made.index.literal, str) else (first, second)
+            )
+            return edits.replace(store, f"{edits.operand(made.target)}.loc[{rows}, {columns}]")
+        if second.startswith(":,"):
+            return edits.replace(store, f"{made.target.code}[{first},{second[2:]}]")
+    if site.kind is Kind.CALL and site.target is made and made.kind is Kind.SUBSCRIPT:
+        if write.layout.library == "torch":
+            return edits.replace(site, f"{made.code} = {site.code}")
+    name = write.target.site.text
+    if made.kind is Kind.SUBSCRIPT and write.target.handles():
+        return edits.Fix(f"{made.text} = {name}  # afterwards, to store the copy back")
+    if made.name in words.RESHAPES and write.layout.library == "numpy" and write.index:
+        return edits.replace(made, f"{source}.flat")
+    return edits.Fix(f"index `{source}` itself in one step, or store `{name}` back afterwards")

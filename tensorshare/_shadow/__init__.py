@@ -1,0 +1,1 @@
+"""Shadow memory: allocations, their tags and writes, and the divergences between them."""

@@ -1,0 +1,117 @@
+"""The log of writes, and which of them a reference would have missed had every fork copied.
+
+Had each fork copied, a reference would hold what was written through its own tag, and what each
+tag above it wrote before the next fork down was made. Those writes are **visible** to it. Any other
+write to its bytes is one that it would have missed, unless a visible store has replaced them since.
+"""
+
+from __future__ import annotations
+
+from .._model.allocations import Allocation, How, Past
+from .._model.events import Coverage
+from .._model.layout import Layout
+from .._model.origins import Origin
+from .._model.overlap import byte_mask, is_dense, overlaps
+
+MAX_LOG = 24
+MAX_MASK_BYTES = 1 << 16
+_FOR_EVER = 1 << 62
+
+
+def append(allocation: Allocation, past: Past) -> None:
+    log = allocation.log
+    tag = past.origin.tag or past.origin
+    if not log or tag.checked >= log[-1].clock:
+        tag.checked = past.clock
+    for step in past.origin.lineage():
+        step.wrote_at = past.clock
+    if len(log) >= MAX_LOG:
+        # A busy statement must not push out the one write of another.
+        sites = [old.site for old in log]
+        gone = next((n for n, site in enumerate(sites) if site in sites[n + 1 :]), 0)
+        log = log[:gone] + log[gone + 1 :]
+    allocation.log = (*log, past)
+    allocation.written += 1
+    allocation.watched = True
+
+
+def skipped_writer(allocation: Allocation, since: int, coverage: Coverage) -> Past | None:
+    """The statement that explains a change nobody was seen to make, if only one does."""
+    latest = {past.site: past for past in allocation.log if past.how is not How.UNKNOWN}
+    skipped = [
+        past
+        for past in latest.values()
+        if past.how is How.STEP or not coverage.watched(past.site, since)
+    ]
+    writers = {
+        None if past.how is How.STEP else (past.origin.tag or past.origin).site for past in skipped
+    }
+    if len(writers) != 1:
+        return None
+    past = max(skipped, key=lambda past: past.clock)
+    return past._replace(origin=allocation.home) if past.how is How.STEP else past
+
+
+def missed(
+    allocation: Allocation, origin: Origin, layout: Layout, after: int, coverage: Coverage
+) -> list[Past]:
+    """The writes since `after` that a read of these bytes would not have seen, latest first."""
+    visible_until, known_since = _view_from(origin)
+    found = []
+    stores: list[Past] = []
+    for past in reversed(allocation.log):
+        if past.clock <= max(after, known_since):
+            break
+        if past.clock <= visible_until.get(past.origin.tag or past.origin, 0):
+            if past.how is How.STORE and past.exact:
+                stores.append(past)
+        elif past.changed is not False and overlaps(past.layout, layout):
+            if not _is_replaced(allocation, past.layout, layout, stores):
+                found.append(past)
+    return [
+        past for past in found if not _may_be_replaced(allocation, past, visible_until, coverage)
+    ]
+
+
+def _view_from(origin: Origin) -> tuple[dict[Origin, int], int]:
+    """Until when each tag's writes are visible, and the time before which nothing is known."""
+    visible_until = {}
+    until = _FOR_EVER
+    for step in origin.lineage():
+        if step.tag is None:
+            visible_until[step] = until
+            if step.guessed:
+                return visible_until, step.clock
+            if not step.follows:
+                until = step.clock
+    return visible_until, 0
+
+
+def _is_replaced(allocation: Allocation, written: Layout, read: Layout, stores: list[Past]) -> bool:
+    if not stores:
+        return False
+    if allocation.size > MAX_MASK_BYTES:
+        return any(_covers(past.layout, part) for past in stores for part in (written, read))
+    left = byte_mask(written, allocation.start) & byte_mask(read, allocation.start)
+    for past in stores:
+        left &= ~byte_mask(past.layout, allocation.start)
+    return not left
+
+
+def _covers(outer: Layout, inner: Layout) -> bool:
+    (low, high), (inner_low, inner_high) = outer.extent, inner.extent
+    encloses = low <= inner_low and inner_high <= high and is_dense(outer)
+    return encloses or outer.region == inner.region
+
+
+def _may_be_replaced(
+    allocation: Allocation, write: Past, visible_until: dict[Origin, int], coverage: Coverage
+) -> bool:
+    """The reader's side is known to refill this memory, and sampling has skipped that since."""
+    return any(
+        past.how is How.STORE
+        and past.site is not write.site
+        and visible_until.get(past.origin.tag or past.origin, 0) > write.clock
+        and not coverage.watched(past.site, write.clock)
+        for past in allocation.log
+    )
