@@ -14,8 +14,8 @@ from playwright.sync_api import sync_playwright
 from tabulate import tabulate
 
 from tensorshare import compare, sharing
-from tensorshare._report import html
 from tensorshare._advice import catalogue, matrix
+from tensorshare._report import html
 
 REPORT = json.loads((Path(__file__).parent.parent / "tests/saved/format-1.json").read_text())
 

@@ -61,7 +61,9 @@ def started(folder, *arguments):
     """A running Python, which is killed at the end of the block whatever happened in it."""
     command = [sys.executable, *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=folder, text=True, preexec_fn=_default_signals, **pipes) as process:
+    with subprocess.Popen(
+        command, cwd=folder, text=True, preexec_fn=_default_signals, **pipes
+    ) as process:
         try:
             yield process
         finally:

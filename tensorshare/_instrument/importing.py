@@ -66,7 +66,7 @@ def _tree_compiled_by(loader: SourceFileLoader, source: Source) -> ast.Module:
                 compiled[result] = given
             return result
 
-        builtins.compile = watched
+        builtins.compile = watched  # type: ignore[assignment]
         try:
             code = loader.source_to_code(source.content, source.filename)
         finally:

@@ -40,7 +40,8 @@ BUILTIN_CONVERSIONS = listed("bytes bytearray memoryview list tuple float int ar
 PLAIN_PACKAGES = listed("builtins copy array")
 
 METADATA = listed(
-    """dtype device flags base strides itemsize nbytes size dim ndimension numel nelement stride storage_offset data_ptr const_data_ptr
+    """dtype device flags base strides itemsize nbytes size dim ndimension numel nelement stride
+    storage_offset data_ptr const_data_ptr
     element_size untyped_storage storage get_device buffer_info shares_memory may_share_memory
     shape ndim result_type iscomplexobj isscalar register_buffer register_parameter register_hook
     retain_grad new setflags len id type isinstance hasattr getattr setattr callable zip enumerate
@@ -75,7 +76,9 @@ ACCUMULATORS = listed(
     """Add Sub add_ sub_ addcmul_ addcdiv_ lerp_ index_add_ at _foreach_add_ _foreach_sub_
     _foreach_addcmul_ _foreach_addcdiv_ _foreach_lerp_ _foreach_maximum_"""
 )
-BLANKS = listed("zeros ones full empty zeros_like ones_like full_like empty_like new_zeros new_empty")
+BLANKS = listed(
+    "zeros ones full empty zeros_like ones_like full_like empty_like new_zeros new_empty"
+)
 TAKERS = listed("get get_nowait pop popleft")
 COPIERS = listed("copy_ copyto load_state_dict set_weights set_ _foreach_copy_")
 KEEPING_FUNCTIONS = listed("heappush heappushpop heapreplace insort insort_left insort_right")

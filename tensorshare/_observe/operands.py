@@ -43,9 +43,11 @@ def as_input(
     elif value.sort is Sort.CONTAINER and not value.members and kind is not Kind.STORE_ATTRIBUTE:
         stored = execution.values.get(parent.arguments[0]) if parent.arguments else None
         gets_arrays = stored is not None and (stored.arrays() or value.temporary)
-        if kind is not Kind.SUBSCRIPT and kind is not Kind.STORE_ITEM:
-            containers.open_up(state, value, obj)
-        elif gets_arrays or value.object_id in state.tags.histories:
+        if (
+            (kind is not Kind.SUBSCRIPT and kind is not Kind.STORE_ITEM)
+            or gets_arrays
+            or value.object_id in state.tags.histories
+        ):
             containers.open_up(state, value, obj)
 
 

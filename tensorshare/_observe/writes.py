@@ -22,7 +22,8 @@ _WRITING_PACKAGES = ("torch", "numpy", "random", "_io", "socket")
 _HARMLESS_PACKAGES = ("builtins", "copy", "math", "collections", "itertools", "tensorshare")
 _SAME_ELEMENTS = ("data", "T", "real", "imag")
 _GATHERING_WRITERS = words.listed(
-    "index_copy_ index_fill_ index_put_ scatter_ put_ put put_along_axis fill_diagonal fill_diagonal_"
+    """index_copy_ index_fill_ index_put_ scatter_ put_ put put_along_axis fill_diagonal
+    fill_diagonal_"""
 )
 
 
@@ -261,7 +262,7 @@ def measure(state: State, started: Started) -> None:
 
 
 def note_version(started: Started, result: Value) -> None:
-    """A layer that gives its input back may have written without changing it. Autograd counts that."""
+    """A layer that gives its input back may have written and changed nothing. Autograd counts it."""
     operation = started.operation
     for array in () if operation.writes else started.suspected:
         if array.object_id == result.object_id and array.version != result.version and array.layout:

@@ -27,7 +27,7 @@ def new_main(folder: str | None, argv: list[str], command: list[str]) -> ModuleT
     main = ModuleType("__main__")
     main.__dict__["__builtins__"] = builtins
     if sys.version_info < (3, 14):  # later versions make them on demand, which this would stop
-        main.__dict__["__annotations__"] = {}
+        main.__annotations__ = {}
     own = sys.modules["__main__"]
     _earlier_mains.append(own)
     # Python put the tool's folder first, unless `-m` found the working folder deleted.

@@ -1,4 +1,4 @@
-"""Writes to the standard error that the process began with, whatever the program did to it since."""
+"""Writes to the standard error that the process began with, whatever has become of it since."""
 
 from __future__ import annotations
 
@@ -58,10 +58,9 @@ class Terminal:
         descriptor = self._descriptor()
         if descriptor is None:
             return "it is closed"
-        options = {"encoding": self._encoding, "errors": "backslashreplace"}
         try:
-            with open(descriptor, "w", closefd=False, **options) as out:  # type: ignore[call-overload]
-                out.write(text)
+            with open(descriptor, "wb", closefd=False) as out:
+                out.write(text.encode(self._encoding, "backslashreplace"))
         except OSError as error:
             return error.strerror or str(error)
         return None

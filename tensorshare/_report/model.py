@@ -73,7 +73,7 @@ def primary(finding: Finding) -> Location:
     return finding["locations"][finding.get("primary", 0)]
 
 
-def finding_key(finding: Finding) -> tuple[Any, ...]:
+def finding_key(finding: Finding) -> object:
     place = primary(finding)
     return finding["rule"], place["file"], place["line"], place.get("column", 0)
 

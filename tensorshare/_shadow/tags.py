@@ -150,7 +150,9 @@ class Tags:
             value.allocation.home = fresh
         return fresh
 
-    def store(self, place: tuple[int, object], site: Site, value: Value, link: Link, packed: bool = False) -> Handle:
+    def store(
+        self, place: tuple[int, object], site: Site, value: Value, link: Link, packed: bool = False
+    ) -> Handle:
         """Put an array in an attribute or a container."""
         handle = self.fork(link, site, value, packed)
         handle.holder = place[0]

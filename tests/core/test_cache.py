@@ -83,7 +83,7 @@ def test_its_size_is_bounded(tmp_path, monkeypatch):
 
 
 def test_a_first_call_cannot_be_told_from_a_later_one(tmp_path):
-    library = '''
+    library = """
         from __future__ import annotations
         import functools, sys, traceback, types, warnings, weakref
         import numpy as np
@@ -112,7 +112,7 @@ def test_a_first_call_cannot_be_told_from_a_later_one(tmp_path):
                 def name(self, *, __hidden=1): return super().name(), __hidden, (lambda: 0).__qualname__
         def pieces(a):
             yield a[1:]
-    '''
+    """
     write(tmp_path, library, "library.py")
     program = """
         import inspect, traceback, warnings

@@ -11,9 +11,9 @@ from tensorshare._backends import dlpack
 from tensorshare._model.layout import Layout
 from tensorshare._model.verdicts import memory_verdict
 
-new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
-    ("PyCapsule_New", ctypes.pythonapi)
-)
+new_capsule = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+)(("PyCapsule_New", ctypes.pythonapi))
 VERSIONED = b"dltensor_versioned"
 
 
@@ -36,15 +36,21 @@ def layout(obj):
 
 
 def on(device, allocation, offset=0):
-    return Layout("T", "torch", device, "uint8", (4096,), (1,), 1, allocation + offset, allocation, 8192)
+    return Layout(
+        "T", "torch", device, "uint8", (4096,), (1,), 1, allocation + offset, allocation, 8192
+    )
 
 
-@pytest.mark.parametrize(("kind", "device"), [(1, "cpu"), (2, "cuda:1"), (10, "cuda:1"), (14, "xpu:1")])
+@pytest.mark.parametrize(
+    ("kind", "device"), [(1, "cpu"), (2, "cuda:1"), (10, "cuda:1"), (14, "xpu:1")]
+)
 def test_dlpack_devices_have_torchs_names(kind, device):
     assert layout(Producer(device=kind)).device == device
 
 
-@pytest.mark.parametrize(("code", "dtype"), [(6, "bool"), (10, "float8_e4m3fn"), (12, "float8_e5m2")])
+@pytest.mark.parametrize(
+    ("code", "dtype"), [(6, "bool"), (10, "float8_e4m3fn"), (12, "float8_e5m2")]
+)
 def test_dlpack_types_of_one_byte(code, dtype):
     found = layout(Producer(code=code, bits=8))
     assert (found.dtype, found.bytes) == (dtype, 4)

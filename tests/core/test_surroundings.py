@@ -193,6 +193,8 @@ def test_finished_children_are_merged_one_at_a_time(tmp_path):
         tracemalloc.start()
     """
     write(tmp_path, program + "    # " + "x" * 200_000)
-    few, many = (json.loads(shell(tmp_path, f"{TOOL} explain program.py {n}").stdout) for n in (5, 40))
+    few, many = (
+        json.loads(shell(tmp_path, f"{TOOL} explain program.py {n}").stdout) for n in (5, 40)
+    )
     assert (few[1], many[1]) == (5, 40)
     assert many[0] < 1.5 * few[0]

@@ -94,7 +94,11 @@ def test_another_import_hook_takes_effect_and_its_module_is_observed(tmp_path, t
 
 
 def test_an_imported_function_compiles_before_its_first_call(tmp_path):
-    write(tmp_path, "def tail(x, by=1):\n    return x[1:] * by\ndef outer(x):\n    return tail(x)", "library.py")
+    write(
+        tmp_path,
+        "def tail(x, by=1):\n    return x[1:] * by\ndef outer(x):\n    return tail(x)",
+        "library.py",
+    )
     program = """
         import numba, numpy as np, torch, library
         print(numba.njit(library.tail)(np.ones(3), 2))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._model.divergences import Divergence, forks
 from ..._model.origins import Handle, Link, Origin
-from ..._model.source import Kind, Role
+from ..._model.source import Role
 
 RECEIVERS = ("self", "cls")
 

@@ -69,15 +69,16 @@ def kept_as_the_best(d: Divergence) -> bool:
         if any(own.site is step.site for own in d.writer):
             continue  # the name that writes, from another call or pass
         block = syntax.ordering_block(step.site)
-        inside = block and step.site.source is d.read.site.source
-        if (block or step.again) and not (inside and syntax.contains(block, d.read.site.span)):
+        same_file = step.site.source is d.read.site.source
+        read_there = same_file and block is not None and syntax.contains(block, d.read.site.span)
+        if (block or step.again) and not read_there:
             return True
     return False
 
 
 def both_sides_update(d: Divergence) -> bool:
     writers, readers = forks(d.writer), forks(d.reader)
-    if not writers and not readers or d.write.how is not How.UPDATE:
+    if (not writers and not readers) or d.write.how is not How.UPDATE:
         return False
     whole = d.write.layout.region == d.read.layout.region
     if not (whole and writers and readers and readers[0].wrote_at > d.write.clock):

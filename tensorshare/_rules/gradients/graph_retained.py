@@ -67,7 +67,9 @@ class GraphRetained(Rule):
         if site.kind is Kind.UPDATE and operation.name == "Add" and len(operation.inputs) == 2:
             total, term = operation.inputs
             newest = operation.sequence[1] if operation.sequence else None
-            self._summed(site, total, term, operation.result or total, None if operation.result else newest)
+            self._summed(
+                site, total, term, operation.result or total, None if operation.result else newest
+            )
         elif site.kind is Kind.OPERATOR and operation.result:
             self._maybe_summed(operation, operation.result)
 
@@ -86,7 +88,9 @@ class GraphRetained(Rule):
         if total is not None and operation.name == "Add" and len(terms) == 1:
             self._summed(site, total, terms[0], result)
 
-    def _summed(self, site: Site, total: Value, term: Value, result: Value, node: int | None = None) -> None:
+    def _summed(
+        self, site: Site, total: Value, term: Value, result: Value, node: int | None = None
+    ) -> None:
         if _node(term) is not None and result.sort is Sort.ARRAY:
             pile = self._piles.get(site)
             grows = pile is not None and _node(total) == pile.last
@@ -109,7 +113,15 @@ class GraphRetained(Rule):
         grows = pile is not None and any(_node(m) in (pile.first, pile.last) for m in held)
         self._add(keep.site, keep.value, container.site.text, term, grows)
 
-    def _add(self, site: Site, term: Value, holder: str, newest: Value, grows: bool, node: int | None = None) -> None:
+    def _add(
+        self,
+        site: Site,
+        term: Value,
+        holder: str,
+        newest: Value,
+        grows: bool,
+        node: int | None = None,
+    ) -> None:
         """`grows` says that the holder still has the graph that this statement added before."""
         node, pile = node or _node(newest) or 0, self._piles.get(site)
         if pile is None or not grows:
