@@ -138,6 +138,22 @@ def leaves(tensors: list[Any]) -> list[Any]:
     return found + [t for t in tensors if _requires_grad(t) and grad_fn(t) is None]
 
 
+def parents(tensor: Any) -> frozenset[int]:
+    """The `Edge.number` of each tensor that this one was computed from. Raises TooDeep."""
+    node = grad_fn(tensor)
+    found = [parent for parent, _ in _parents(node)] if node is not None else []
+    return frozenset(
+        identity(parent.variable) if type(parent) is Accumulate else sequence_of(parent)
+        for parent in found
+    )
+
+
+def inside_function() -> bool:
+    """The `forward` of an autograd.Function is running, with both modes of gradient off."""
+    both_off = not torch.is_grad_enabled() and not torch._C._is_fwd_grad_enabled()
+    return both_off and not torch.is_inference_mode_enabled()
+
+
 def saved_tensors(node: Node) -> Iterator[tuple[str, Any]]:
     """What a node saved for backward.
 

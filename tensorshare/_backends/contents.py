@@ -76,6 +76,18 @@ def fingerprint(layout: Layout, wanted: int = 32) -> int | None:
     return None if content is None else zlib.crc32(content)
 
 
+def checksum(layout: Layout) -> int | None:
+    """Of every byte that a layout covers."""
+    if not _is_readable(layout):
+        return None
+    total = 0
+    for chunk in chunks(layout):
+        if chunk is None:
+            return None
+        total = zlib.crc32(chunk, total)
+    return total
+
+
 def chunks(layout: Layout) -> Iterator[bytes | None]:
     """Every byte that a layout covers, a piece at a time. None for a piece that is gone."""
     low, high = layout.extent

@@ -86,6 +86,40 @@ class Leaf(NamedTuple):
     version: int | None
 
 
+class Model(NamedTuple):
+    """A module that is part of no other, as one statement left it."""
+
+    identity: int
+    name: str
+    site: Site
+    parameters: dict[str, Slot]  # by their paths, so a tied one is here more than once
+    copied: bool  # the statement put in an explicit copy
+
+
+class Slot(NamedTuple):
+    identity: int
+    memory: tuple[int, int]  # the storage, and the offset in it
+    shape: tuple[int, ...]
+    trainable: bool
+
+
+class Repeat(NamedTuple):
+    """One layer or parameter was put in a container several times by one expression."""
+
+    site: Site
+    identities: frozenset[int]
+    times: int
+
+
+class Buffer(NamedTuple):
+    """A module's buffer, or other tensor attribute, that has an autograd graph."""
+
+    name: str
+    allocation: Allocation | None
+    node: int
+    holds_earlier: bool  # its graph includes the one that it had at the last look
+
+
 class Saved(NamedTuple):
     """A tensor saved for backward, and the writes to its bytes since."""
 
@@ -104,6 +138,7 @@ class Backward(NamedTuple):
     leaves: dict[int, Leaf]
     saved: list[Saved]
     accumulates: bool  # backward() proper, not autograd.grad or create_graph
+    buffers: list[Buffer]
 
 
 class Step(NamedTuple):
@@ -164,6 +199,9 @@ class Observation(Protocol):
     def fingerprint(self, layout: Layout) -> int | None:
         """Of the elements as they are now."""
 
+    def digest(self, layout: Layout) -> int | None:
+        """The same, of every byte."""
+
     def backwards_watched(self, since: int) -> bool:
         """Every backward pass since then was inspected."""
 
@@ -191,6 +229,11 @@ class Listener:
         """Described before it ran, and told once it has ended without an error."""
 
     def step(self, step: Step) -> None: ...
+
+    def model(self, model: Model) -> None:
+        """It is new, or its parameters are not those that it had."""
+
+    def repeat(self, repeat: Repeat) -> None: ...
 
     def dangling(self, dangling: Dangling) -> None: ...
 

@@ -50,6 +50,20 @@ class Copied(NamedTuple):
     explicit: bool  # by a call that always copies
 
 
+class Cause(enum.StrEnum):
+    """What ended a path in the autograd graph, as the report words it."""
+
+    DETACH = "detach()"
+    DATA = ".data"
+    NUMBER = "a conversion to Python numbers"
+    NUMPY = "a conversion to NumPy"
+    NEW_TENSOR = "a new tensor or Parameter"
+    NO_GRAD = "no_grad"
+    FUNCTION = "an autograd.Function"
+    CHECKPOINT = "a reentrant checkpoint"
+    DISCRETE = "an integer or boolean result"
+
+
 class Cut(NamedTuple):
     """A step that a value has come through, and that backward cannot cross."""
 
@@ -57,10 +71,19 @@ class Cut(NamedTuple):
     source: Site
     edge: Edge | None
     leaves: frozenset[int]  # the trainable tensors behind the source
-    explicit: bool  # only detach() or no_grad so far: cutting is all that these do
-    from_container: bool
+    cause: Cause
+    from_container: bool = False
+    parents: frozenset[int] = frozenset()  # the `Edge.number` of what the source was made from
+    switch: Site | None = None  # the `no_grad()` that it ran under
     left_torch: bool = False
     added: bool = False  # it is now a constant term of a differentiable scalar
+    mixed: bool = False  # it has also gone into a differentiable value, as a weight or a target
+
+    @property
+    def explicit(self) -> bool:
+        """Cutting is all that it does, or cannot come as a surprise."""
+        plain = Cause.DETACH, Cause.NO_GRAD, Cause.FUNCTION, Cause.DISCRETE
+        return self.cause in plain and not self.left_torch
 
 
 class Gives(enum.IntEnum):

@@ -17,6 +17,7 @@ _LEAVES = (ast.Return, ast.Continue)
 _SIZES = {"len", "shape", "size", "ndim"}
 _WRITES = re.compile(r"in[- ]?place|overwrit|\bmutat|\b(is|are|be) modified|\bmodifies", re.I)
 _HEDGES = re.compile(r"\b(not|never|if|whether|unless|without)\b", re.I)
+_LIKENESS = re.compile("close|equal|equiv|approx|share|same")
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
@@ -136,6 +137,19 @@ def documents_writing(parameter: Site) -> bool:
         return False
     sentences = re.split(r"\.\s|\n\n", ast.get_docstring(function[0]) or "")
     return any(_WRITES.search(one) and not _HEDGES.search(one) for one in sentences)
+
+
+@lru_cache(maxsize=4096)
+def pins_values(site: Site) -> bool:
+    """Whether the assertion at a site says what its values are, and does not merely bound them."""
+    tree = tree_of(site.source)
+    inner = tree.by_span.get(site.statement)
+    statement = next((n for n in (inner, *tree.ancestors(inner)) if isinstance(n, ast.stmt)), None)
+    if not isinstance(statement, ast.Assert):
+        return True  # a helper such as `assert_allclose`
+    parts = ast.walk(statement.test)
+    compares = any(isinstance(part, ast.Eq | ast.NotEq | ast.Sub) for part in parts)
+    return compares or any(map(_LIKENESS.search, words_in(statement.test)))
 
 
 def alias_of(source: Source, module: str) -> str | None:

@@ -46,6 +46,7 @@ class Value:
     entry: Handle | None = None  # the parameter through which this container or object came
     cuts: tuple[Cut, ...] = ()
     leaves: frozenset[int] = frozenset()  # behind it, when it is about to be cut off
+    parents: frozenset[int] = frozenset()  # and what it was made from
     plain: Any = None  # the value itself, for a number, a short string or a basic index
     masks = False  # as an index
     callee: Callee | None = None

@@ -25,6 +25,9 @@ ALWAYS_COPIES = listed("clone copy deepcopy tensor new_tensor tolist tobytes rep
 JOINS = listed("stack cat concat concatenate vstack hstack dstack column_stack")
 GATHERS = listed("index_select take gather masked_select take_along_axis take_along_dim compress")
 _CUTTING = listed("detach item tolist numpy tensor new_tensor as_tensor asarray Variable Parameter")
+DISCRETE = listed(
+    "argmax argmin argsort topk max min sort multinomial long int short char byte bool"
+)
 _BUILTIN_FLOAT = ("float", "builtins")
 CONVERSIONS = (
     DTYPE_CALLS | DEVICE_CALLS | LAYOUT_CALLS | RESHAPES | ALWAYS_COPIES | JOINS | GATHERS

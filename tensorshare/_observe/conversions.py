@@ -194,6 +194,8 @@ def of(
         source, made, memory = pair
         assert source.layout is not None
         gradient = _gradient(source.layout, made, obj, memory)
+        if gradient is Gradient.CUT and state.graphs and state.graphs.inside_function():
+            gradient = Gradient.UNKNOWN  # the function's own backward decides
         why = _why(state, operation, source, made, memory, gradient)
         found.append((value, Conversion(source, made, memory, gradient, why)))
     return found

@@ -50,6 +50,7 @@ class Describer:
         self._sampler = sampler
         self._classes: dict[int, Class] = {}  # by id: hashing a class can run its metaclass
         self._buffers: dict[int, weakref.ref[Any]] = {}
+        self.living: dict[int, weakref.ref[Any]] = {}  # the modules and optimizers seen, by id
         self.owners = Owners()
         self.work = 0  # arrays described, as a measure of what a statement costs
         self.fence = 0  # no code that could write has run since this time
@@ -85,6 +86,8 @@ class Describer:
                 value.sort = Sort.NUMBERS if value.layout else sort
         elif sort is Sort.NUMBERS and site.kind is Kind.CALL:
             value.layout = numbers_layout(obj)
+        elif (sort is Sort.MODULE or sort is Sort.OPTIMIZER) and id(obj) not in self.living:
+            self.living[id(obj)] = weak_entry(obj, self.living)
         return value
 
     def open(self, value: Value, obj: object) -> None:

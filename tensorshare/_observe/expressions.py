@@ -161,6 +161,8 @@ def _leaves(state: State, execution: Execution, value: Value, obj: object) -> No
         caller = state.frame.f_back
         escapes = caller is None or not is_observed(caller.f_code)
         state.tell("keep", Keep(site, value, None, escapes=escapes))
+    if site.role is Role.RETURNED and value.cuts:
+        cuts.returned(state, value)
     if site.role is Role.YIELDED and value.cuts:
         state.yielded[site.source, site.statement] = value.clock, value.cuts
     state.tags.offer(site, value)

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from .._backends import autograd, layout_of
+from .._backends import autograd, layout_of, modules
 from .._backends.passive import attribute, is_module
 from .._backends.torch import BACKEND
 from .._model.allocations import Allocation, Past
@@ -17,12 +17,14 @@ from .._model.events import Backward, Leaf, Saved, Step
 from .._model.origins import Cut
 from .._model.overlap import overlaps
 from .._model.source import Site
+from . import models
 from .state import State
 
 _Base = torch._C.TensorBase
 # BatchNorm saves its running statistics, updates them at each forward, and never reads them back.
 _SAVED_BUT_UNUSED = ("running_mean", "running_var")
 grad_enabled = torch.is_grad_enabled
+inside_function = autograd.inside_function
 
 
 def is_tensor(obj: object) -> bool:
@@ -33,13 +35,34 @@ def now() -> tuple[int, int]:
     return threading.get_ident(), autograd.next_sequence()
 
 
-def leaves_behind(objects: list[object]) -> frozenset[int]:
+def has_gradient(tensor: Any) -> bool:
+    with torch._C.DisableTorchFunction():
+        return is_tensor(tensor) and _is_leaf(tensor) and autograd.grad(tensor) is not None
+
+
+def _is_leaf(tensor: Any) -> bool:
+    try:
+        return _Base.is_leaf.__get__(tensor)
+    except RuntimeError:  # a view made under no_grad, whose base has been written
+        return False
+
+
+def behind(objects: list[object]) -> tuple[frozenset[int], frozenset[int]]:
+    """The trainable tensors that these stem from, and what the first was made from directly."""
     with torch._C.DisableTorchFunction():
         tensors = [t for t in objects if is_tensor(t) and layout_of(t, BACKEND).edge]
         try:
-            return frozenset(map(autograd.identity, autograd.leaves(tensors)))
+            leaves = frozenset(map(autograd.identity, autograd.leaves(tensors)))
+            return leaves, autograd.parents(tensors[0]) if tensors else frozenset()
         except autograd.TooDeep:
-            return frozenset()
+            return frozenset(), frozenset()
+
+
+def waiting_in(module: object) -> frozenset[int]:
+    """Its trainable parameters that have no gradient."""
+    with torch._C.DisableTorchFunction():
+        found = (p for p in modules.trainable_in(module) if _Base.requires_grad.__get__(p))
+        return frozenset(autograd.identity(p) for p in found if not has_gradient(p))
 
 
 def _allocation(state: State, tensor: Any) -> Allocation | None:
@@ -111,24 +134,40 @@ def backward(
                 if reads_saved and sequence < state.sequence_written:
                     saved.extend(_saved(state, node, site))
         identities = [*leaves, *map(autograd.identity, roots)]
+        buffers = models.buffers_with_graphs(state)
     state.describer.work += len(nodes) // 4
-    return Backward(site, _cuts_in(state, nodes, identities), nodes, leaves, saved, accumulates)
+    cuts = _cuts_in(state, nodes, identities)
+    return Backward(site, cuts, nodes, leaves, saved, accumulates, buffers)
 
 
 def _cuts_in(state: State, nodes: set[int], leaves: list[int]) -> tuple[Cut, ...]:
     """Each cut as it was last seen on the way to the loss."""
-    latest: dict[Site, Cut] = {}
+    latest, state.escaped = state.escaped, {}
     keys = [*(("leaf", number) for number in leaves), *(("node", n) for n in sorted(nodes))]
     for key in keys if state.marks else ():
         latest.update((cut.site, cut) for cut in state.marks.get(key, ()))
     return tuple(latest.values())
 
 
-def step(state: State, optimizer: object, site: Site, latest: Backward | None) -> Step:
+def _held_by(optimizer: object) -> list[Any]:
     groups = attribute(optimizer, "param_groups", [])
-    tensors = [p for group in groups for p in dict.get(group, "params", ()) if is_tensor(p)]
+    return [p for group in groups for p in dict.get(group, "params", ()) if is_tensor(p)]
+
+
+def has_woken(state: State, optimizer: object) -> bool:
+    """One of its tensors has its first gradient, as a rarely chosen expert may at any step."""
+    idle = state.idle.get(id(optimizer))
+    if not idle:
+        return False
     with torch._C.DisableTorchFunction():
-        leaves = [_leaf(state, tensor, site) for tensor in tensors]
+        return any(autograd.identity(p) in idle and has_gradient(p) for p in _held_by(optimizer))
+
+
+def step(state: State, optimizer: object, site: Site, latest: Backward | None) -> Step:
+    with torch._C.DisableTorchFunction():
+        leaves = [_leaf(state, tensor, site) for tensor in _held_by(optimizer)]
+    idle = {leaf.identity for leaf in leaves if leaf.layout.requires_grad and not leaf.has_grad}
+    state.idle[id(optimizer)] = idle & state.idle.get(id(optimizer), idle)
     registered: list[set[int]] = []
 
     def in_a_module(identity: int) -> bool:

@@ -22,6 +22,8 @@ def as_input(
     state: State, execution: Execution, parent: Site, value: Value, obj: object, key: object
 ) -> None:
     kind = parent.kind
+    if execution.has_tensors and value.requires_grad and kind is not Kind.ATTRIBUTE:
+        cuts.before_use(state, parent, value, obj)
     if parent.index is value.site:
         if value.sort is not Sort.INDEX:
             index = execution.values[value.site] = state.describer.index(obj, value.site)
@@ -94,6 +96,8 @@ def _of_call(state: State, execution: Execution, call: Site, value: Value, obj: 
     elif value.sort < Sort.MODULE and not value.length:
         return
     callee = callee_of(state, execution, call)
+    if callee is not None and value.sort is Sort.MODULE and state.graphs is not None:
+        cuts.before_module_call(state, callee, value, obj)
     if callee is None or callee.observed:
         return
     if call.target is not value.site and value.sort in (Sort.CONTAINER, Sort.MODULE):
@@ -101,7 +105,7 @@ def _of_call(state: State, execution: Execution, call: Site, value: Value, obj: 
             containers.open_up(state, value, obj)
     if value.layout is None and not value.members:
         return
-    if execution.has_tensors and words.may_cut(callee):
+    if execution.has_tensors and (words.may_cut(callee) or callee.name in words.DISCRETE):
         cuts.before_cut(state, value, obj)
     if value.layout is None:
         return

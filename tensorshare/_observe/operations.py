@@ -91,9 +91,20 @@ def finish(state: State, execution: Execution, site: Site, obj: object, temporar
     if started is not None and (started.writes or started.suspected):
         writes.record(state, execution, started)
     state.tell_operation(operation, execution.has_tensors)
+    if state.graphs is not None:
+        _follow_modules(state, operation, result, obj)
     if operation.name in words.KEEPERS:
         _kept_by_call(state, execution, operation)
     return result
+
+
+def _follow_modules(state: State, operation: Operation, result: Value, obj: object) -> None:
+    if result.sort is Sort.GRAD_MODE:
+        state.switches[id(state.frame)] = operation.site, id(state.frame.f_code)
+    elif result.sort is Sort.CONTAINER and result.temporary:
+        state.modules.find_repeats(state, operation.site, obj)
+    if result.sort is Sort.MODULE or any(value.sort is Sort.MODULE for value in operation.inputs):
+        state.modules.after_call(state, operation)
 
 
 def _is_recycled(state: State, execution: Execution, site: Site, object_id: int) -> bool:

@@ -158,6 +158,8 @@ def bind(state: State, execution: Execution, site: Site, value: Value) -> None:
         replaced = variables.handles.get(site.variable)
         if replaced is not None and value.handle is not None and replaced in value.lineage():
             _check_rollback(state, site, value, replaced)
+    if value.sort is Sort.MODULE and state.graphs is not None:
+        state.modules.named(state, site, value)
     handle = state.tags.bind(variables, site, value, link)
     if link is Link.NAME and execution.has_tensors and value.arrays():
         state.tell("keep", Keep(site, value, None, handle))

@@ -70,7 +70,9 @@ def explain(state: State, execution: Execution, operation: Operation, obj: objec
         _give_origin(state, operation, result, found)
     for value, conversion in found:
         _enter(state, execution, operation, value, conversion)
-    if not traced and (execution.has_tensors or state.yielded or execution.has_cuts):
+    if traced:
+        cuts.after_traced(state, operation)
+    elif execution.has_tensors or state.yielded or execution.has_cuts:
         cuts.after(state, execution, operation)
     if words.is_legacy_constructor(callee) and result.layout is not None:
         given = operation.arguments
@@ -171,6 +173,11 @@ def _as_copy(operation: Operation, origin: Origin, value: Value, conversion: Con
         origin.data = source.origin.data
 
 
+def _is_listed(operation: Operation, value: Value) -> bool:
+    """As by `model.state_dict()`, and not by `dict(a=model)`."""
+    return value.sort is Sort.MODULE and value is operation.receiver
+
+
 def _enter(
     state: State, execution: Execution, operation: Operation, value: Value, conversion: Conversion
 ) -> None:
@@ -180,7 +187,7 @@ def _enter(
         borrower.lent = made.origin
         if borrower.read_only and made.layout and made.layout.writable:
             made.read_only = made.origin
-    repacked = made.key and made.object_id == source.object_id and value.sort is not Sort.MODULE
+    repacked = made.key and made.object_id == source.object_id and not _is_listed(operation, value)
     if operation.site.is_generated or (
         repacked and not (operation.callee and operation.callee.observed)
     ):

@@ -11,7 +11,7 @@ from .._backends import contents
 from .._instrument.units import Unit
 from .._model.allocations import Allocation, Stack
 from .._model.divergences import Divergence
-from .._model.events import Backward, Listener, Operation
+from .._model.events import Backward, Listener, Model, Operation
 from .._model.faults import Faults
 from .._model.layout import Layout, Region
 from .._model.origins import Call, Cut, Handle, Origin, Routine
@@ -54,6 +54,15 @@ class State:
         self.fetched_from: dict[str, int] = {}  # the most items that a `__getitem__` chose among
         self.outcomes: set[object] = set()
         self.marks: dict[tuple[str, int], tuple[Cut, ...]] = {}  # cuts, by the autograd edge
+        self.cuts: dict[Site, Cut] = {}  # the latest from each site
+        self.escaped: dict[Site, Cut] = {}  # in values that a library went on to compute with
+        self.switches: dict[int, tuple[Site, int]] = {}  # each frame's `no_grad()`, and its code
+        self.models: dict[int, Model] = {}
+        self.part_of: dict[int, int] = {}  # a module's model
+        self.appended: dict[Site, tuple[int, frozenset[int]]] = {}
+        self.buffer_nodes: dict[str, int] = {}
+        self.latest_backward: Backward | None = None
+        self.idle: dict[int, set[int]] = {}  # each optimizer's tensors that have had no gradient
         self.backward_skipped_at = 0
         self.unfinished: Backward | None = None
         self.graph_seen = False  # since the last backward, which is then worth inspecting too
@@ -134,6 +143,11 @@ class State:
         """The module that reads autograd, once the program has shown a tensor."""
         return sys.modules.get(f"{__package__}.graphs")
 
+    @property
+    def modules(self) -> ModuleType:
+        """The one that follows torch's modules. It is loaded by the time that there are any."""
+        return sys.modules[f"{__package__}.models"]
+
     def callers(self) -> tuple[Stack, tuple[Call, ...]]:
         """The observed callers of the running statement, and the calls that are under way."""
         stack: list[tuple[str, int, str]] = []
@@ -160,6 +174,9 @@ class State:
 
     def fingerprint(self, layout: Layout) -> int | None:
         return contents.fingerprint(layout)
+
+    def digest(self, layout: Layout) -> int | None:
+        return contents.checksum(layout)
 
     def backwards_watched(self, since: int) -> bool:
         return self.backward_skipped_at < since

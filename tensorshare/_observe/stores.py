@@ -18,6 +18,8 @@ def finish_store(state: State, execution: Execution, site: Site) -> None:
         return
     operation, owner = started.operation, started.operation.receiver
     stored = operation.arguments[0] if operation.arguments else None
+    if owner.sort is Sort.MODULE and stored is not None and state.graphs is not None:
+        state.modules.after_store(state, site, owner, stored)
     if site.kind is Kind.STORE_ATTRIBUTE:
         if stored is not None and site.name == "data" and owner.has_bytes_of(stored):
             state.detector.read(site, stored, Use.RESTORED, partner=owner.origin)

@@ -14,10 +14,11 @@ from types import CodeType, FrameType
 from typing import Any, cast
 
 import torch
-from torch.optim.optimizer import register_optimizer_step_pre_hook
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from .._backends import autograd
 from .._backends.base import class_attribute
+from .._backends.passive import is_optimizer
 from .._instrument.gate import Gate
 from .._instrument.importing import after_import
 from .._instrument.shims.dynamo import skip
@@ -26,7 +27,7 @@ from .._model.allocations import How, Past
 from .._model.events import Backward
 from .._model.source import Site
 from .._shadow import log
-from . import graphs
+from . import graphs, models
 from .locating import site_at
 from .observer import Observer
 from .state import State
@@ -40,7 +41,6 @@ class Training:
         self._observer = observer
         self._notice = notice
         self._gates: dict[tuple[str, int, int], tuple[CodeType, Gate, Site] | None] = {}
-        self._latest: Backward | None = None
         self._may_unpack = True
 
     def install(self) -> None:
@@ -60,7 +60,8 @@ class Training:
 
         torch.autograd._engine_run_backward = watched_backward
         register_optimizer_step_pre_hook(self._before_step)
-        entrances = self._before_backward, self._after_backward, self._before_step
+        register_optimizer_step_post_hook(self._after_step)
+        entrances = self._before_backward, self._after_backward, self._before_step, self._after_step
         after_import("torch._dynamo.eval_frame", lambda module: skip(module, entrances))
         after_import("torch._dynamo.eval_frame", lambda m: skip(m, [watched_backward], alone=True))
         if not autograd.HAS_RAW_SAVED:
@@ -126,7 +127,7 @@ class Training:
         place = self._place("backward")
         is_news = state.graph_seen
         state.graph_seen = False
-        self._latest = None
+        state.latest_backward = None
         if place is None or not self._inspects(place[0], is_news):
             state.backward_skipped_at = state.sampler.clock
             return None
@@ -134,6 +135,7 @@ class Training:
         create_graph = kwargs.get("create_graph", args[2] if len(args) > 2 else False)
         accumulates = bool(kwargs.get("accumulate_grad")) and not create_graph
         roots = [root for root in outputs if graphs.is_tensor(root)]
+        models.refresh(state, site)
         try:
             state.unfinished = graphs.backward(state, roots, site, accumulates, self._may_unpack)
         except autograd.TooDeep:
@@ -152,22 +154,33 @@ class Training:
         self._run(self._tell, backward)
 
     def _tell(self, backward: Backward) -> None:
+        state = self._state
         self._place("backward")
-        self._state.unfinished = None
-        self._latest = backward if backward.accumulates else self._latest
-        self._state.tell("backward", backward)
+        state.unfinished = None
+        state.tell("backward", backward)
+        if backward.accumulates:
+            state.latest_backward = backward
+            for optimizer in _stepped_out_of_sight(state):
+                state.tell("step", graphs.step(state, optimizer, backward.site, backward))
+                del state.idle[id(optimizer)]
 
     def _before_step(self, optimizer: object, args: Any, kwargs: Any) -> None:
-        if not _is_compiling():
-            self._run(self._step, optimizer, args[1] if len(args) > 1 else kwargs.get("closure"))
+        if not _is_compiling() and not _has_closure(args, kwargs):
+            self._run(self._step, optimizer)
 
-    def _step(self, optimizer: object, closure: object) -> None:
+    def _after_step(self, optimizer: object, args: Any, kwargs: Any) -> None:
+        """With a closure, the gradients are made inside the step."""
+        if not _is_compiling() and _has_closure(args, kwargs):
+            self._run(self._step, optimizer)
+
+    def _step(self, optimizer: object) -> None:
         state = self._state
         place = self._place("step")
-        if place is None or not self._inspects(place[0], self._latest is not None):
+        is_news = state.latest_backward is not None or graphs.has_woken(state, optimizer)
+        if place is None or not self._inspects(place[0], is_news):
             return
         gate, site = place
-        step = graphs.step(state, optimizer, site, self._latest)
+        step = graphs.step(state, optimizer, site, state.latest_backward)
         gate.work += state.describer.work
         state.describer.work = 0
         stack = state.stack()
@@ -179,8 +192,20 @@ class Training:
                 log.append(leaf.allocation, past._replace(version=leaf.version, sequence=sequence))
                 leaf.allocation.digest = None
                 state.sequence_written = sequence[1]
-        if closure is None:  # with one, the gradients are made inside the step
-            state.tell("step", step)
+        state.tell("step", step)
+
+
+def _has_closure(args: Any, kwargs: Any) -> bool:
+    return (args[1] if len(args) > 1 else kwargs.get("closure")) is not None
+
+
+def _stepped_out_of_sight(state: State) -> list[object]:
+    """A compiled step runs no hook, so each backward stands in for it."""
+    dynamo = sys.modules.get("torch._dynamo.utils")
+    if dynamo is None or not dict.get(dynamo.counters, "stats"):
+        return []
+    living = (reference() for reference in list(state.describer.living.values()))
+    return [one for one in living if is_optimizer(one) and id(one) not in state.idle]
 
 
 def _is_observed(state: State, optimizer: object) -> bool:

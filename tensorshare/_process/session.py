@@ -15,7 +15,7 @@ from .._model.source import Source
 from .._observe.observer import Observer
 from .._observe.sampling import RUN, Schedule
 from .._report.merge import Merger
-from .._report.model import Finding, Report, empty, in_order, likeliest_first, one_for_each_bug
+from .._report.model import Finding, Report, Stalled, empty, in_order, likeliest_first, one_for_each_bug
 from .._rules import registry
 from . import suppression
 from .scope import Scope
@@ -176,6 +176,10 @@ class Session:
             suspect["weight"] += FAILED_TEST_WEIGHT
         return likeliest_first(found)
 
+    def parameters(self) -> list[Stalled]:
+        with self.observer.paused():
+            return [group for rule in self.rules for group in self.guarded(rule.parameters) or ()]
+
     def keep_for_the_report(self, report: Report) -> None:
         if report["findings"] or report.get("suspects"):
             self.earlier.add(report)
@@ -192,6 +196,7 @@ class Session:
                 tables.fill(report, self.observer.inspector.state.ledger)
             report["findings"] = self.findings(measure=measure)
             report["suspects"] = self.suspects()
+            report["parameters"] = self.parameters()
         report["internal_errors"] = list(self.observer.faults.errors)
         report["directory"] = os.path.relpath(self.settings.directory, self.settings.project)
         return self.with_sources(report)

@@ -1,4 +1,4 @@
-"""Format 1 of the report. `schema.json` says the same to other tools."""
+"""Format 1 of the report. `report.schema.json` says the same to other tools."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ class Location(TypedDict):
     statement: NotRequired[list[int]]  # its first and last line
     function: NotRequired[str]
     note: NotRequired[str]
+    count: NotRequired[int]
     stack: NotRequired[list[Caller]]
 
 
@@ -47,8 +48,41 @@ class Finding(TypedDict):
     signs: NotRequired[list[str]]  # of harm
     doubts: NotRequired[list[str]]  # for a suspect: what kept it from being a finding
     weight: NotRequired[int]  # for a suspect: higher is likelier
+    safe: NotRequired[bool]  # its edits change nothing but the fault
+    proven: NotRequired[bool]  # the program passed with its edits
+    alternatives: NotRequired[list[list[Edit]]]  # other edits for `bisect` to try
+    known: NotRequired[bool]  # it is in the baseline
+    silenced_by: NotRequired[str]
     ranks: NotRequired[list[int]]
     tests: NotRequired[list[str]]
+
+
+class Stalled(TypedDict):
+    """Parameters that do not train, for one reason."""
+
+    cause: str
+    reason: str
+    names: list[str]
+    locations: list[Location]
+
+
+class Watched(TypedDict):
+    file: str
+    line: int
+    locations: list[Location]
+    note: NotRequired[str]
+
+
+class Ending(TypedDict):
+    exit_code: int
+    exception: NotRequired[str]  # its type; the message may hold data or secrets
+    signal: NotRequired[str]
+    location: NotRequired[Location]
+
+
+class Baseline(TypedDict):
+    known: int
+    gone: int
 
 
 class Report(TypedDict):
@@ -57,6 +91,13 @@ class Report(TypedDict):
     findings: list[Finding]
     internal_errors: list[str]
     suspects: NotRequired[list[Finding]]
+    silenced: NotRequired[list[Finding]]
+    parameters: NotRequired[list[Stalled]]
+    watches: NotRequired[list[Watched]]
+    ending: NotRequired[Ending]
+    command: NotRequired[str]
+    versions: NotRequired[dict[str, str]]
+    baseline: NotRequired[Baseline]
     mutations: NotRequired[list[dict[str, Any]]]
     allocations: NotRequired[list[dict[str, Any]]]
     notices: NotRequired[list[str]]

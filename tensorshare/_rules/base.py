@@ -10,7 +10,7 @@ from .._model.allocations import Past, Stack
 from .._model.events import Listener, Observation
 from .._model.origins import Link, Origin
 from .._model.source import Site
-from .._report.model import Finding, Location, finding_key
+from .._report.model import Finding, Location, Stalled, finding_key
 
 Story = Sequence[Location | None]
 
@@ -56,6 +56,10 @@ class Rule(Listener):
     def suspects(self) -> list[Finding]:
         return []
 
+    def parameters(self) -> list[Stalled]:
+        """Those that do not train. Listing them is no finding."""
+        return []
+
     def findings(self) -> list[Finding]:
         unique: dict[object, Finding] = {}
         for one in (*self._found.values(), *self.conclusions()):
@@ -98,6 +102,10 @@ def at(site: Site, role: str, note: str = "", stack: Stack = ()) -> Location:
     if stack:
         place["stack"] = [{"file": f, "line": line, "function": name} for f, line, name in stack]
     return place
+
+
+def suspect(doubtful: Finding, doubt: str) -> Finding:
+    return {**doubtful, "severity": "hint", "doubts": [doubt], "weight": 0}
 
 
 def changed_at(past: Past, times: int = 1) -> Location:

@@ -16,7 +16,7 @@ _FOLDERS = {
     "misuse": """lost-write overlapping-write readonly-write dangling-buffer reinterpreted-bytes
         legacy-constructor failed-conversion discarded-result""",
     "gradients": """grad-cut silent-grad-corruption modified-before-backward graph-retained
-        stale-optimizer""",
+        stale-optimizer accidental-tie broken-tie""",
     "hints": "redundant-copy slow-construction oversized-storage",
 }
 _FOLDER_OF = {name: folder for folder, names in _FOLDERS.items() for name in names.split()}

@@ -38,8 +38,8 @@ def _on_the_readers_side(d: Divergence) -> list[Origin]:
     """The wrapper that hands out its buffer, before each caller that keeps it."""
     before = [step for step in forks(d.reader) if step.clock <= d.write.clock]
     handed_out = [step for step in before if _hands_out_its_own(step)]
-    if d.read.layout.trait is Trait.IMMUTABLE:
-        return [step for step in before if step.link is Link.CALL] + before
+    if (immutable := sides.made_immutable(d)) is not None:
+        return [immutable, *before]
     kept = [step for step in sides.keeps(tuple(before)) if step.is_stored or step.again]
     calls = [step for step in before if step.link is Link.CALL]
     return [*handed_out, *kept, *sides.keeps(tuple(before))[::-1], *calls, *before[::-1]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._model.divergences import Divergence, forks
+from ..._model.layout import Trait
 from ..._model.origins import Handle, Link, Origin
 from ..._model.source import Role
 
@@ -80,6 +81,12 @@ def keeps(steps: tuple[Origin, ...]) -> list[Origin]:
     return [s for s in steps if s.link in kinds and s.site.role is not Role.LOOP_VARIABLE]
 
 
+def made_immutable(d: Divergence) -> Origin | None:
+    """The call on the reader's side that gave an array whose library says it never changes."""
+    calls = (step for step in d.reader if step.link is Link.CALL and step.clock <= d.write.clock)
+    return next((s for s in calls if s.layout and s.layout.trait is Trait.IMMUTABLE), None)
+
+
 def is_named_view(step: Origin) -> bool:
     return step.link is Link.NAME and step.parent is not None and step.parent.link is Link.VIEW
 
@@ -94,10 +101,11 @@ def borrowings(divergence: Divergence) -> list[Origin]:
 
 def was_used(divergence: Divergence) -> bool:
     """The writer's side went on to use what it had written. In a function that computes something
-    of its own from an argument, a mere look is enough."""
+    of its own from an argument or a cached value, a mere look is enough."""
     own = forks(divergence.writer)
     since = 1 if divergence.write.presumed else divergence.write.clock
     if not own:
         return False
     is_argument = any(not step.follows for step in open_parameters(divergence))
-    return (own[0].read_at if is_argument else own[0].used_at) >= since
+    is_lent = is_argument or any(map(_is_cached, own))
+    return (own[0].read_at if is_lent else own[0].used_at) >= since

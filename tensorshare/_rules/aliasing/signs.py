@@ -15,7 +15,6 @@ from ..._model import syntax
 from ..._model import vocabulary as words
 from ..._model.allocations import How
 from ..._model.divergences import Divergence, Use, forks
-from ..._model.layout import Trait
 from ..._model.origins import Gives, Handle, Link, Origin
 from ..._model.source import Role
 from . import sides
@@ -87,7 +86,7 @@ def both_sides_update(d: Divergence) -> bool:
 
 
 def immutable_changed(d: Divergence) -> bool:
-    return d.read.layout.trait is Trait.IMMUTABLE and any(s.link is Link.CALL for s in d.reader)
+    return sides.made_immutable(d) is not None
 
 
 def lent_then_overwritten(d: Divergence) -> bool:
@@ -217,7 +216,7 @@ def takes_turns(d: Divergence) -> bool:
 
 
 def checked_by_a_test(d: Divergence) -> bool:
-    return d.read.in_assertion and not d.failed
+    return d.read.in_assertion and not d.failed and syntax.pins_values(d.read.site)
 
 
 def partly_unseen(d: Divergence) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._model.allocations import How
+from ..._model.allocations import Allocation, How
 from ..._model.divergences import Divergence, forks, steps_below
 from ..._model.layout import format_bytes
 from ..._model.origins import Handle, Link, Origin
@@ -80,9 +80,11 @@ def _fork_places(d: Divergence, fault: Origin | None) -> list[tuple[int, Site, s
     return [place for place in found if place in telling or (fault and place[1] is fault.site)]
 
 
-def story(d: Divergence, fault: Origin | None, blames_writer: bool, says: str) -> list[Location]:
+def story(d: Divergence, fault: Origin | None, blames_writer: bool, says: str, sizes: dict[Allocation, int]) -> list[Location]:
     write, read = d.write, d.read
-    shares = f"shares {format_bytes(read.layout.bytes)} with {name_of(_nearest_name(d.common))}"
+    size = format_bytes(sum(sizes.values()))
+    amount = f"{len(sizes)} arrays ({size})" if len(sizes) > 1 else size
+    shares = f"shares {amount} with {name_of(_nearest_name(d.common))}"
     places = [
         at(site, role, shares if fault is not None and site is fault.site else "")
         for _, site, role in _fork_places(d, fault)

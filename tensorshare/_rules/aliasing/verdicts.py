@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..._model.allocations import Allocation
 from ..._model.divergences import Divergence, forks
 from ..._model.origins import Origin
 from ..._model.source import Site
@@ -19,6 +20,7 @@ MAX_SUSPECTS = 50
 class Judged(NamedTuple):
     divergence: Divergence
     reading: Reading
+    sizes: dict[Allocation, int]  # the bytes read, of each allocation that the same copy would save
 
     @property
     def rule(self) -> str:
@@ -41,19 +43,23 @@ class Judged(NamedTuple):
 
 def judge(divergences: Sequence[Divergence]) -> tuple[list[Judged], list[Judged]]:
     """The findings, and the suspects. Those that one copy would cure are one bug."""
-    judged = [Judged(one, signs.read(one)) for one in divergences]
+    judged = [Judged(one, signs.read(one), {}) for one in divergences]
     judged.sort(key=lambda one: one.rank, reverse=True)
     found: list[Judged] = []
     suspects: list[Judged] = []
-    cures: set[Site] = set()
+    cures: dict[Site, Judged] = {}
     harmed: set[object] = set()
     for one in judged:
         d, fault = one.divergence, one.fault
         is_finding = one.reading.unanswered is not None
         between = {step.site for step in forks((*d.writer, *d.reader))}
-        if between & cures or (is_finding and harmed & {d.allocation, d.write.site}):
+        cured = between & cures.keys()
+        for site in cured:
+            cures[site].sizes.setdefault(d.allocation, d.read.layout.bytes)
+        if cured or (is_finding and harmed & {d.allocation, d.write.site}):
             continue
-        cures.add(fault.site if fault else d.read.site)
+        one.sizes[d.allocation] = d.read.layout.bytes
+        cures.setdefault(fault.site if fault else d.read.site, one)
         if is_finding:
             harmed.update(
                 (d.allocation, d.write.site) if one.rule == WRITE_THROUGH else [d.allocation]
@@ -67,7 +73,7 @@ def told(judged: Judged) -> Finding:
     blames_writer = rule == WRITE_THROUGH
     fault, fix = remedies.fix_for(d, blames_writer)
     sign = reading.unanswered
-    places = stories.story(d, fault, blames_writer, sign.says if sign else "")
+    places = stories.story(d, fault, blames_writer, sign.says if sign else "", judged.sizes)
     site = d.write.site if blames_writer or fault is None else fault.site
     message = stories.message(d, fault, blames_writer)
     result = finding(rule, "error" if sign else "hint", site, message, places, fix)

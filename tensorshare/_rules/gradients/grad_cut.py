@@ -1,4 +1,4 @@
-"""Something meant to train gets no gradient because of a conversion."""
+"""Something meant to train, or a term of the loss, is cut off from backward."""
 
 from __future__ import annotations
 
@@ -6,29 +6,34 @@ from collections.abc import Iterator
 
 from ..._fixes import edits
 from ..._model.allocations import Notes
-from ..._model.events import Backward, Crash, Keep, Observation, Operation, Step
-from ..._model.origins import Cut
+from ..._model.events import Backward, Crash, Keep, Model, Observation, Operation, Step
+from ..._model.origins import Cause, Cut
 from ..._model.source import Kind, Site
 from ..._model.values import Sort, Value
 from ..._model.verdicts import Gradient
-from ..._report.model import Finding, Location
+from ..._report.model import Finding, Location, Stalled
 from ..base import Rule, at
+from .cut_fixes import fix_for
+from .progress import Progress, Stall
 
 MAX_TRACKED = 4096
+_WHY = {
+    "cut": "the path to the loss ends in {}",
+    "unused": "never used for the loss, as far as observed code shows",
+    "no-optimizer": "in no optimizer",
+    "replaced": "replaced in the model, while the optimizer holds the old ones",
+    "unchanged": "stepped with a gradient, and never changed",
+}
 
 
-def _fix(cut: Cut) -> edits.Fix:
-    site, source = cut.site, cut.source
-    if source.kind in (Kind.DISPLAY, Kind.COMPREHENSION) or cut.from_container:
-        torch = edits.module_name(site, "torch")
-        return edits.replace(site, f"{torch}.stack({source.code})", needs="torch")
-    if site.target is not None and site.target.text == "math":
-        return edits.replace(site.target, edits.module_name(site, "torch"), needs="torch")
-    if cut.left_torch:
-        return edits.Fix(
-            f"keep `{source.text}` a tensor all the way, with torch operations and torch.stack"
-        )
-    return edits.replace(site, edits.operand(source))
+def _cut_at(cut: Cut) -> list[Location | None]:
+    switch = at(cut.switch, "cut", "no graph is recorded in this block") if cut.switch else None
+    return [switch, at(cut.site, "cut", f"the path ends in {cut.cause}")]
+
+
+def _few(names: list[str]) -> str:
+    shown = ", ".join(f"`{name}`" for name in names[:3])
+    return shown + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
 class GradCut(Rule):
@@ -38,9 +43,8 @@ class GradCut(Rule):
     def __init__(self, run: Observation) -> None:
         super().__init__(run)
         self._converted = Notes[tuple[Site, Value]]()
-        self._since_step: dict[Site, tuple[Cut, Site]] = {}
-        self._starved: dict[int, tuple[Cut, Site, Site]] = {}  # by parameter
-        self._fed: set[int] = set()
+        self._progress = Progress(run)
+        self._spent = -1  # the newest node of the last backward
         self._unflagged: dict[int, tuple[Site, Value]] = {}
         self._stored: dict[int, tuple[Site, Value, Site]] = {}
 
@@ -64,31 +68,41 @@ class GradCut(Rule):
         converted = self._converted.pop(allocation)
         if converted and keep.handle and layout and not layout.is_leaf:
             site, leaf = converted
-            if site is keep.value.site and len(self._stored) < MAX_TRACKED:
-                self._stored[leaf.layout.edge.number] = site, leaf, keep.site
+            edge = leaf.layout.edge if leaf.layout else None
+            if edge and site is keep.value.site and len(self._stored) < MAX_TRACKED:
+                self._stored[edge.number] = site, leaf, keep.site
+
+    def model(self, model: Model) -> None:
+        self._progress.model(model)
+
+    def _is_constant_term(self, cut: Cut, backward: Backward) -> bool:
+        edge = cut.edge
+        if not cut.added or cut.cause is Cause.DISCRETE:
+            return False
+        if edge is not None and edge.kind == "node":
+            if edge.number in backward.nodes or edge.number <= self._spent:
+                return False  # it is in the loss anyway, or was in an earlier one
+        # A stop-gradient on purpose also acts as a weight or a target, or is another model's.
+        return not cut.explicit or (not cut.mixed and not cut.leaves.isdisjoint(backward.leaves))
 
     def backward(self, backward: Backward) -> None:
+        self._progress.backward(backward)
         for cut in backward.cuts:
-            if cut.explicit and backward.nodes:
-                continue
-            self._since_step[cut.site] = cut, backward.site
-            reached = (
-                cut.edge is not None
-                and cut.edge.kind == "node"
-                and cut.edge.number in backward.nodes
-            )
             if not backward.nodes:
                 self._report(cut, backward.site, "the loss is a new leaf, so backward ends at once")
-            elif cut.added and not reached:
+            elif self._is_constant_term(cut, backward):
                 self._report(cut, backward.site, "this term of the loss is a constant")
+        if backward.accumulates:
+            self._spent = max(backward.nodes, default=self._spent)
         for identity in self._stored.keys() & backward.leaves.keys():
             site, leaf, stored = self._stored.pop(identity)
             if backward.accumulates and (leaf.type == "Parameter" or stored.kind is Kind.BIND):
                 self._report_orphan(site, leaf, stored, at(backward.site, "backward"))
 
     def _report(self, cut: Cut, backward: Site, note: str) -> None:
-        story = [at(cut.site, "cut"), at(backward, "backward", note, self.run.stack())]
-        self.report(cut.site, f"no gradient reaches `{cut.source.text}`", story, _fix(cut))
+        story = [*_cut_at(cut), at(backward, "backward", note, self.run.stack())]
+        message = f"no gradient reaches `{cut.source.text}`"
+        self.report(cut.switch or cut.site, message, story, fix_for(cut))
 
     def _report_orphan(self, site: Site, leaf: Value, stored: Site, end: Location) -> None:
         note = "the result is no leaf; the leaf that gets the gradient has no name"
@@ -103,12 +117,9 @@ class GradCut(Rule):
         self.report(site, message, [at(site, "converted", note), end], edits.replace(site, code))
 
     def step(self, step: Step) -> None:
-        for leaf in step.parameters:
-            if leaf.has_grad:
-                if len(self._fed) < 16 * MAX_TRACKED:
-                    self._fed.add(leaf.identity)
-                self._starved.pop(leaf.identity, None)
-            elif leaf.identity in self._unflagged and not leaf.layout.requires_grad:
+        self._progress.step(step)
+        for leaf in step.parameters if self._unflagged else ():
+            if leaf.identity in self._unflagged and not (leaf.has_grad or leaf.layout.requires_grad):
                 site, value = self._unflagged.pop(leaf.identity)
                 story = [
                     at(site, "cut", f"it cleared `requires_grad` on `{value.text}` itself"),
@@ -116,32 +127,50 @@ class GradCut(Rule):
                 ]
                 fix = edits.replace(site, f"{edits.operand(value.site)}.detach()")
                 self.report(site, f"`{value.text}` stopped training", story, fix)
-            elif leaf.layout.requires_grad and leaf.identity not in self._fed:
-                for cut, backward in self._since_step.values():
-                    if leaf.identity in cut.leaves:
-                        self._starved[leaf.identity] = cut, backward, step.site
-        self._since_step.clear()
+
+    def _groups(self) -> dict[Stall, list[int]]:
+        groups: dict[tuple[str, Site | None], tuple[Stall, list[int]]] = {}
+        for identity, stall in self._progress.stalls():
+            place = (stall.cut.switch if stall.cut else None) or stall.site
+            groups.setdefault((stall.cause, place), (stall, []))[1].append(identity)
+        return dict(groups.values())
 
     def conclusions(self) -> Iterator[Finding]:
-        for cut, backward, step in self._starved.values():
-            count = sum(other[0].site is cut.site for other in self._starved.values())
+        progress = self._progress
+        for stall, identities in self._groups().items():
+            record = progress.records.get(identities[0])
+            if stall.cut is None or record is None or record.cut is None or record.step is None:
+                continue
+            if all(map(progress.follows_another, identities)):
+                continue
+            cut, backward = record.cut
+            names = progress.names()
+            starved = _few([names[identity] for identity in identities])
             story = [
-                at(cut.site, "cut"),
+                *_cut_at(cut),
                 at(backward, "backward", "the loss depends on the cut value"),
-                at(
-                    step,
-                    "stepped",
-                    f"{count} of its parameters behind the cut never had a gradient",
-                ),
+                at(record.step, "stepped", f"{starved} never had a gradient"),
             ]
-            yield self.finding(
-                cut.site, f"no gradient reaches `{cut.source.text}`", story, _fix(cut)
-            )
+            message = f"no gradient reaches {starved}"
+            yield self.finding(cut.switch or cut.site, message, story, fix_for(cut))
+
+    def parameters(self) -> list[Stalled]:
+        groups = self._groups()
+        names = self._progress.names() if groups else {}
+        found = []
+        for stall, identities in groups.items():
+            order = {identity: number for number, identity in enumerate(reversed(names))}
+            listed = [names[identity] for identity in sorted(identities, key=order.__getitem__)]
+            why = _WHY[stall.cause].format(stall.cut.cause if stall.cut else "")
+            places = _cut_at(stall.cut) if stall.cut else [stall.site and at(stall.site, stall.cause)]
+            locations = [place for place in places if place]
+            found.append(Stalled(cause=stall.cause, reason=why, names=listed, locations=locations))
+        return found
 
     def crash(self, crash: Crash) -> None:
         operation = crash.operation
         if "does not require grad and does not have a grad_fn" in crash.message:
-            for cut in (cut for value in operation.inputs for cut in value.cuts[:1]):
+            for cut in [cut for value in operation.inputs for cut in value.cuts[:1]]:
                 self._report(cut, operation.site, "it raised: the loss does not require grad")
         elif "can't optimize a non-leaf" in crash.message:
             given = [a for v in operation.inputs if v.sort is not Sort.MODULE for a in v.arrays()]

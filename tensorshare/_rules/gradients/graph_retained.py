@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..._fixes import edits
-from ..._model.events import Backward, Keep, Observation, Operation
+from ..._model.allocations import Past
+from ..._model.events import Backward, Buffer, Keep, Observation, Operation
 from ..._model.source import Kind, Role, Site
 from ..._model.syntax import contains
 from ..._model.values import Sort, Value
@@ -36,6 +37,17 @@ class Pile:
         return self.trained >= TRAINED or self.evaluated >= EVALUATED
 
 
+@dataclass
+class Growth:
+    """The graph of a module's buffer, from one backward pass to the next."""
+
+    first: int
+    times: int = 0  # it was found to include the one before
+    write: Past | None = None
+    store: Site | None = None
+    is_needed: bool = False
+
+
 def _node(value: Value) -> int | None:
     edge = value.layout.edge if value.layout else None
     return edge.number if edge and edge.kind == "node" else None
@@ -53,6 +65,7 @@ class GraphRetained(Rule):
         self._counts: Counter[str] = Counter()
         self._totals: dict[Site, Value] = {}  # by store: the old value, on its way into the new
         self._models: dict[Site, int] = {}
+        self._buffers: dict[str, Growth] = {}
 
     def operation(self, operation: Operation) -> None:
         site, callee = operation.site, operation.callee
@@ -148,10 +161,36 @@ class GraphRetained(Rule):
 
     def backward(self, backward: Backward) -> None:
         self._counts.update(backward=backward.accumulates)
+        for buffer in backward.buffers if backward.accumulates else ():
+            self._follow(buffer, backward)
         for site, pile in self._piles.items():
             # A backward through an earlier addition shows that the graphs were kept to be used.
             if pile.first in backward.nodes and pile.first != pile.last:
                 self._needed.add(site)
+
+    def _follow(self, buffer: Buffer, backward: Backward) -> None:
+        growth = self._buffers.setdefault(buffer.name, Growth(buffer.node))
+        growth.is_needed |= buffer.node != growth.first and growth.first in backward.nodes
+        if buffer.holds_earlier and buffer.allocation is not None:
+            growth.times += 1
+            seen = (past for past in reversed(buffer.allocation.log) if not past.presumed)
+            growth.write = next(seen, growth.write)
+            if growth.times <= TRAINED or growth.store is None:
+                growth.store = buffer.allocation.home.site
+            if growth.times == 1:
+                self.sampler.look_closer(backward.site)
+
+    def _grown_buffers(self, told: set[tuple[object, object]]) -> Iterator[Finding]:
+        for name, growth in self._buffers.items():
+            site = growth.write.site if growth.write else growth.store
+            if growth.times < TRAINED or growth.is_needed or site is None:
+                continue
+            if (site.source, site.statement) not in told:
+                told.add((site.source, site.statement))
+                note = "each update joins the graph of this step to those of all before it"
+                story = [at(site, "kept", note, growth.write.stack if growth.write else ())]
+                fix = edits.Fix("update it under torch.no_grad(), or from detached values")
+                yield self.finding(site, f"`{name}` holds the autograd graph of every step", story, fix)
 
     def _may_be_needed(self, site: Site, pile: Pile) -> bool:
         if site in self._needed or pile.trained:
@@ -160,13 +199,17 @@ class GraphRetained(Rule):
         return unseen or self.sampler.executions(site) < EVALUATED_IN_ALL
 
     def conclusions(self) -> Iterator[Finding]:
+        told: set[tuple[object, object]] = set()
         for site, pile in self._piles.items():
             if not pile.is_large or self._may_be_needed(site, pile):
                 continue
+            told.add((site.source, site.statement))
             term = pile.term.site
             fix = edits.Fix(f"call .detach() on each tensor in `{term.text}`")
             if pile.term.sort is Sort.ARRAY:
                 fix = edits.replace(term, f"{edits.operand(term)}.detach()")
-            note = f"it ran {self.sampler.executions(site):,} times, and no backward needs these graphs"
+            times = self.sampler.executions(site)
+            note = f"it ran {times:,} times, and no backward needs these graphs"
             message = f"`{pile.holder}` holds the autograd graph of every step"
             yield self.finding(site, message, [at(site, "kept", note)], fix)
+        yield from self._grown_buffers(told)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._fixes import edits
-from ..._model.events import Backward, Observation, Operation, Step
+from ..._model.events import Backward, Model, Observation, Operation, Step
 from ..._model.source import Kind, Site
 from ..._model.values import Sort
 from ..._report.model import Finding
@@ -35,6 +35,8 @@ class StaleOptimizer(Rule):
         self._idle: dict[Site, frozenset[int]] = {}
         self._stepped: set[int] = set()  # held by some optimizer, with a gradient
         self._suspicions: dict[Site, Suspicion] = {}
+        self._models: dict[int, Model] = {}
+        self._replaced: dict[int, Site] = {}
         self._cleared: set[tuple[Site, frozenset[int]]] = set()
 
     def wants(self, site: Site) -> bool:
@@ -46,10 +48,18 @@ class StaleOptimizer(Rule):
             if len(self._made) < MAX_TRACKED:
                 self._made[result.object_id] = operation.site
 
+    def model(self, model: Model) -> None:
+        before = self._models.get(model.identity)
+        now = {slot.identity for slot in model.parameters.values()}
+        for slot in before.parameters.values() if before else ():
+            if slot.identity not in now and len(self._replaced) < MAX_TRACKED:
+                self._replaced[slot.identity] = model.site
+                self.sampler.look_closer(model.site)
+        self._models[model.identity] = model
+
     def backward(self, backward: Backward) -> None:
         if backward.accumulates:
-            cuts = (cut for cut in backward.cuts if not cut.explicit)
-            self._cut_off = {identity for cut in cuts for identity in cut.leaves}
+            self._cut_off = {identity for cut in backward.cuts for identity in cut.leaves}
 
     def step(self, step: Step) -> None:
         held = {leaf.identity for leaf in step.parameters}
@@ -98,8 +108,10 @@ class StaleOptimizer(Rule):
         for idle, orphans, backward, step, made, name in self._suspicions.values():
             if idle & self._stepped or orphans <= self._stepped:
                 continue
+            replaced = next((self._replaced[one] for one in idle if one in self._replaced), None)
             story = [
                 at(made, "made", f"{len(idle)} of its tensors get no gradient") if made else None,
+                at(replaced, "replaced", "the model has other tensors from here on") if replaced else None,
                 at(
                     backward,
                     "backward",

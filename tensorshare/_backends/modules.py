@@ -1,0 +1,55 @@
+"""The parts of a torch module by their paths, read without running any of its methods."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from .base import inherits
+from .passive import is_module, library_class, namespace
+
+MAX_MODULES = 20_000
+
+
+def _entries(module: object, table: str) -> list[tuple[str, Any]]:
+    found: Any = namespace(module).get(table)
+    entries = dict.items(found) if inherits(type(found), dict) else ()
+    return [(name, item) for name, item in entries if item is not None]
+
+
+def submodules(root: object) -> Iterator[tuple[str, Any]]:
+    """Each with the prefix of its parts' paths. One that is used twice comes twice."""
+    pending: list[tuple[str, Any, tuple[int, ...]]] = [("", root, ())]
+    for _ in range(MAX_MODULES):
+        if not pending:
+            return
+        prefix, module, above = pending.pop()
+        yield prefix, module
+        above += (id(module),)
+        for name, child in reversed(_entries(module, "_modules")):
+            if id(child) not in above:
+                pending.append((f"{prefix}{name}.", child, above))
+
+
+def own_parameters(module: object) -> list[tuple[str, Any]]:
+    return _entries(module, "_parameters")
+
+
+def parameters(root: object) -> Iterator[tuple[str, Any]]:
+    for prefix, module in submodules(root):
+        for name, parameter in own_parameters(module):
+            yield prefix + name, parameter
+
+
+def buffers(root: object) -> Iterator[tuple[str, Any]]:
+    for prefix, module in submodules(root):
+        for name, buffer in _entries(module, "_buffers"):
+            yield prefix + name, buffer
+
+
+def trainable_in(obj: object) -> list[Any]:
+    """The parameters of a module, or a parameter itself."""
+    if is_module(obj):
+        return [parameter for _, parameter in parameters(obj)]
+    cls = library_class("torch.nn.parameter", "Parameter")
+    return [obj] if cls is not None and inherits(type(obj), cls) else []

@@ -1,0 +1,37 @@
+"""What to write in place of a step that cut the gradient."""
+
+from __future__ import annotations
+
+from ..._fixes import edits
+from ..._model.origins import Cause, Cut
+from ..._model.source import Kind
+
+ADVICE = {
+    Cause.DETACH: "drop the detach(), or freeze what lies behind it with requires_grad_(False)",
+    Cause.DATA: "use the tensor itself, and not its .data",
+    Cause.NUMBER: "keep it a tensor: use torch's functions, and torch.stack for a list",
+    Cause.NUMPY: "keep it a tensor all the way, with torch operations in place of NumPy's",
+    Cause.NEW_TENSOR: "use the tensor itself, its .clone(), or torch.stack for several",
+    Cause.NO_GRAD: "compute it outside no_grad; freeze layers with requires_grad_(False) instead",
+    Cause.FUNCTION: "pass each tensor that should train to the function's apply()",
+    Cause.CHECKPOINT: "pass use_reentrant=False",
+    Cause.DISCRETE: "use a differentiable form, such as softmax or a straight-through estimator",
+}
+
+
+def fix_for(cut: Cut) -> edits.Fix:
+    site, source = cut.site, cut.source
+    if cut.cause is Cause.CHECKPOINT and "use_reentrant" in site.keywords:
+        return edits.replace(site.arguments[site.keywords.index("use_reentrant")], "False")
+    if cut.cause in (Cause.NO_GRAD, Cause.FUNCTION, Cause.CHECKPOINT, Cause.DISCRETE):
+        return edits.Fix(ADVICE[cut.cause])
+    if source.kind in (Kind.DISPLAY, Kind.COMPREHENSION) or cut.from_container:
+        torch = edits.module_name(site, "torch")
+        return edits.replace(site, f"{torch}.stack({source.code})", needs="torch")
+    if site.target is not None and site.target.text == "math":
+        return edits.replace(site.target, edits.module_name(site, "torch"), needs="torch")
+    if cut.left_torch:
+        return edits.Fix(
+            f"keep `{source.text}` a tensor all the way, with torch operations and torch.stack"
+        )
+    return edits.replace(site, edits.operand(source))
