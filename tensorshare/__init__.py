@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._advice.advice import advise
     from ._api.decorator import explain
+    from ._api.gradients import gradients
     from ._api.ipython import load_ipython_extension, unload_ipython_extension
+    from ._api.watching import watch
     from ._backends.compare import compare
     from ._backends.sharing import sharing
     from ._model.comparison import Comparison
@@ -24,9 +26,11 @@ __all__ = [
     "advise",
     "compare",
     "explain",
+    "gradients",
     "load_ipython_extension",
     "sharing",
     "unload_ipython_extension",
+    "watch",
 ]
 
 # Loaded on first use: pytest imports this package in every run, wanted or not.
@@ -37,9 +41,11 @@ _HOMES = {
     "advise": "_advice.advice",
     "compare": "_backends.compare",
     "explain": "_api.decorator",
+    "gradients": "_api.gradients",
     "load_ipython_extension": "_api.ipython",
     "sharing": "_backends.sharing",
     "unload_ipython_extension": "_api.ipython",
+    "watch": "_api.watching",
 }
 
 if not TYPE_CHECKING:

@@ -89,6 +89,21 @@ def _to_share(pair: Pair) -> str:
     return calls.get((source.library, result.library), "see tensorshare.advise(..., share=True)")
 
 
+def _to_flow(pair: Pair) -> str:
+    from .._rules.gradients.cut_fixes import ADVICE
+    from . import path_ends
+
+    end = path_ends.observed(pair.source.obj, pair.result.obj)
+    end = end or path_ends.shown_by(pair.comparison.result, pair.memory in SHARING)
+    if end is None:
+        return (
+            "look for detach(), .item(), NumPy or no_grad between the two; "
+            "`tensorshare explain` and `pytest --tensorshare` name the line"
+        )
+    where = f"\nthe path ends in {end.cause} at {end.place}: {end.code}" if end.place else ""
+    return ADVICE[end.cause] + where
+
+
 def _instead(expected: str, pair: Pair) -> str:
     result, about_gradient = pair.comparison.result, "gradient" in expected
     if (pair.gradient if about_gradient else pair.memory) == "unknown":
@@ -96,7 +111,7 @@ def _instead(expected: str, pair: Pair) -> str:
     if about_gradient and pair.gradient is Gradient.UNTRACKED:
         return "call source.requires_grad_() before the result is made"
     if about_gradient and pair.gradient is Gradient.CUT:
-        return "source.clone(), source.to(...) or torch.stack(...), outside no_grad"
+        return _to_flow(pair)
     if about_gradient:
         return "source.detach()"
     if expected == "the same object":

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar, overload
 
 from .._process.session import Session
-from .._rules.registry import check_names
+from .._rules.registry import rule_names
 from . import recompiling
 from .boundary import Call
 from .explanation import Explanation
@@ -39,8 +39,7 @@ def explain(
     the function's `explanation` attribute. `exhaustive` inspects every execution and every byte;
     `ignore` names rules to leave out.
     """
-    ignore = (ignore,) if isinstance(ignore, str) else tuple(ignore)
-    check_names(ignore)
+    ignore = rule_names((ignore,) if isinstance(ignore, str) else ignore)
     again = functools.partial(explain, quiet=quiet, exhaustive=exhaustive, ignore=ignore)
     if function is None:
         return again

@@ -12,6 +12,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--tensorshare", action="store_true", help="Observe the tests and the code under test.")
     add(
         "--tensorshare-fail-on",
+        type=str.lower,
         choices=("error", "warning", "hint"),
         help="Fail a test that has a finding of this severity or a graver one.",
     )
@@ -23,6 +24,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Observe this installed package too.",
     )
     add("--tensorshare-exhaustive", action="store_true", help="Inspect every execution.")
+    add(
+        "--tensorshare-baseline",
+        metavar="FILE",
+        help="Findings in this saved report fail no test.",
+    )
     add("--tensorshare-output", metavar="FILE", help="Also write a .json, .html or .sarif report.")
 
 

@@ -9,12 +9,19 @@ import pytest
 
 from .._observe.sampling import RUN, TEST
 from .._process.session import Session
-from .._report.model import Finding, Report, empty
-from .._rules.registry import RULES, check_names
+from .._report.model import Report
+from .._rules.registry import RULES, rule_names
+
+FAILED_TEST_WEIGHT = 1000  # which puts its suspects before those of the others
 
 
 def ignored_by(item: pytest.Item) -> set[str]:
-    return {name for mark in item.iter_markers("tensorshare_ignore") for name in mark.args or RULES}
+    marks = item.iter_markers("tensorshare_ignore")
+    return {str(name).lower() for mark in marks for name in mark.args or RULES}
+
+
+def has_news(report: Report) -> bool:
+    return any(map(report.get, ("findings", "suspects", "silenced", "parameters")))
 
 
 class Rounds:
@@ -24,19 +31,17 @@ class Rounds:
         self.session = session
 
     def end_round(self, test: str, ignored: set[str], failed: bool = False) -> Report:
-        session = self.session
-
-        def of_this_test(findings: list[Finding]) -> list[Finding]:
-            return [{**one, "tests": [test]} for one in findings if one["rule"] not in ignored]
-
-        report = empty()
-        report["findings"] = of_this_test(session.findings(measure=True))
-        report["suspects"] = of_this_test(session.suspects(failed))
-        session.start_round(TEST)
+        report = self.session.conclusions(measure=True, ignored=ignored)
+        for one in (*report["findings"], *report["suspects"], *report["silenced"]):
+            one["tests"] = [test]
+        for suspect in report["suspects"] if failed else ():
+            suspect["weight"] += FAILED_TEST_WEIGHT
+        self.session.start_round(TEST)
         return report
 
     def deliver(self, report: Report, test: pytest.TestReport | None) -> None:
-        self.session.keep_for_the_report(report)
+        if has_news(report):
+            self.session.earlier.add(report)
 
     def pytest_collection_finish(self) -> None:
         self.deliver(self.end_round("(collection)", set()), None)
@@ -44,7 +49,7 @@ class Rounds:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         try:
-            check_names(sorted(ignored_by(item), key=str))
+            rule_names(sorted(ignored_by(item)))
         except ValueError as error:
             raise pytest.fail.Exception(f"tensorshare_ignore: {error}", pytrace=False) from None
 

@@ -8,15 +8,16 @@ from typing import Any
 
 import pytest
 
-from .._process import settings
+from .._process import history, settings
 from .._process.children import Family
 from .._process.destination import Destination
+from .._process.gating import Gatekeeper
 from .._process.session import Session
 from .._process.terminal import STDERR
 from .._report import text, wording
 from .._report.merge import Merger, merge
-from .._report.model import Finding, Report, at_least, empty
-from .pytest_rounds import Rounds, ignored_by
+from .._report.model import Finding, Report, empty, new_findings, silence
+from .pytest_rounds import Rounds, has_news, ignored_by
 
 
 class ObservedRun(Rounds):
@@ -26,9 +27,11 @@ class ObservedRun(Rounds):
                 fail_on=options.tensorshare_fail_on,
                 include=options.tensorshare_include,
                 exhaustive=options.tensorshare_exhaustive,
+                baseline=options.tensorshare_baseline,
             )
             output = options.tensorshare_output
             self._destination = None if output is None else Destination(output, None)
+            self._failing = Gatekeeper(self._settings, self._destination).failing
         except ValueError as error:
             raise pytest.UsageError(f"tensorshare: {error}") from None
         super().__init__(Session.running(self._settings))
@@ -39,15 +42,11 @@ class ObservedRun(Rounds):
         self._others = Merger()  # tables of other processes, and findings outside any test
         self._final = empty()
 
-    def _failing(self, report: Report) -> list[Finding]:
-        fail_on = self._settings.fail_on
-        return at_least(report["findings"], fail_on) if fail_on else []
-
     def end_round(self, test: str, ignored: set[str], failed: bool = False) -> Report:
         report = super().end_round(test, ignored, failed)
         for child in self._family.collect(last=False):
-            wanted = (one for one in child["findings"] if one["rule"] not in ignored)
-            report["findings"] += [{**one, "tests": [test]} for one in wanted]
+            silence(child, lambda one: "the test's marker" if one["rule"] in ignored else "")
+            report["findings"] += [{**one, "tests": [test]} for one in child["findings"]]
             self._others.add({**child, "findings": []})
         return merge([report]) if report["findings"] else report
 
@@ -55,9 +54,10 @@ class ObservedRun(Rounds):
         if test is None:
             self._others.add(report)
             return
-        if report["findings"] or report.get("suspects"):
-            test.tensorshare = report  # type: ignore[attr-defined]
+        if not has_news(report):
+            return
         failing = self._failing(report)
+        test.tensorshare = report  # type: ignore[attr-defined]
         if failing and test.passed and not hasattr(test, "wasxfail"):
             test.outcome = "failed"
             test.longrepr = "\n\n".join(map(text.story, failing))
@@ -95,15 +95,20 @@ class ObservedRun(Rounds):
         if self._failing(report):  # outside any test
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
         self._final = self.session.with_sources(merge([report, self._of_tests.result()]))
-        self.session.keep_for_the_report(self._of_tests.result())
+        self._failing(self._final)
+        history.describe(self._final, "pytest")
+        self._final["ending"] = {"exit_code": int(session.exitstatus)}
+        self.session.earlier.add(self._of_tests.result())
         if self._destination is not None:
             self._destination.write(self._final)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         report = self._final
         terminalreporter.section("tensorshare")
-        for finding in report["findings"]:
+        for finding in new_findings(report):
             terminalreporter.line(text.story(finding, colour=terminalreporter.hasmarkup) + "\n")
+        for group in report.get("parameters", ()):
+            terminalreporter.line(text.stalled(group) + "\n")
         for line in (*report.get("notices", ()), *report["internal_errors"]):
             terminalreporter.line(f"note: {line}")
         terminalreporter.line(f"tensorshare: {wording.summary(report)}")

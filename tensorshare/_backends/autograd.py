@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -136,6 +136,29 @@ def leaves(tensors: list[Any]) -> list[Any]:
     """The trainable tensors that backward from these would reach. Raises TooDeep."""
     found = [node.variable for node in walk(tensors) if type(node) is Accumulate]
     return found + [t for t in tensors if _requires_grad(t) and grad_fn(t) is None]
+
+
+class Reach(NamedTuple):
+    edges: set[tuple[str, int, int]]  # as the first three fields of an `Edge`
+    has_checkpoint: bool  # a reentrant one, whose inner graph is made only during backward
+
+
+def reach_of(root: Any) -> Reach:
+    """Every tensor that backward from this one would give a gradient. Raises TooDeep."""
+    with torch._C.DisableTorchFunction():
+        first = grad_fn(root)
+        if first is None:
+            return Reach({("leaf", identity(root), 0)}, False)
+        steps = [(first, _output_nr(root))]
+        nodes = list(walk([root]))
+        steps += [step for node in nodes for step in _parents(node)]
+        edges = {
+            ("leaf", identity(node.variable), 0)
+            if type(node) is Accumulate
+            else ("node", sequence_of(node), output)
+            for node, output in steps
+        }
+    return Reach(edges, any(type(node).__name__ == "CheckpointFunctionBackward" for node in nodes))
 
 
 def parents(tensor: Any) -> frozenset[int]:

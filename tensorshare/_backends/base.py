@@ -45,6 +45,15 @@ class Backend:
         """What `contents.digest` gives for a small allocation, where there is a quicker way."""
         return None
 
+    def keeper(self, obj: Any) -> tuple[Any, Backend]:
+        """What lives as long as the object's memory does, and the back end that knows it."""
+        return obj, self
+
+    def whereabouts(self, keeper: Any) -> object:
+        """Equal for as long as the keeper's memory stays where it is."""
+        layout = self.layout(keeper)
+        return [part.region for part in layout.parts or [layout]]
+
     def reaches(self, result: Any, source: Layout, source_object: Any = None) -> bool | None:
         """Whether backward from `result` would arrive at the source."""
         return False

@@ -119,24 +119,39 @@ def children(obj: Any, width: int | None, objects: bool) -> Iterable[tuple[str, 
 
 
 def members(
-    root: Any, *, limit: int | None = None, width: int | None = None, objects: bool = False
+    root: Any,
+    *,
+    limit: int | None = None,
+    width: int | None = None,
+    objects: bool = False,
+    repeats: int = 0,
 ) -> Iterator[tuple[str, Any]]:
     """Arrays in order, depth first. `limit` bounds the objects visited, `width` one container's
-    share, and `objects` also enters the attributes of ordinary instances."""
+    share, and `objects` also enters the attributes of ordinary instances. Up to `repeats`
+    times, a layer or plain container that stands in a second place is entered again."""
     pending: list[tuple[str, Any]] = [("", root)]
-    entered: dict[int, Any] = {}
+    entered: dict[int, tuple[Any, str]] = {}
     visits = 0
     while pending and (limit is None or visits < limit):
         path, obj = pending.pop()
         visits += 1
+        if repeats and id(obj) in entered and _stands_again(obj, path, entered[id(obj)][1]):
+            repeats -= 1
+            del entered[id(obj)]
         if backend_of(obj) is not None:
             yield path, obj
         elif id(obj) not in entered and (found := children(obj, width, objects)) is not None:
-            entered[id(obj)] = obj
+            entered[id(obj)] = obj, path
             # Without this cap, paths through a very deep container cost its depth squared.
             stem = path if len(path) < 400 else f"{path[:100]}…{path[-200:]}"
             inner = [(stem + k, v) for k, v in found if id(type(v)) not in _ATOMS]
             pending.extend(step for step in reversed(inner) if step[1] is not MISSING)
+
+
+def _stands_again(obj: object, path: str, earlier: str) -> bool:
+    is_inside_itself = path.startswith((f"{earlier}.", f"{earlier}["))
+    is_plain = type(obj) is list or type(obj) is tuple or type(obj) is dict
+    return not is_inside_itself and (is_plain or is_module(obj))
 
 
 def places(root: object, limit: int, width: int) -> list[Place]:

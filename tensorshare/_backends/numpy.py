@@ -95,6 +95,14 @@ class NumPy(Backend):
         layout.allocation_bytes = high - low
         return layout, _borrowed(obj, layout, root, lender) if layout.address else NO_ANCHOR
 
+    def keeper(self, obj: Any) -> tuple[Any, Backend]:
+        root, lender = _root(obj)
+        backend = None if lender is None else backend_of(lender)
+        return backend.keeper(lender) if backend else (root, self)
+
+    def whereabouts(self, keeper: Any) -> object:
+        return _word_at(id(keeper) + _DATA_FIELD).value
+
     def digest(self, obj: Any) -> int | None:
         """Memory that NumPy allocated for this very object needs no kernel to read it safely."""
         if type(obj) is _Array and obj.base is None:

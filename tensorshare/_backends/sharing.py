@@ -12,6 +12,7 @@ from .compare import item_of
 from .containers import members
 
 MAX_SHOWN, MAX_NAMES_SHOWN = 40, 8
+MAX_REPEATS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +98,7 @@ def sharing(**objects: Any) -> Sharing:
     """
     names, layouts, unknown = [], [], {}
     for name, root in objects.items():
-        for path, member in members(root, objects=True):
+        for path, member in members(root, objects=True, repeats=MAX_REPEATS):
             layout = item_of(path, member).layout
             if layout.opaque or layout.trait is Trait.LAZY_COPY:
                 unknown[name + path] = layout.opaque or "a lazy copy"

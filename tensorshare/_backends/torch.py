@@ -118,6 +118,13 @@ class Torch(Backend):
         with _no_torch_function():
             return autograd.reaches(result, source.edge, source_object)
 
+    def keeper(self, obj: Any) -> tuple[Any, Backend]:
+        with _no_torch_function():
+            return _storage(obj), self
+
+    def whereabouts(self, keeper: Any) -> object:
+        return keeper.data_ptr()
+
     def same_storage(self, a: Any, b: Any) -> bool:
         with _no_torch_function():
             return _storage(a) is _storage(b)

@@ -10,13 +10,15 @@ import click
 
 from .._process.terminal import STDERR
 from .._report.printable import printable
+from .bisect import bisect
 from .explain import explain
+from .fix import fix
 from .matrix import matrix
 from .report import report
 from .rule import rule
 
 
-@click.group(commands=[explain, matrix, report, rule])
+@click.group(commands=[bisect, explain, fix, matrix, report, rule])
 @click.version_option(package_name="tensorshare-debug")
 def tensorshare() -> None:
     """A debugger for memory sharing in PyTorch and NumPy programs."""

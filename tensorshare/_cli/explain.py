@@ -9,30 +9,42 @@ from typing import Any
 
 import click
 
-from .._process.destination import Destination, launcher_rank
+from .._process.destination import Destination
+from .._process.ranks import own_rank
 from . import options
+from .programs import find_script
 
 
-def _check_script(path: str) -> None:
-    if os.path.isdir(path):
-        raise click.UsageError(f"{path} is a folder: give a script in it, or -m and a package")
-    if not os.path.exists(path):
-        raise click.UsageError(f"{path} does not exist")
-    if not os.access(path, os.R_OK):
-        raise click.UsageError(f"cannot read {path}: Permission denied")
+def _check_comments(script: str) -> None:
+    from .._model.source import Source
+    from .._process import suppression
+
+    if os.path.isfile(script):
+        with open(script, "rb") as file:
+            source = Source(script, file.read(), script)
+        for mistake in suppression.mistakes(source):
+            raise ValueError(mistake)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@click.option("-m", "is_module", is_flag=True, help="PROGRAM is a module, as in `python -m`.")
+@options.module_option
 @options.format_option
 @options.output_option
 @options.fail_on_option
-@click.option("--include", metavar="PACKAGE", multiple=True, help="Observe this library too.")
-@click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these files unobserved.")
+@options.baseline_option
+@options.include_option
+@options.exclude_option
 @options.ignore_option
 @click.option("--exhaustive", is_flag=True, help="Inspect every execution, not a sample.")
+@click.option(
+    "--watch",
+    metavar="FILE:LINE",
+    multiple=True,
+    help="Follow the memory of the value that this line assigns or keeps.",
+)
 @options.all_option
 @options.suspects_option
+@options.quiet_option
 @click.argument("program")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def explain(
@@ -43,39 +55,42 @@ def explain(
     output: str | None,
     every_row: bool,
     suspects: bool,
+    quiet: bool,
     **choices: Any,
 ) -> Callable[[], int]:
     """Run a script, module or notebook, and report what shared, what copied and what did harm.
 
     Everything after PROGRAM is the program's own. The report goes to stderr, or to --output,
-    in which {rank} stands for the process's rank under torchrun.
+    in which {rank} stands for the process's rank under torchrun, SLURM or MPI.
     """
     from .._process import launching, settings
     from .._process.running import Run
 
     start = launching.module if is_module else launching.script
-    if not is_module:
-        _check_script(program)
-        if program.endswith(".ipynb"):
+    name = program if is_module else find_script(program)
+    with options.as_usage_errors():
+        if not is_module and name.endswith(".ipynb"):
             from .._process.cells import notebook
 
             start = notebook
-    with options.as_usage_errors():
-        chosen = settings.load(None if is_module else program, **choices)
+        elif not is_module:
+            _check_comments(name)
+        chosen = settings.load(name if name == program and not is_module else None, **choices)
         destination = Destination(
             output,
             format,
             every_row=every_row,
             suspects=suspects,
-            rank=launcher_rank(),
-            inputs=[program],
+            quiet=quiet,
+            rank=own_rank(),
+            inputs=[name],
         )
+        run = Run(chosen, destination, f"-m {program}" if is_module else program)
 
-    def run() -> int:
+    def run_it() -> int:
         try:
-            launch = functools.partial(start, name=program, arguments=list(arguments))
-            return Run(chosen, destination)(launch)
+            return run(functools.partial(start, name=name, arguments=list(arguments)))
         except launching.CannotStart as error:
             raise click.UsageError(str(error)) from None
 
-    return run
+    return run_it

@@ -6,11 +6,14 @@ import ast
 from typing import NamedTuple
 
 from .._model import syntax
-from .._model.source import Kind, Site, Span, one_line
+from .._model.layout import Layout
+from .._model.source import Kind, Role, Site, Span, one_line
 from .._model.values import Sort, Value
 from .._report.model import Edit
 
 _PRIMARIES = (Kind.NAME, Kind.BIND, Kind.ATTRIBUTE, Kind.SUBSCRIPT, Kind.CALL, Kind.DISPLAY)
+_BINDERS = (ast.stmt, ast.comprehension, ast.Lambda)
+NUMPY_IN_ORDER = "numpy, keeping the order"
 
 
 class Fix(NamedTuple):
@@ -34,61 +37,104 @@ def module_name(site: Site, module: str) -> str:
     return syntax.alias_of(site.source, module) or module
 
 
+def _import_of(site: Site, needs: str) -> list[Edit]:
+    """`needs` is a module, or a name in one, as `copy.deepcopy`."""
+    module, _, name = needs.partition(".")
+    source = site.source
+    if not needs or (
+        syntax.imports_name(source, module, name) if name else syntax.alias_of(source, module)
+    ):
+        return []
+    line = syntax.first_import_line(source)
+    text = f"from {module} import {name}\n" if name else f"import {module}\n"
+    return [_edit(site, (line, 0, line, 0), text)]
+
+
 def replace(site: Site, code: str, *, needs: str = "", span: Span | None = None) -> Fix:
-    """Put `code` in place of a site, or of a span in its statement. `needs` a module."""
+    """Put `code` in place of a site, or of a span in its statement. `needs` an import."""
     span, statement, source = span or site.span, site.statement, site.source
     if not syntax.contains(statement, span):
         statement = span
     before, after = (*statement[:2], *span[:2]), (*span[2:], *statement[2:])
     text = one_line(source.segment(before) + code + source.segment(after))
-    edits = [_edit(site, span, code)]
-    if needs and syntax.alias_of(source, needs) is None:
-        line = syntax.first_import_line(source)
-        edits.append(_edit(site, (line, 0, line, 0), f"import {needs}\n"))
-    return Fix(text, tuple(edits))
+    return Fix(text, (_edit(site, span, code), *_import_of(site, needs)))
+
+
+def insert_before(site: Site, statement: ast.stmt, code: str, needs: str = "") -> tuple[Edit, ...]:
+    """A statement of its own, ahead of another in the site's file."""
+    line = min([statement.lineno, *(d.lineno for d in getattr(statement, "decorator_list", ()))])
+    start = line, statement.col_offset
+    indent = site.source.segment((line, 0, *start))
+    text = f"{code}; " if indent.strip() else f"{code}\n{indent}"
+    return _edit(site, (*start, *start), text), *_import_of(site, needs)
 
 
 def operand(site: Site) -> str:
     """Its code, safe to put a dot after."""
-    return site.code if site.kind in _PRIMARIES else f"({site.code})"
+    is_bare = site.kind is Kind.DISPLAY and not _is_bracketed(site)
+    return site.code if site.kind in _PRIMARIES and not is_bare else f"({site.code})"
+
+
+def _is_bracketed(display: Site) -> bool:
+    first = display.arguments[0].span[:2] if display.arguments else None
+    return display.code[0] in "([{" and first != display.span[:2]
+
+
+def deep_copy(site: Site, code: str) -> tuple[str, str]:
+    """An expression for the site's file, and the import that it needs."""
+    if syntax.imports_name(site.source, "copy", "deepcopy") or syntax.binds(site.source, "copy"):
+        return f"deepcopy({code})", "copy.deepcopy"
+    return f"{module_name(site, 'copy')}.deepcopy({code})", "copy"
 
 
 def copy_code(site: Site, library: str | None, *, detach: bool = False) -> tuple[str, str]:
-    """An expression for a copy of the site's value, and the module that it needs."""
+    """An expression for a copy of the site's value, and the import that it needs."""
     if library == "torch":
         return f"{operand(site)}{'.detach()' if detach else ''}.clone()", ""
+    if library == NUMPY_IN_ORDER:
+        return f'{operand(site)}.copy(order="K")', ""
     if library in ("numpy", "pandas"):
         return f"{operand(site)}.copy()", ""
-    bare_tuple = site.kind is Kind.DISPLAY and site.code[0] not in "([{"
-    inner = f"({site.code})" if bare_tuple else site.code
-    return f"{module_name(site, 'copy')}.deepcopy({inner})", "copy"
+    return deep_copy(site, operand(site) if site.kind is Kind.DISPLAY else site.code)
 
 
 def copy_at(site: Site, library: str | None, *, detach: bool = False) -> Fix:
     code, needs = copy_code(site, library, detach=detach)
-    if site.kind is Kind.BIND:  # one of several names that a statement binds
-        return Fix(f"{site.name} = {code}  # after line {site.line}")
+    if site.kind is Kind.BIND:
+        return _copy_once_bound(site, f"{site.name} = {code}", needs)
     return replace(site, code, needs=needs)
 
 
+def _copy_once_bound(name: Site, code: str, needs: str) -> Fix:
+    """For a parameter, a loop's variable, or one of several names that a statement binds."""
+    holder = next((node for node in syntax.around(name) if isinstance(node, _BINDERS)), None)
+    if isinstance(holder, ast.FunctionDef | ast.AsyncFunctionDef) and name.role is Role.PARAMETER:
+        has_docstring = len(holder.body) > 1 and ast.get_docstring(holder) is not None
+        edits = insert_before(name, holder.body[has_docstring], code, needs)
+        return Fix(f"{code}  # first, in {name.function}", edits)
+    if isinstance(holder, ast.For | ast.AsyncFor):
+        return Fix(
+            f"{code}  # first, in the loop", insert_before(name, holder.body[0], code, needs)
+        )
+    if not isinstance(holder, ast.Assign):
+        return Fix(f"{code}  # after line {name.line}")
+    end = name.statement[2:]
+    edits = _edit(name, (*end, *end), f"; {code}"), *_import_of(name, needs)
+    return Fix(f"{code}  # after line {name.line}", edits)
+
+
+def library_for(layout: Layout | None) -> str | None:
+    """NumPy's `copy()` would turn a Fortran array into a C one."""
+    if layout is None:
+        return None
+    steps = layout.byte_strides or ()
+    is_fortran = len(steps) > 1 and steps[0] == layout.itemsize and not layout.contiguous
+    return NUMPY_IN_ORDER if layout.library == "numpy" and is_fortran else layout.library
+
+
 def library_of(value: Value) -> str | None:
-    return value.layout.library if value.layout and value.sort is Sort.ARRAY else None
+    return library_for(value.layout) if value.sort is Sort.ARRAY else None
 
 
 def copy_value(value: Value, *, detach: bool = False) -> Fix:
     return copy_at(value.site, library_of(value), detach=detach and value.requires_grad)
-
-
-def copy_on_entry(parameter: Site, library: str | None) -> Fix:
-    """Rebind a parameter to a copy, before the function's first statement."""
-    name, body = parameter.name, syntax.around(parameter)[-1].body
-    first = (
-        body[1] if len(body) > 1 and ast.get_docstring(syntax.around(parameter)[-1]) else body[0]
-    )
-    calls = {"torch": f"{name}.clone()", "numpy": f"{name}.copy()", "pandas": f"{name}.copy()"}
-    line = f"{name} = {calls.get(library or '', f'copy.deepcopy({name})')}"
-    start = (first.lineno, first.col_offset) * 2
-    indent = parameter.source.segment((first.lineno, 0, *start[:2]))
-    code = f"{line}; " if indent.strip() else f"{line}\n{indent}"
-    edits = replace(parameter, code, span=start, needs="" if library in calls else "copy").edits
-    return Fix(f"{line}  # first, in {parameter.function}", edits)

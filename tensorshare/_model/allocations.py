@@ -41,6 +41,7 @@ class Past(NamedTuple):
     digest: int | None = None  # what `Describer.digest` gave for its bytes before the write
     version: int | None = None  # the target's version counter before the write
     sequence: tuple[int, int] | None = None  # thread, and the number of the next autograd node
+    target: Site | None = None  # the expression that gave the array, where one did
 
 
 class Allocation:

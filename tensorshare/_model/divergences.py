@@ -41,7 +41,7 @@ class Read:
     in_assertion: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Divergence:
     allocation: Allocation
     write: Past

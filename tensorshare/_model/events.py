@@ -202,6 +202,9 @@ class Observation(Protocol):
     def digest(self, layout: Layout) -> int | None:
         """The same, of every byte."""
 
+    def bytes_copied(self, sites: Sequence[Site]) -> int:
+        """As the report's table has it."""
+
     def backwards_watched(self, since: int) -> bool:
         """Every backward pass since then was inspected."""
 

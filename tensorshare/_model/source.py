@@ -77,6 +77,13 @@ class Source:
         with no_syntax_warnings():
             return ast.parse(self.text, self.filename)
 
+    def comments(self) -> Iterator[tuple[int, str]]:
+        """With their lines, as far as the text is Python."""
+        with contextlib.suppress(tokenize.TokenError, SyntaxError):
+            for token in tokenize.generate_tokens(io.StringIO(self.text).readline):
+                if token.type == tokenize.COMMENT:
+                    yield token.start[0], token.string
+
     def segment(self, span: Span) -> str:
         line, column, end_line, end_column = span
         rows = self._encoded[line - 1 : end_line]

@@ -159,6 +159,37 @@ def alias_of(source: Source, module: str) -> str | None:
     return next((alias.asname or alias.name for alias in names), None)
 
 
+def imports_name(source: Source, module: str, name: str) -> bool:
+    """Whether the file has `from module import name`."""
+    imports = (node for node in tree_of(source).root.body if isinstance(node, ast.ImportFrom))
+    names = (alias for node in imports if node.module == module for alias in node.names)
+    return any(alias.name == name and not alias.asname for alias in names)
+
+
+@lru_cache(maxsize=256)
+def binds(source: Source, name: str) -> bool:
+    """Whether a variable, parameter or function anywhere in the file could hide this module."""
+    tree = tree_of(source)
+    for node, parent in tree.parents.items():
+        if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store):
+            return True
+        if isinstance(node, ast.arg) and node.arg == name:
+            return True
+        if (
+            isinstance(node, ast.alias)
+            and isinstance(parent, ast.ImportFrom)
+            and name == (node.asname or node.name)
+        ):
+            return True
+        if (
+            isinstance(node, _FUNCTIONS)
+            and node.name == name
+            and not isinstance(parent, ast.ClassDef)
+        ):
+            return True
+    return False
+
+
 def first_import_line(source: Source) -> int:
     """Where one more import can go."""
     for node in tree_of(source).root.body:

@@ -74,6 +74,7 @@ LISTINGS = listed(
     """parameters named_parameters buffers named_buffers state_dict children named_children modules
     named_modules train eval requires_grad_"""
 )
+SAME_ELEMENTS = listed("data T real imag")  # attributes that are views
 ENDERS = listed("close release clear")
 ACCUMULATORS = listed(
     """Add Sub add_ sub_ addcmul_ addcdiv_ lerp_ index_add_ at _foreach_add_ _foreach_sub_

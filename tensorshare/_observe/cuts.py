@@ -113,7 +113,9 @@ def _new(state: State, operation: Operation, result: Value) -> tuple[Cut, ...]:
     graphs, callee = state.graphs, operation.callee
     behind = [value for value in operation.inputs if value.leaves]
     converted = [c.source for c in operation.conversions if c.gradient is Gradient.CUT]
-    converted = [source for source in converted if source.layout and source.layout.library == "torch"]
+    converted = [
+        source for source in converted if source.layout and source.layout.library == "torch"
+    ]
     if graphs is None or not (behind or converted):
         return ()
     switch = None
@@ -131,7 +133,12 @@ def _new(state: State, operation: Operation, result: Value) -> tuple[Cut, ...]:
     is_tracked = any(array.requires_grad for array in result.arrays())
     if not converted and cause is not Cause.DISCRETE and is_tracked:
         return ()
-    if callee is not None and callee.name != "numpy" and words.is_metadata(callee) and not converted:
+    if (
+        callee is not None
+        and callee.name != "numpy"
+        and words.is_metadata(callee)
+        and not converted
+    ):
         return ()
     source = (converted or behind)[0]
     cut = Cut(
@@ -144,6 +151,7 @@ def _new(state: State, operation: Operation, result: Value) -> tuple[Cut, ...]:
         frozenset().union(*(value.parents for value in behind)),
         switch,
     )
+    state.cuts.pop(cut.site, None)  # the latest comes last
     state.cuts[cut.site] = cut
     return (cut,)
 
@@ -172,7 +180,9 @@ def carried(operation: Operation, result: Value, new: tuple[Cut, ...] = ()) -> t
             if not _is_continuous(result) and cut.cause is not Cause.DISCRETE:
                 cut = cut._replace(mixed=True)
             is_straight_through = not partners.isdisjoint(cut.parents)
-            counts = is_term and not is_straight_through and (name in _ADDITIONS or not cut.explicit)
+            counts = (
+                is_term and not is_straight_through and (name in _ADDITIONS or not cut.explicit)
+            )
             onward = cut._replace(
                 added=counts or (cut.added and linear and result.requires_grad),
                 mixed=cut.mixed or (is_constant and result.requires_grad and not is_term),
@@ -203,9 +213,13 @@ def after_traced(state: State, operation: Operation) -> None:
         state.escaped.pop(cut.site, None)
         state.cuts.pop(cut.site, None)
     if callee and callee.module == "torch.utils.checkpoint" and not result.requires_grad:
-        leaves = frozenset().union(*(part.leaves for part in (*inner, *operation.inputs)))
+        leaves = frozenset().union(
+            *(c.leaves for c in inner), *(v.leaves for v in operation.inputs)
+        )
         source = operation.site.arguments[0] if operation.site.arguments else operation.site
-        cut = state.cuts[operation.site] = Cut(operation.site, source, None, leaves, Cause.CHECKPOINT)
+        cut = state.cuts[operation.site] = Cut(
+            operation.site, source, None, leaves, Cause.CHECKPOINT
+        )
         result.cuts += (cut,)
 
 
@@ -214,7 +228,11 @@ def returned(state: State, value: Value) -> None:
     if value.sort is not Sort.ARRAY or state.frame.f_code.co_name != "forward":
         return
     caller = state.frame.f_back
-    while caller is not None and caller.f_code.co_name in ("_call_impl", "_wrapped_call_impl", "inner"):
+    while caller is not None and caller.f_code.co_name in (
+        "_call_impl",
+        "_wrapped_call_impl",
+        "inner",
+    ):
         caller = caller.f_back
     if caller is not None and caller.f_code.co_name == "forward" and not is_observed(caller.f_code):
         state.escaped.update((cut.site, cut) for cut in value.cuts)

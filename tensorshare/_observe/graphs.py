@@ -149,6 +149,24 @@ def _cuts_in(state: State, nodes: set[int], leaves: list[int]) -> tuple[Cut, ...
     return tuple(latest.values())
 
 
+def cut_between(state: State, source: Any, result: object) -> Cut | None:
+    """Where the path from a tensor ended: on its way to the result, or else most recently."""
+    with torch._C.DisableTorchFunction():
+        edge = layout_of(source, BACKEND).edge
+        try:
+            roots = [result] if is_tensor(result) else []
+            nodes = {("node", autograd.sequence_of(node)) for node in autograd.walk(roots)}
+            nodes |= {("leaf", autograd.identity(leaf)) for leaf in autograd.leaves(roots)}
+        except autograd.TooDeep:
+            nodes = set()
+    on_the_way = [cut for key, cuts in state.marks.items() if key in nodes for cut in cuts]
+    leaves, _ = behind([source])
+    cuts = [*on_the_way, *reversed(state.cuts.values())]
+    return next(
+        (cut for cut in cuts if cut.edge == edge or (leaves and leaves <= cut.leaves)), None
+    )
+
+
 def _held_by(optimizer: object) -> list[Any]:
     groups = attribute(optimizer, "param_groups", [])
     return [p for group in groups for p in dict.get(group, "params", ()) if is_tensor(p)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from types import FrameType
 
 from .._instrument.gate import Gate
@@ -18,6 +19,7 @@ MAX_PENDING = 64
 class Inspector:
     def __init__(self, state: State) -> None:
         self.state = state
+        self.on_value: Callable[[Site, object, State], None] | None = None  # for `--watch`
 
     def begin(self, gate: Gate, frame: FrameType) -> Execution:
         state = self.state
@@ -57,6 +59,8 @@ class Inspector:
                     expressions.on_its_way(state, execution, value, obj)
             if site.completes is not None and execution.live:
                 operations.start(state, execution, site.completes)
+            if self.on_value is not None:
+                self.on_value(site, obj, state)
             if describer.stranded:
                 self._report_stranded(value)
         finally:

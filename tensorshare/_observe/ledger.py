@@ -8,12 +8,12 @@ from typing import Any
 
 from .._model.allocations import Allocation, Notes, Past
 from .._model.events import Conversion
-from .._model.layout import Layout
+from .._model.layout import Layout, Region
 from .._model.source import Site
 from .._model.values import Value
-from .._model.verdicts import SHARING, Memory
+from .._model.verdicts import Memory
 
-MAX_MAPS, MAX_MAP_ENTRIES = 500, 12
+MAX_MAPS, MAX_MAP_ENTRIES = 500, 24
 _NUMBERS = re.compile(r"\([-\d, .]*\)")
 
 
@@ -43,13 +43,40 @@ class Mutation:
 
 
 @dataclass(slots=True)
+class Writes:
+    """Those of one statement to one allocation."""
+
+    parts: dict[Region, Layout] = field(default_factory=dict)
+    exact: bool = True
+    is_whole: bool = True  # no part was left out for want of room
+
+
+@dataclass(slots=True)
 class Map:
     """The first allocation from some site that was shared, with what lay over it."""
 
     born: Site
-    layout: Layout
-    views: dict[Site, tuple[str, Layout]] = field(default_factory=dict)
-    writes: dict[Site, Layout] = field(default_factory=dict)
+    views: dict[tuple[Site, str], tuple[str, Layout]] = field(default_factory=dict)
+    writes: dict[Site, Writes] = field(default_factory=dict)
+    left_out: dict[object, int] = field(default_factory=dict)
+
+    def add_view(self, site: Site, key: str, label: str, layout: Layout) -> None:
+        known = self.views.get((site, key))
+        if known is None and len(self.views) < MAX_MAP_ENTRIES:
+            self.views[site, key] = label, layout
+        elif (known is None or known[1].region != layout.region) and len(self.left_out) < MAX_MAPS:
+            self.left_out[site, layout.region] = 1
+
+    def add_write(self, past: Past) -> None:
+        if past.site not in self.writes and len(self.writes) >= MAX_MAP_ENTRIES:
+            self.left_out[past.site] = 1
+            return
+        writes = self.writes.setdefault(past.site, Writes())
+        writes.exact &= past.exact
+        if len(writes.parts) < MAX_MAP_ENTRIES:
+            writes.parts[past.layout.region] = past.layout
+        else:
+            writes.is_whole &= past.layout.region in writes.parts
 
 
 class Ledger:
@@ -58,6 +85,7 @@ class Ledger:
 
     def clear(self) -> None:
         self.rows: dict[Any, Row] = {}
+        self.by_site: dict[Site, list[Row]] = {}
         self.mutations: dict[Any, Mutation] = {}
         self.maps: dict[Site, Map] = {}
         self.reasons: dict[object, str] = {}
@@ -78,8 +106,7 @@ class Ledger:
         if row is None:
             layouts = source.layout, result.layout
             row = self.rows[key] = Row(site, value.site.text, *layouts, memory, gradient, reason)
-        if memory in SHARING and memory is not Memory.ALIASED:
-            self._draw(site, source, result)
+            self.by_site.setdefault(site, []).append(row)
         copied = result.layout.bytes if memory is Memory.COPIED else 0
         if copied and result.key:
             copied = sum(array.layout.bytes for array in value.members if array.layout)
@@ -96,25 +123,28 @@ class Ledger:
         self.mutations[key].observed += 1
         return self.mutations[key]
 
-    def _draw(self, site: Site, source: Value, result: Value) -> None:
-        allocation: Allocation | None = source.allocation
-        if allocation is None or source.layout is None or result.layout is None:
+    def draw(self, site: Site, source: Value, whole: Value) -> None:
+        """`whole` is a view of the source, or holds several, as from `split`."""
+        allocation = source.allocation
+        if allocation is None or source.layout is None:
             return
         if allocation.born not in self.maps and len(self.maps) < MAX_MAPS:
-            picture = Map(
-                allocation.born, source.layout, {source.site: (source.text, source.layout)}
-            )
-            self.maps[allocation.born] = picture
+            picture = self.maps[allocation.born] = Map(allocation.born)
+            picture.add_view(source.site, source.key, source.text, source.layout)
             self._drawn.put(allocation, picture)
-            picture.writes = {
-                past.site: past.layout for past in allocation.log if not past.presumed
-            }
+            for past in allocation.log:
+                self.write(allocation, past)
         drawn = self._drawn.get(allocation)
-        views = drawn.views if drawn else None
-        if views is not None and site not in views and len(views) < MAX_MAP_ENTRIES:
-            views[site] = site.text + result.key, result.layout
+        if drawn is None:
+            return
+        pieces = [piece for piece in whole.arrays() if piece.allocation is allocation]
+        for piece in pieces:
+            if piece.layout is not None:
+                drawn.add_view(site, piece.key, site.text + piece.key, piece.layout)
+        if len(pieces) > 1 and len(pieces) == len(whole.members) < (whole.length or 0):
+            drawn.left_out[site, "pieces"] = (whole.length or 0) - len(pieces)
 
     def write(self, allocation: Allocation, past: Past) -> None:
         picture = self._drawn.get(allocation)
-        if picture is not None and len(picture.writes) < MAX_MAP_ENTRIES:
-            picture.writes.setdefault(past.site, past.layout)
+        if picture is not None and not past.presumed:
+            picture.add_write(past)

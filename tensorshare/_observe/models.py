@@ -60,7 +60,11 @@ def look_over(state: State, object_id: int, site: Site, name: str, copied: bool 
         state.models.pop(id(module), None)
     state.describer.work += len(parts) // 2
     known = state.models.get(whole)
-    if known is not None and (whole != object_id or known.name.isidentifier()) and known.name != "self":
+    if (
+        known is not None
+        and (whole != object_id or known.name.isidentifier())
+        and known.name != "self"
+    ):
         name = known.name
     if known is None and len(state.models) >= MAX_MODELS:
         del state.models[next(iter(state.models))]

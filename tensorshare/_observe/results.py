@@ -194,6 +194,8 @@ def _enter(
         return  # the same arrays in another container
     row, copied = state.ledger.conversion(operation.site, value, conversion)
     execution.gate.rows.append((row, copied))
+    if conversion.memory is Memory.SHARED and operation.result is not None:
+        state.ledger.draw(operation.site, source, operation.result)
     if id(row) not in state.outcomes:
         state.outcomes.add(id(row))
         if execution.gate.executions > 1:

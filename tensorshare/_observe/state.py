@@ -178,6 +178,10 @@ class State:
     def digest(self, layout: Layout) -> int | None:
         return contents.checksum(layout)
 
+    def bytes_copied(self, sites: Sequence[Site]) -> int:
+        self.sampler.settle()
+        return sum(row.bytes_copied for site in sites for row in self.ledger.by_site.get(site, ()))
+
     def backwards_watched(self, since: int) -> bool:
         return self.backward_skipped_at < since
 

@@ -20,7 +20,6 @@ from .state import State
 _PLAIN_ARITHMETIC = ("ndarray", "Tensor", "Parameter")  # a subclass may compute otherwise
 _WRITING_PACKAGES = ("torch", "numpy", "random", "_io", "socket")
 _HARMLESS_PACKAGES = ("builtins", "copy", "math", "collections", "itertools", "tensorshare")
-_SAME_ELEMENTS = ("data", "T", "real", "imag")
 _GATHERING_WRITERS = words.listed(
     """index_copy_ index_fill_ index_put_ scatter_ put_ put put_along_axis fill_diagonal
     fill_diagonal_"""
@@ -102,7 +101,7 @@ def _updated_part(execution: Execution, operation: Operation, place: Site) -> Va
     index = execution.value(place.index)
     if owner.sort is Sort.ARRAY:
         operation.index = index
-        return owner if place.kind is Kind.STORE_ITEM or place.name in _SAME_ELEMENTS else None
+        return owner if place.kind is Kind.STORE_ITEM or place.name in words.SAME_ELEMENTS else None
     wanted = owner.object_id, index.plain if index else None
     return next((member for member in owner.members if member.place == wanted), None)
 
@@ -262,7 +261,7 @@ def measure(state: State, started: Started) -> None:
 
 
 def note_version(started: Started, result: Value) -> None:
-    """A layer that gives its input back may have written and changed nothing. Autograd counts it."""
+    """A layer that gives its input back may write and change nothing. Autograd counts that."""
     operation = started.operation
     for array in () if operation.writes else started.suspected:
         if array.object_id == result.object_id and array.version != result.version and array.layout:
@@ -318,6 +317,7 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 digests.get(write),
                 target.version,
                 operation.sequence,
+                target.site if not target.key else None,
             )
             log.append(allocation, past)
             if origin is not allocation.home:

@@ -18,10 +18,13 @@ from typing import Any
 
 from .._instrument import importing
 from .._instrument.units import WHOLE
-from .._report.model import Report
-from . import endings
+from .._report.merge import Merger, merge
+from .._report.model import Report, mark_rank
+from . import endings, history, subprocesses
+from .ranks import own_rank
 from .session import Session
 from .settings import Settings
+from .shadowing import own_imports
 
 SAVE_SECONDS = 1.0
 ALLOWANCE, SHARE = 0.05, 0.01  # seconds, and share of a child's life, for saving news at once
@@ -40,10 +43,12 @@ class Family:
         self._file: Path | None = None  # this process's report, if it is a child
         self._is_open, self._news = False, 0
         self._born = self._saved = self._spent = 0.0
+        self._first_rank = own_rank() if folder is None else None
         os.register_at_fork(before=self._home, after_in_child=self._forked)
         importing.after_import("multiprocessing.popen_fork", self._save_before_terminate)
         for name in _SPAWNERS:
             importing.after_import(name, self._stow_away)
+        subprocesses.follow(self._ticket, session.notice)
 
     @property
     def is_child(self) -> bool:
@@ -55,6 +60,13 @@ class Family:
             self._folder = Path(tempfile.mkdtemp(prefix="tensorshare-"))
             tempfile.tempdir = chosen
         return self._folder
+
+    def _ticket(self) -> str:
+        """The file from which a new interpreter learns the settings, and where to report."""
+        ticket = self._home() / "settings"
+        if not ticket.exists():
+            subprocesses.write_ticket(ticket, self._session.settings)
+        return str(ticket)
 
     def _stow_away(self, spawn: Any) -> None:
         original = spawn.get_preparation_data
@@ -93,17 +105,18 @@ class Family:
         session.new_tables()
         session.notices.clear()
         session.forget_findings()
+        session.earlier = Merger()
         self.become_child()
 
-    def become_child(self) -> None:
-        if not self.is_child:
+    def become_child(self, *, saves_at_exit: bool = True) -> None:
+        if saves_at_exit and not self.is_child:
             atexit.register(self.save)
         self._file = self._home() / f"{os.getpid()}-{time.monotonic_ns()}.json"
         self._is_open, self._news, self._spent = False, 0, 0.0
         self._born = self._saved = time.monotonic()
         self._session.observer.after_statement = self._save_if_due
         self._session.on_urgent = lambda _: self.save(final=False)
-        endings.before_exit(self.save)
+        endings.before_exit(lambda _: self.save())
         endings.before_exec(lambda: self.save(measure=False))
         endings.release_fatal_signals()
         if signal.getsignal(SAVE_NOW) == signal.SIG_DFL:
@@ -123,15 +136,23 @@ class Family:
             self._spent += self._saved - now
 
     def save(self, *, final: bool = True, measure: bool = True) -> None:
-        if self._file is None or not (self._is_open or self._session.notices or not final):
+        session = self._session
+        if self._file is None or not session.settings.observes:
+            return
+        if final and not (self._is_open or session.notices or session.watches):
             return
         # Workers come and go with every epoch: the first to end measures the hints for all.
         with contextlib.suppress(OSError):  # the first process has ended, and removed the folder
             claim = self._home() / "measured"
-            measure = final and measure and not claim.exists()
-            report = self._session.guarded(lambda: self._session.report(measure=measure))
+            measure = (
+                final and measure and not (claim.exists() or session.settings.offers_alternatives)
+            )
+            report = session.guarded(self._report, measure)
             if report is None:
                 return
+            rank = own_rank()
+            if rank is not None and rank != self._first_rank:
+                mark_rank(report, rank.number)
             if measure and any(finding["severity"] == "hint" for finding in report["findings"]):
                 claim.touch()
             draft = self._file.with_suffix(f".{final}")
@@ -140,6 +161,13 @@ class Family:
             if final:
                 self._is_open = False
                 (self._home() / f"{os.getpid()}.open").unlink(missing_ok=True)
+
+    def _report(self, measure: bool) -> Report:
+        session = self._session
+        with own_imports():
+            report = merge([session.report(measure=measure), session.earlier.result()])
+        report["versions"] = history.versions()
+        return session.with_sources(report)
 
     def collect(self, *, last: bool) -> Iterator[Report]:
         """Take the reports of children that have ended; `last` takes all, and clears up."""

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 from collections.abc import Iterable
 
-from .._report.model import Finding, Report
+from .._report import files
+from .._report.model import Finding, Report, mark_rank
+from .._rules import registry
+from .ranks import Rank
 from .terminal import STDERR, Terminal
 
 FORMATS = ("text", "json", "html", "sarif")
-
-
-def launcher_rank() -> int | None:
-    """This process's number under torchrun and the launchers that copy it."""
-    rank = os.environ.get("RANK", "")
-    return int(rank) if rank.isdecimal() and "WORLD_SIZE" in os.environ else None
 
 
 class Destination:
@@ -29,7 +25,8 @@ class Destination:
         *,
         every_row: bool = False,
         suspects: bool = False,
-        rank: int | None = None,
+        quiet: bool = False,
+        rank: Rank | None = None,
         inputs: Iterable[str] = (),
         terminal: Terminal = STDERR,
     ) -> None:
@@ -37,18 +34,17 @@ class Destination:
         self._format = format or (suffix[1:].lower() if suffix[1:].lower() in FORMATS else "text")
         self._every_row = every_row
         self._suspects = suspects
+        self._quiet = quiet
         self._rank = rank
         self._terminal = terminal
         self._path: str | None = None
         if output is None:
             return
-        name = output.replace("{rank}", str(rank or 0))
-        if name == output and rank is not None and os.environ["WORLD_SIZE"] != "1":
-            name = name if _is_device(name) else f"{stem}.rank{rank}{suffix}"
+        name = output.replace("{rank}", str(rank.number if rank else 0))
+        if name == output and rank is not None and not rank.is_alone:
+            name = name if _is_device(name) else f"{stem}.rank{rank.number}{suffix}"
         try:
             self._path = os.path.abspath(name) if _is_device(name) else os.path.realpath(name)
-            if "{rank}" in output:
-                os.makedirs(os.path.dirname(self._path), exist_ok=True)
             self._check(self._path, name, inputs)
         except OSError as error:
             raise ValueError(f"cannot write {name}: {error.strerror}") from None
@@ -63,31 +59,33 @@ class Destination:
             if not os.access(path, os.W_OK):
                 raise ValueError(f"cannot write {name}: Permission denied")
         if not _is_device(path):
-            draft = _draft_of(path)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            draft = files.draft_of(path)
             open(draft, "w").close()
             os.remove(draft)
 
     def _rendered(self, report: Report) -> str:
         if self._rank is not None:
-            report["ranks"] = [self._rank]
-            for finding in report["findings"]:
-                finding["ranks"] = [self._rank]
+            mark_rank(report, self._rank.number)
         if self._format == "json":
             return json.dumps(report, indent=1) + "\n"
         if self._format == "html":
             from .._report import html
 
-            return html.render(report)
+            return html.render(report, registry.texts())
         if self._format == "sarif":
             from .._report import sarif
-            from .._rules import registry
 
-            return sarif.render(report, {name: registry.summary(name) for name in registry.RULES})
+            return sarif.render(report, registry.texts())
         from .._report import text
 
         colour = self._path is None and self._terminal.wants_colour
         return text.render(
-            report, colour=colour, every_row=self._every_row, suspects=self._suspects
+            report,
+            colour=colour,
+            every_row=self._every_row,
+            suspects=self._suspects,
+            quiet=self._quiet,
         )
 
     def write(self, report: Report) -> bool:
@@ -99,11 +97,19 @@ class Destination:
                 STDERR.write(f"tensorshare: cannot write the report: {failure}\n")
             return failure is None
         try:
-            _replace(self._path, rendered)
+            _write(self._path, rendered)
         except OSError as error:
             STDERR.write(f"tensorshare: cannot write {self._path}: {error.strerror}\n{rendered}")
             return False
         return True
+
+    def is_file(self, path: str) -> bool:
+        return self._path == os.path.realpath(path)
+
+    def outdate(self, unfinished: Report) -> None:
+        """Replace an earlier run's report, which would pass for this one's if it were killed."""
+        if self._path is not None and os.path.isfile(self._path) and not _is_device(self._path):
+            self.write(unfinished)
 
     def early(self, report: Report, finding: Finding) -> None:
         """For a finding that the process may not survive."""
@@ -122,20 +128,10 @@ def _is_device(path: str) -> bool:
     return special or path in ("/dev/stdout", "/dev/stderr")
 
 
-def _draft_of(path: str) -> str:
-    return os.path.join(os.path.dirname(path), f".tensorshare-{os.urandom(6).hex()}.tmp")
-
-
-def _replace(path: str, text: str) -> None:
-    direct = _is_device(path)
-    target = path if direct else _draft_of(path)
-    try:
-        with open(target, "a", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(text)
-        if not direct:
-            if os.path.exists(path):
-                shutil.copymode(path, target)
-            os.replace(target, path)
-    finally:
-        if not direct and os.path.exists(target):
-            os.remove(target)
+def _write(path: str, text: str) -> None:
+    content = text.encode("utf-8", "backslashreplace")
+    if _is_device(path):
+        with open(path, "ab") as device:
+            device.write(content)
+    else:
+        files.replace(path, content)

@@ -15,20 +15,20 @@ FATAL_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 _exit = os._exit
 _signal = signal.signal
 _getsignal = signal.getsignal
-_before_exit: list[Callable[[], int | None]] = []
+_before_exit: list[Callable[[int], int | None]] = []
 _before_exec: list[Callable[[], object]] = []
 _before_signal: list[Callable[[int], object]] = []
 
 
-def before_exit(action: Callable[[], int | None]) -> None:
-    """An action that returns a number replaces an exit status of 0."""
+def before_exit(action: Callable[[int], int | None]) -> None:
+    """The action is given the status. If it returns a number, that replaces a status of 0."""
     _before_exit[:] = [action]
     os._exit = _exit_after_action  # type: ignore[assignment]
 
 
 def _exit_after_action(status: int) -> None:
     try:
-        verdict = _before_exit.pop()() if _before_exit else None
+        verdict = _before_exit.pop()(status) if _before_exit else None
         status = status or verdict or 0
     finally:
         _exit(status)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import importlib.util
 import os
 import runpy
 import sys
@@ -11,12 +12,14 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType, ModuleType
 
 from .._instrument.units import WHOLE
-from . import suppression
 from .session import Session
 from .settings import working_folder
 from .shadowing import put_first
 
 _earlier_mains: list[ModuleType] = []  # the tool's own, whose code is still running
+
+
+python_flags: list[str] = []  # those that a followed child was started with
 
 
 class CannotStart(Exception):
@@ -34,7 +37,8 @@ def new_main(folder: str | None, argv: list[str], command: list[str]) -> ModuleT
     if not sys.flags.safe_path and (own.__spec__ is None or working_folder()):
         del sys.path[0]
     sys.modules["__main__"] = main
-    sys.argv[:], sys.orig_argv[1:] = argv, command
+    sys.argv[:] = argv
+    sys.orig_argv[1:] = [*python_flags, *command]
     if not sys.flags.safe_path and folder is not None:
         put_first(folder)
     return main
@@ -46,8 +50,6 @@ def script(session: Session, name: str, arguments: list[str]) -> Callable[[], ob
         original: CodeType = compile(file.read(), path, "exec", dont_inherit=True)
     code = original
     if os.path.isfile(path):
-        for mistake in suppression.mistakes(session.read(path)):
-            raise CannotStart(mistake)
         code = session.observed_file("__main__", path, WHOLE) or original
     main = new_main(os.path.dirname(os.path.realpath(path)), [name, *arguments], [name, *arguments])
     loader = SourceFileLoader("__main__", path)
@@ -57,9 +59,23 @@ def script(session: Session, name: str, arguments: list[str]) -> Callable[[], ob
     return lambda: exec(code, main.__dict__)
 
 
+def text(session: Session, name: str, arguments: list[str]) -> Callable[[], object]:
+    """As `python -c`. Only what it imports is observed."""
+    code = compile(name, "<string>", "exec", dont_inherit=True)
+    main = new_main("", ["-c", *arguments], ["-c", name, *arguments])
+    return lambda: exec(code, main.__dict__)
+
+
+def is_launcher(filename: str) -> bool:
+    """It is a console script, which does no more than call an installed package."""
+    return os.path.basename(os.path.dirname(filename)) == "bin" and not filename.endswith(".py")
+
+
 def module(session: Session, name: str, arguments: list[str]) -> Callable[[], object]:
     session.main_modules |= {name, f"{name}.__main__"}
     new_main(working_folder(), ["-m", *arguments], ["-m", name, *arguments])
+    if name.isidentifier() and name not in sys.modules and importlib.util.find_spec(name) is None:
+        raise CannotStart(f"No module named {name}")
 
     def run() -> None:
         try:

@@ -7,43 +7,42 @@ import contextlib
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 from .._model.faults import without_own_frames
 from .._report.merge import merge
-from .._report.model import Finding, Report, at_least
-from . import endings, launching
+from .._report.model import Ending, Finding, Report, empty
+from . import endings, history, launching
 from .children import Family
 from .destination import Destination
+from .gating import Gatekeeper
 from .session import Session
 from .settings import Settings
 from .shadowing import own_imports
 from .terminal import STDERR
 
 Launcher = Callable[[Session], Callable[[], object]]
+UNFINISHED = "the run has not ended, or was killed before it could write its report"
 
 
-class Run:
-    def __init__(self, settings: Settings, destination: Destination) -> None:
+class Process:
+    """Runs a program and ends as Python would. By itself it is a child that reports to a folder."""
+
+    def __init__(self, settings: Settings, folder: Path | None = None) -> None:
         self._session = Session.running(settings)
-        self._destination = destination
-        self._family = Family(self._session)
-        self._finished = False
+        self._family = Family(self._session, folder)
 
     def __call__(self, launch: Launcher) -> int:
         """The exit status. Raises CannotStart."""
         session = self._session
-        STDERR.hold()
         try:
             program = launch(session)
         except SyntaxError as error:
             sys.excepthook(type(error), error.with_traceback(None), None)
+            self._finish(history.by_exception(session, error, 1))
             return 1
         session.observe_imports()
-        session.on_urgent = self._report_early
-        endings.before_exit(self._finish)
-        endings.before_exec(self._before_exec)
-        endings.before_fatal_signal(lambda _: self._finish(measure=False))
-        status = 0
+        self._before_start()
         failure = None
         try:
             program()
@@ -51,20 +50,37 @@ class Run:
             raise
         except BaseException as error:
             failure = error
-        if failure is not None and not isinstance(failure, SystemExit):
-            failure = self._print_traceback(failure)
-        if failure is not None:
-            status = _status_of(failure)
+        ending = self._ending_of(failure)
         # Python would do these after this function returns, too late for the report.
         with contextlib.suppress(KeyboardInterrupt):
             threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()
-        interrupted = isinstance(failure, KeyboardInterrupt)
-        verdict = self._finish(measure=not interrupted)
+        interrupted = "signal" in ending
+        verdict = self._finish(ending, measure=not interrupted)
         if interrupted:  # Python dies of SIGINT itself, which tells a shell loop to stop
             sys.excepthook = lambda *_: None
             raise KeyboardInterrupt
-        return status or verdict
+        return ending["exit_code"] or verdict
+
+    def _before_start(self) -> None:
+        self._family.become_child(saves_at_exit=False)
+
+    def _finish(self, ending: Ending | None, *, measure: bool = True) -> int:
+        """1 if the findings fail the run."""
+        self._family.save(measure=measure)
+        return 0
+
+    def _ending_of(self, failure: BaseException | None) -> Ending:
+        if failure is None:
+            return {"exit_code": 0}
+        if isinstance(failure, SystemExit):
+            return {"exit_code": _status_of(failure)}
+        ending = history.by_exception(self._session, failure, 1)
+        decisive = self._print_traceback(failure)
+        if decisive is not failure:
+            ending["exit_code"] = _status_of(decisive)
+            ending.pop("signal", None)
+        return ending
 
     def _print_traceback(self, error: BaseException) -> BaseException:
         """Gives what decides the exit status: this error, or the hook's own SystemExit."""
@@ -83,57 +99,100 @@ class Run:
             sys.__excepthook__(type(error), error, trace)
         return error
 
+
+class Run(Process):
+    """The first process, which writes the report for all."""
+
+    def __init__(self, settings: Settings, destination: Destination, command: str) -> None:
+        """Raises ValueError for a baseline that cannot be read."""
+        self._gatekeeper = Gatekeeper(settings, destination)
+        super().__init__(settings)
+        self._destination = destination
+        self._command = command
+        self._finished = False
+        STDERR.hold()
+
+    def _before_start(self) -> None:
+        session = self._session
+        session.on_urgent = self._report_early
+        endings.before_exit(lambda status: self._finish({"exit_code": status}))
+        endings.before_exec(self._before_exec)
+        endings.before_fatal_signal(
+            lambda number: self._finish(history.by_signal(session, number), measure=False)
+        )
+        if session.settings.baseline is None or not self._destination.is_file(
+            session.settings.baseline
+        ):
+            unfinished = empty()
+            unfinished["notices"] = [UNFINISHED]
+            history.describe(unfinished, self._command)
+            with own_imports():
+                self._destination.outdate(unfinished)
+
     def _report(self, *, last: bool) -> Report:
         """Without hints, which take time to measure."""
         session = self._session
         children = merge(self._family.collect(last=True) if last else ())
         if last and not children["conversions"]:
-            for package in sorted(session.scope.unmatched):
-                session.notice(f"--include {package} matched no module that was imported")
-        return session.with_sources(
-            merge([session.report(measure=False), session.earlier.result(), children])
-        )
+            self._say_what_was_not_seen()
+        report = merge([session.report(measure=False), session.earlier.result(), children])
+        history.describe(report, self._command)
+        return report
+
+    def _say_what_was_not_seen(self) -> None:
+        session = self._session
+        for package in sorted(session.scope.unmatched):
+            session.notice(f"--include {package} matched no module that was imported")
+        script = history.unseen_script(session) if self._command.startswith("-m") else None
+        if script is not None:
+            session.notice(f"{script} was not observed, because {self._command} compiled it")
+        elif not session.rows and all(map(launching.is_launcher, session.units)):
+            session.notice("only installed code ran; --include PACKAGE observes a package")
 
     def _report_early(self, finding: Finding) -> None:
         with own_imports():
-            self._destination.early(self._report(last=False), finding)
+            self._destination.early(self._session.with_sources(self._report(last=False)), finding)
 
     def _before_exec(self) -> None:
         notice = "the program replaced itself with os.exec, and what ran then was not observed"
         self._session.notice(notice)
-        self._finish(measure=False)
+        self._finish(None, measure=False)
         self._finished = False
         self._session.notices.pop(notice, None)
 
-    def _finish(self, *, measure: bool = True) -> int:
+    def _finish(self, ending: Ending | None, *, measure: bool = True) -> int:
         if self._family.is_child:
-            self._family.save()
-            return 0
+            return super()._finish(ending, measure=measure)
         if self._finished:
             return 0
         self._finished = True
+        session = self._session
+        if session.watches is not None:
+            session.watches.stop()
         sys.settrace(None)  # a debugger should not step into the report
-        fail_on = self._session.settings.fail_on
-        with endings.Postponed() as signals, self._session.observer.paused(), own_imports():
+        with endings.Postponed() as signals, session.observer.paused(), own_imports():
             try:
                 report = self._report(last=True)
+                if ending is not None:
+                    report["ending"] = ending
                 if measure and signals.signal is None:
                     report = self._with_hints(report, signals)
-                self._destination.write(report)
-                failed = bool(fail_on and at_least(report["findings"], fail_on))
+                failed = bool(self._gatekeeper.failing(report))
+                self._destination.write(session.with_sources(report))
             except Exception as error:
                 STDERR.write(f"tensorshare: no report could be made: {error!r}\n")
-                failed = fail_on is not None
+                failed = session.settings.fail_on is not None
         if signals.signal is not None:
             endings.die_of(signals.signal)
         return int(failed)
 
     def _with_hints(self, report: Report, signals: endings.Postponed) -> Report:
+        hints = empty()
         with signals.interruptible():
-            report["findings"] += self._session.hints()
+            hints = self._session.hints()
         if signals.signal is not None:
             report["notices"].append("the hints were not measured: a signal interrupted that")
-        return self._session.with_sources(merge([report]))
+        return merge([report, hints])
 
 
 def _say(text: object) -> None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import linecache
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from types import CodeType
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from .._instrument import importing, shims
 from .._instrument.gate import LOOKUP_NAME, Gate
@@ -15,7 +17,16 @@ from .._model.source import Source
 from .._observe.observer import Observer
 from .._observe.sampling import RUN, Schedule
 from .._report.merge import Merger
-from .._report.model import Finding, Report, Stalled, empty, in_order, likeliest_first, one_for_each_bug
+from .._report.model import (
+    Finding,
+    Report,
+    empty,
+    in_order,
+    likeliest_first,
+    one_for_each_bug,
+    places_in,
+    silence,
+)
 from .._rules import registry
 from . import suppression
 from .scope import Scope
@@ -26,9 +37,11 @@ if TYPE_CHECKING:
     from .._observe.inspector import Inspector
     from .._observe.ledger import Row
     from .._rules.base import Rule
+    from .watches import Watches
 
 MAX_NOTICES = 200
-FAILED_TEST_WEIGHT = 1000
+OVERFLOWED = "there were too many kinds of divergence to keep, so some suspects are missing"
+T = TypeVar("T")
 
 
 class Session:
@@ -37,7 +50,7 @@ class Session:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.scope = Scope(settings)
-        self.observer = Observer(settings.exhaustive, self._hire)
+        self.observer = Observer(settings.exhaustive or bool(settings.watches), self._hire)
         self.guarded = self.observer.faults.guarded
         self.units: dict[str, Unit] = {}  # by file name
         self.sources: dict[str, Source] = {}  # by label
@@ -46,10 +59,19 @@ class Session:
         self.on_urgent: Callable[[Finding], None] | None = None
         self.rules: list[Rule] = []
         self.earlier = Merger()  # what the rounds that have ended found
+        self.watches: Watches | None = None
+        self._patched = dict(settings.patched)
+        self._directory = os.path.relpath(settings.directory, settings.project)
         Session.current = self
         importing.install()
         shims.install(self.notice)
-        importing.after_import("torch", lambda _: self.observer.exclusively(self._follow_training))
+        if settings.observes:
+            follow = functools.partial(self.observer.exclusively, self._follow_training)
+            importing.after_import("torch", lambda _: follow())
+        if settings.watches:
+            from .watches import Watches
+
+            self.watches = Watches(settings.watches, self.scope)
         setattr(sys, LOOKUP_NAME, self._gate_for)
         self.observer.start()
 
@@ -74,11 +96,24 @@ class Session:
         """The code of a whole file with probes in it, if it is user code."""
         if not self.scope.covers(filename) or not os.path.isfile(filename):
             return None
+        if not self.settings.observes:
+            return self._patched_code(filename, recipe)
         source = self.read(filename)
         source.is_main = name == "__main__" or name in self.main_modules
         return self.observed(source, WHOLE if source.is_main and recipe is DEFERRED else recipe)
 
+    def _patched_code(self, filename: str, recipe: Recipe) -> CodeType | None:
+        if os.path.realpath(filename) not in self._patched:
+            return None
+        source = self.read(filename)
+        tree = recipe.prepare(source.parse(), source)
+        return compile(tree, filename, "exec", dont_inherit=True)
+
     def read(self, filename: str) -> Source:
+        text = self._patched.get(os.path.realpath(filename)) if self._patched else None
+        if text is not None:  # tracebacks and TorchScript must see the text that runs
+            linecache.cache[filename] = len(text), None, text.splitlines(keepends=True), filename
+            return Source(filename, text, self.scope.label(filename))
         with open(filename, "rb") as file:
             return Source(filename, file.read(), self.scope.label(filename))
 
@@ -112,6 +147,7 @@ class Session:
 
             observer = self.observer
             inspector = Inspector(State(observer.sampler, observer.faults, self.units))
+            inspector.on_value = self.watches.see if self.watches else None
             self._new_rules(inspector)
         return inspector
 
@@ -123,10 +159,10 @@ class Session:
         Training(state, self.observer, self.notice).install()
 
     def _new_rules(self, inspector: Inspector) -> None:
-        names = (name for name in registry.RULES if name not in self.settings.ignore)
-        self.rules = [registry.load(name)(inspector.state) for name in names]
+        self.rules = [registry.load(name)(inspector.state) for name in registry.RULES]
         for rule in self.rules:
             rule.on_urgent = self._urgent
+            rule.offers_alternatives = self.settings.offers_alternatives
         inspector.state.start_round(self.rules)
 
     @property
@@ -152,60 +188,71 @@ class Session:
         if self.observer.inspector is not None:
             self.observer.inspector.state.detector.clear()
 
+    def _silenced_by(self, finding: Finding, ignored: Collection[str] = ()) -> str:
+        if finding["rule"] in self.settings.ignore:
+            return "the ignore option"
+        if finding["rule"] in ignored:
+            return "the test's marker"
+        return "a comment" if suppression.is_suppressed(finding, self.sources) else ""
+
     def _urgent(self, finding: Finding) -> None:
-        if self.on_urgent is not None and not suppression.is_suppressed(finding, self.sources):
+        if self.on_urgent is not None and not self._silenced_by(finding):
             self.on_urgent(finding)
 
-    def _unsuppressed(self, lists: list[Callable[[], list[Finding]]]) -> list[Finding]:
+    def _asked(self, questions: Iterable[Callable[[], list[T]]]) -> list[T]:
         with self.observer.paused():
-            found = [finding for listed in lists for finding in self.guarded(listed) or ()]
-        return [one for one in found if not suppression.is_suppressed(one, self.sources)]
+            return [answer for question in questions for answer in self.guarded(question) or ()]
+
+    def _found(self, measure: bool) -> list[Finding]:
+        rules = [rule for rule in self.rules if measure or not rule.measures]
+        return in_order(one_for_each_bug(self._asked(rule.findings for rule in rules)))
 
     def findings(self, *, measure: bool) -> list[Finding]:
-        """`measure` lets the hints time their rewrites."""
-        rules = [rule for rule in self.rules if measure or not rule.measures]
-        return in_order(one_for_each_bug(self._unsuppressed([rule.findings for rule in rules])))
+        """Those that are not silenced. `measure` lets the hints time their rewrites."""
+        return [finding for finding in self._found(measure) if not self._silenced_by(finding)]
 
-    def hints(self) -> list[Finding]:
-        return self._unsuppressed([rule.findings for rule in self.rules if rule.measures])
+    def hints(self) -> Report:
+        """What `measure=False` leaves out."""
+        report = empty()
+        report["findings"] = self._asked(rule.findings for rule in self.rules if rule.measures)
+        silence(report, self._silenced_by)
+        return report
 
-    def suspects(self, failed: bool = False) -> list[Finding]:
-        """`failed` says that a test did, which puts its suspects before those of the others."""
-        found = self._unsuppressed([rule.suspects for rule in self.rules])
-        for suspect in found if failed else ():
-            suspect["weight"] += FAILED_TEST_WEIGHT
-        return likeliest_first(found)
-
-    def parameters(self) -> list[Stalled]:
-        with self.observer.paused():
-            return [group for rule in self.rules for group in self.guarded(rule.parameters) or ()]
-
-    def keep_for_the_report(self, report: Report) -> None:
-        if report["findings"] or report.get("suspects"):
-            self.earlier.add(report)
+    def conclusions(self, *, measure: bool, ignored: Collection[str] = ()) -> Report:
+        """What the rules make of this round."""
+        report = empty()
+        report["findings"] = self._found(measure)
+        report["suspects"] = likeliest_first(self._asked(rule.suspects for rule in self.rules))
+        report["parameters"] = self._asked(rule.parameters for rule in self.rules)
+        report["directory"] = self._directory
+        silence(report, lambda finding: self._silenced_by(finding, ignored))
+        return report
 
     def report(self, *, measure: bool) -> Report:
-        report = empty()
-        report["mutations"] = []
-        report["notices"] = list(self.notices)
         with self.observer.paused():
+            self.observer.sampler.settle()
+            report = self.conclusions(measure=measure)
+            report["mutations"] = []
+            report["notices"] = list(self.notices)
+            report["watches"] = self.watches.told() if self.watches else []
             if self.observer.inspector is not None:
                 from . import tables
 
-                self.observer.sampler.settle()
-                tables.fill(report, self.observer.inspector.state.ledger)
-            report["findings"] = self.findings(measure=measure)
-            report["suspects"] = self.suspects()
-            report["parameters"] = self.parameters()
+                state = self.observer.inspector.state
+                tables.fill(report, state.ledger)
+                if state.detector.overflowed:
+                    report["notices"].append(OVERFLOWED)
         report["internal_errors"] = list(self.observer.faults.errors)
-        report["directory"] = os.path.relpath(self.settings.directory, self.settings.project)
         return self.with_sources(report)
 
     def with_sources(self, report: Report) -> Report:
+        places = list(places_in(report))
         stories = (*report["findings"], *report.get("suspects", ()))
-        places = [*report["conversions"], *(p for story in stories for p in story["locations"])]
-        callers = [caller for place in places for caller in place.get("stack", ())]
-        files = dict.fromkeys(place["file"] for place in (*places, *callers))
+        fixes = [fix for story in stories for fix in (story, *story.get("alternatives", ()))]
+        files = [row["file"] for row in report["conversions"]]
+        files += [place["file"] for place in places]
+        files += [caller["file"] for place in places for caller in place.get("stack", ())]
+        files += [edit["file"] for fix in fixes for edit in fix.get("edits", ())]
         known = {file: self.sources[file].text for file in files if file in self.sources}
         report["sources"] = report.get("sources", {}) | known
         return report

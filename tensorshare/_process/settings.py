@@ -7,9 +7,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .._report.model import SEVERITIES
-from .._rules.registry import check_names, unknown
+from .._rules.registry import rule_names, unknown
 
-_KEYS = {"fail-on": str, "ignore": list, "include": list, "exclude": list, "exhaustive": bool}
+_KEYS = {
+    "fail-on": str,
+    "ignore": list,
+    "include": list,
+    "exclude": list,
+    "exhaustive": bool,
+    "baseline": str,
+}
 _KINDS = {str: "a string", list: "a list of strings", bool: "true or false"}
 
 
@@ -21,6 +28,11 @@ class Settings(NamedTuple):
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     exhaustive: bool = False
+    baseline: str | None = None
+    watches: tuple[tuple[str, int], ...] = ()  # each a real path and a line
+    patched: tuple[tuple[str, str], ...] = ()  # for `bisect`: a real path, and the text to run
+    observes: bool = True  # false for a run that only tries a patch
+    offers_alternatives: bool = False
 
 
 def working_folder() -> str | None:
@@ -54,12 +66,30 @@ def _table(path: str) -> dict[str, Any]:
             items = value if isinstance(value, list) else []
             if not isinstance(value, _KEYS[key]) or not all(isinstance(i, str) for i in items):
                 raise ValueError(f"{key} must be {_KINDS[_KEYS[key]]}")
-        if table.get("fail-on", "error") not in SEVERITIES:
-            raise ValueError(unknown("severity", table["fail-on"], SEVERITIES))
-        check_names(table.get("ignore", ()))
+        if "fail-on" in table:
+            table["fail-on"] = table["fail-on"].lower()
+            if table["fail-on"] not in SEVERITIES:
+                raise ValueError(unknown("severity", table["fail-on"], SEVERITIES))
+        table["ignore"] = rule_names(table.get("ignore", ()))
+        if "baseline" in table:
+            table["baseline"] = os.path.join(os.path.dirname(path), table["baseline"])
     except (OSError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from None
     return table
+
+
+def _watched_line(place: str) -> tuple[str, int]:
+    file, _, line = place.rpartition(":")
+    if not file or not line.isdecimal():
+        raise ValueError(f"--watch takes FILE:LINE, not {place}")
+    try:
+        with open(file, "rb") as source:
+            count = len(source.read().splitlines())
+    except OSError as error:
+        raise ValueError(f"--watch {place}: {error.strerror}") from None
+    if not 1 <= int(line) <= count:
+        raise ValueError(f"--watch {place}: the file has {count} lines")
+    return os.path.realpath(file), int(line)
 
 
 def load(
@@ -70,11 +100,12 @@ def load(
     include: Iterable[str] = (),
     exclude: Iterable[str] = (),
     exhaustive: bool = False,
+    baseline: str | None = None,
+    watch: Iterable[str] = (),
 ) -> Settings:
     """Options add to the nearest pyproject.toml above the file `near`, or above this folder."""
-    ignore = tuple(ignore)
+    ignore = rule_names(ignore)
     here = working_folder() or os.sep
-    check_names(ignore)
     starts = [os.path.dirname(os.path.normpath(os.path.join(here, near))), here] if near else [here]
     home = next((f for start in starts for f in _upwards(start, "pyproject.toml")), None)
     table = _table(os.path.join(home, "pyproject.toml")) if home else {}
@@ -86,4 +117,6 @@ def load(
         (*table.get("include", ()), *include),
         (*table.get("exclude", ()), *exclude),
         exhaustive or table.get("exhaustive", False),
+        baseline or table.get("baseline"),
+        tuple(dict.fromkeys(map(_watched_line, watch))),
     )

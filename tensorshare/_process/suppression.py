@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import io
 import re
-import tokenize
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
@@ -20,9 +18,9 @@ def _ignored(source: Source) -> dict[int, list[str]]:
     found = {}
     is_worth_decoding = isinstance(source.content, str) or b"tensorshare:" in source.content
     if is_worth_decoding and _COMMENT.search(source.text):
-        for token in tokenize.generate_tokens(io.StringIO(source.text).readline):
-            if token.type == tokenize.COMMENT and (match := _COMMENT.search(token.string)):
-                found[token.start[0]] = (match[1] or "").replace(",", " ").split() or list(RULES)
+        for line, comment in source.comments():
+            if match := _COMMENT.search(comment):
+                found[line] = (match[1] or "").lower().replace(",", " ").split() or list(RULES)
     return found
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._model.layout import Layout
-from .._model.picture import runs
 from .._model.source import Site
-from .._observe.ledger import Ledger, Map, Mutation, Row
+from .._observe.ledger import Ledger, Mutation, Row
 from .._report.model import Report
+from .maps import drawn
 
 
 def _place(site: Site) -> dict[str, Any]:
@@ -51,34 +50,11 @@ def _mutation(found: Mutation) -> dict[str, Any]:
     return {**_place(found.site), "argument": found.argument, **counts, "estimated": estimated}
 
 
-def _allocation(picture: Map) -> dict[str, Any]:
-    layouts = [layout for _, layout in picture.views.values() if layout.allocation]
-    start = min((layout.allocation or 0 for layout in layouts), default=0)
-    end = max(((v.allocation or 0) + v.allocation_bytes for v in layouts), default=0)
-
-    def band(site: Site, label: str, layout: Layout) -> dict[str, Any]:
-        covered, coarse = runs(layout, start)
-        return {
-            "file": site.source.label,
-            "line": site.line,
-            "expression": label,
-            "about": f"{layout.dtype} {list(layout.shape or ())}, strides {layout.strides}, "
-            f"from byte {(layout.address or start) - start:,}",
-            "runs": [list(run) for run in covered],
-            "coarse": coarse,
-        }
-
-    return {
-        **_place(picture.born),
-        "bytes": end - start,
-        "views": [band(site, *view) for site, view in picture.views.items()],
-        "writes": [band(site, site.statement_text, at) for site, at in picture.writes.items()],
-    }
-
-
 def fill(report: Report, ledger: Ledger) -> None:
     rows = sorted(ledger.rows.values(), key=lambda row: row.site.order)
     report["conversions"] = [_conversion(row) for row in rows]
     report["mutations"] = [_mutation(found) for found in ledger.mutations.values()]
-    report["allocations"] = [_allocation(picture) for picture in ledger.maps.values()]
+    report["allocations"] = [
+        _place(picture.born) | drawn(picture) for picture in ledger.maps.values()
+    ]
     report["notices"] += _traced(rows)

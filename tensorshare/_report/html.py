@@ -5,14 +5,16 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from string import Template
 from typing import Any
 
 from . import wording
-from .model import Report
+from .model import Finding, Report, RuleText, new_findings
 
 _ASSETS = Path(__file__).parent / "assets"
+_TOLD = ("rule", "severity", "message", "locations", "fix")
 _SHOWN = ("file", "line", "expression", "memory", "gradient", "reason", "count", "bytes_copied")
 
 
@@ -21,10 +23,31 @@ def _row(row: dict[str, Any]) -> dict[str, Any]:
     return {**{key: row[key] for key in _SHOWN}, "source": row["source"]["expression"], **texts}
 
 
-def render(report: Report) -> str:
+def _story(finding: Finding) -> dict[str, Any]:
+    return {
+        **{key: value for key, value in finding.items() if key in _TOLD},
+        "label": wording.label(finding),
+        "remarks": wording.remarks(finding),
+        "imports": wording.imports(finding),
+    }
+
+
+def render(report: Report, rules: Mapping[str, RuleText]) -> str:
+    findings = new_findings(report)
+    set_aside = [one for one in report["findings"] if one.get("known")] + report.get("silenced", [])
+    suspects = report.get("suspects", [])
+    used = {story["rule"] for story in (*findings, *set_aside, *suspects)}
     content = {
         "summary": wording.summary(report),
-        "findings": [{**f, "seen": wording.whereabouts(f)} for f in report["findings"]],
+        "run": wording.run(report),
+        "ending": report.get("ending"),
+        "bisection": report.get("bisection"),
+        "findings": list(map(_story, findings)),
+        "suspects": list(map(_story, suspects)),
+        "silenced": list(map(_story, set_aside)),
+        "watches": report.get("watches", []),
+        "parameters": [{**g, "title": wording.stalled(g)} for g in report.get("parameters", ())],
+        "rules": {name: text.description for name, text in rules.items() if name in used},
         "conversions": [_row(row) for row in report["conversions"]],
         "mutations": [{**row, "times": wording.times(row)} for row in report.get("mutations", ())],
         "allocations": report.get("allocations", []),

@@ -7,7 +7,19 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, cast
 
-from .model import FORMAT, Finding, Report, finding_key, in_order, is_estimate, likeliest_first
+from .model import (
+    FORMAT,
+    Ending,
+    Finding,
+    Location,
+    Report,
+    Stalled,
+    Watched,
+    finding_key,
+    in_order,
+    is_estimate,
+    likeliest_first,
+)
 
 Row = dict[str, Any]
 _SHAPES = re.compile(r"\([-\d, .]*\)")
@@ -47,11 +59,15 @@ class _Stories:
     def add(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
             key = finding_key(finding)
+            self._ranks[key].update(finding.get("ranks", ()))
+            self._tests[key].update(dict.fromkeys(finding.get("tests", ())))
             known = self._first.setdefault(key, finding)
             if finding.get("weight", 0) > known.get("weight", 0):
                 self._first[key] = finding
-            self._ranks[key].update(finding.get("ranks", ()))
-            self._tests[key].update(dict.fromkeys(finding.get("tests", ())))
+                known, finding = finding, known
+            if known is not finding and "alternatives" in known:
+                others = finding.get("alternatives", ())
+                known["alternatives"] += [one for one in others if one not in known["alternatives"]]
 
     def result(self) -> list[Finding]:
         findings = []
@@ -64,6 +80,22 @@ class _Stories:
         return findings
 
 
+def _step(place: Location) -> tuple[str, int, str]:
+    return place["file"], place["line"], place["role"]
+
+
+def _joined(one: Watched, other: Watched) -> Watched:
+    """A line that ran in one process need not have run in the others."""
+    if not one["locations"] or not other["locations"]:
+        return one if one["locations"] else other
+    places = {_step(place): place.copy() for place in one["locations"]}
+    for place in other["locations"]:
+        known = places.setdefault(_step(place), place)
+        if known is not place and "count" in known:
+            known["count"] += place.get("count", 0)
+    return {**one, "locations": list(places.values())}
+
+
 class Merger:
     """Takes one report at a time, so that its memory does not grow with their number."""
 
@@ -73,6 +105,11 @@ class Merger:
         self._allocations: dict[object, Row] = {}
         self._findings = _Stories()
         self._suspects = _Stories()
+        self._silenced = _Stories()
+        self._parameters: dict[object, Stalled] = {}
+        self._watches: dict[tuple[str, int], Watched] = {}
+        self._ending: Ending | None = None
+        self._commands: dict[str, None] = {}
         self._notices: dict[str, None] = {}
         self._errors: dict[str, None] = {}
         self._sources: dict[str, str] = {}
@@ -89,6 +126,18 @@ class Merger:
             self._allocations.setdefault(_site(picture), picture)
         self._findings.add(report["findings"])
         self._suspects.add(report.get("suspects", ()))
+        self._silenced.add(report.get("silenced", ()))
+        for group in report.get("parameters", ()):
+            key = group["cause"], *map(_step, group["locations"])
+            names = self._parameters.get(key, group)["names"] + group["names"]
+            self._parameters[key] = {**group, "names": list(dict.fromkeys(names))}
+        for watch in report.get("watches", ()):
+            known = self._watches.get((watch["file"], watch["line"]))
+            self._watches[watch["file"], watch["line"]] = _joined(known, watch) if known else watch
+        if "ending" in report and not (self._ending and self._ending["exit_code"]):
+            self._ending = report["ending"]  # the first that failed stands for all
+        if "command" in report:
+            self._commands[report["command"]] = None
         self._notices.update(dict.fromkeys(report.get("notices", ())))
         self._errors.update(dict.fromkeys(report["internal_errors"]))
         self._sources.update(report.get("sources", {}))
@@ -110,6 +159,19 @@ class Merger:
             found = set(map(finding_key, merged["findings"]))
             doubtful = (one for one in self._suspects.result() if finding_key(one) not in found)
             merged["suspects"] = likeliest_first(doubtful)
+        if "silenced" in merged:
+            merged["silenced"] = in_order(self._silenced.result())
+        if "parameters" in merged:
+            merged["parameters"] = list(self._parameters.values())
+        if "watches" in merged:
+            merged["watches"] = list(self._watches.values())
+        if self._ending is not None:
+            merged["ending"] = self._ending
+        if self._commands:
+            merged["command"] = ", ".join(self._commands)
+        if "baseline" in merged:
+            known = sum(finding.get("known", False) for finding in merged["findings"])
+            merged["baseline"] = {**merged["baseline"], "known": known}
         if self._ranks:
             merged["ranks"] = sorted(self._ranks)
         return merged

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, NotRequired, TypedDict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 FORMAT = 1
 SEVERITIES = ("error", "warning", "hint")
@@ -37,6 +37,11 @@ class Edit(TypedDict):
     text: str
 
 
+class Alternative(TypedDict):
+    fix: str
+    edits: list[Edit]
+
+
 class Finding(TypedDict):
     rule: str
     severity: str
@@ -48,9 +53,9 @@ class Finding(TypedDict):
     signs: NotRequired[list[str]]  # of harm
     doubts: NotRequired[list[str]]  # for a suspect: what kept it from being a finding
     weight: NotRequired[int]  # for a suspect: higher is likelier
-    safe: NotRequired[bool]  # its edits change nothing but the fault
+    bytes: NotRequired[int]  # for a hint: what its lines copied
     proven: NotRequired[bool]  # the program passed with its edits
-    alternatives: NotRequired[list[list[Edit]]]  # other edits for `bisect` to try
+    alternatives: NotRequired[list[Alternative]]  # only on the way to `bisect`
     known: NotRequired[bool]  # it is in the baseline
     silenced_by: NotRequired[str]
     ranks: NotRequired[list[int]]
@@ -85,6 +90,14 @@ class Baseline(TypedDict):
     gone: int
 
 
+class Bisection(TypedDict):
+    verdict: str
+    runs: int
+    ruled_out: list[str]  # changes with which, alone, the program still failed
+    untried: int
+    diff: str
+
+
 class Report(TypedDict):
     format: int
     conversions: list[dict[str, Any]]
@@ -98,12 +111,19 @@ class Report(TypedDict):
     command: NotRequired[str]
     versions: NotRequired[dict[str, str]]
     baseline: NotRequired[Baseline]
+    bisection: NotRequired[Bisection]
     mutations: NotRequired[list[dict[str, Any]]]
     allocations: NotRequired[list[dict[str, Any]]]
     notices: NotRequired[list[str]]
     sources: NotRequired[dict[str, str]]
     directory: NotRequired[str]  # what `file` is relative to, seen from the project's root
     ranks: NotRequired[list[int]]
+
+
+class RuleText(NamedTuple):
+    summary: str
+    description: str
+    page: str
 
 
 def empty() -> Report:
@@ -120,8 +140,8 @@ def finding_key(finding: Finding) -> object:
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
-    """Gravest first, and otherwise as they came."""
-    return sorted(findings, key=lambda finding: SEVERITIES.index(finding["severity"]))
+    """Gravest first, then costliest, and otherwise as they came."""
+    return sorted(findings, key=lambda f: (SEVERITIES.index(f["severity"]), -f.get("bytes", 0)))
 
 
 def one_for_each_bug(findings: list[Finding]) -> list[Finding]:
@@ -140,9 +160,42 @@ def likeliest_first(suspects: Iterable[Finding]) -> list[Finding]:
     return sorted(suspects, key=lambda suspect: -suspect.get("weight", 0))
 
 
-def at_least(findings: list[Finding], severity: str) -> list[Finding]:
-    wanted = SEVERITIES[: SEVERITIES.index(severity) + 1]
-    return [finding for finding in findings if finding["severity"] in wanted]
+def new_findings(report: Report) -> list[Finding]:
+    """Those that are not in the baseline."""
+    return [finding for finding in report["findings"] if not finding.get("known")]
+
+
+def failing(report: Report, fail_on: str | None) -> list[Finding]:
+    wanted = SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on else ()
+    return [finding for finding in new_findings(report) if finding["severity"] in wanted]
+
+
+def silence(report: Report, reason_for: Callable[[Finding], str]) -> None:
+    """Set aside each finding for which there is a reason, and drop each such suspect."""
+    judged = [(finding, reason_for(finding)) for finding in report["findings"]]
+    report["findings"] = [finding for finding, reason in judged if not reason]
+    silenced = report.setdefault("silenced", [])
+    silenced += [{**finding, "silenced_by": reason} for finding, reason in judged if reason]
+    report["suspects"] = [one for one in report.get("suspects", ()) if not reason_for(one)]
+
+
+def mark_rank(report: Report, rank: int) -> None:
+    report["ranks"] = [rank]
+    for finding in report["findings"]:
+        finding["ranks"] = [rank]
+
+
+def places_in(report: Report) -> Iterator[Location]:
+    """Every location of every story."""
+    stories = (*report["findings"], *report.get("suspects", ()), *report.get("silenced", ()))
+    for story in stories:
+        yield from story["locations"]
+    for group in report.get("parameters", ()):
+        yield from group["locations"]
+    for watch in report.get("watches", ()):
+        yield from watch["locations"]
+    if "ending" in report and "location" in report["ending"]:
+        yield report["ending"]["location"]
 
 
 def is_estimate(row: dict[str, Any]) -> bool:

@@ -2,135 +2,70 @@
 
 from __future__ import annotations
 
-import os
-import re
-import textwrap
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from . import wording
-from .model import Finding, Location, Report, is_estimate
-from .printable import printable
+from . import table, wording
+from .columns import WIDTH, elided, short_place, wrapped
+from .model import Bisection, Finding, Location, Report, Stalled, Watched, is_estimate, new_findings
+from .printable import printable, printable_line
+from .table import NOTABLE_BYTES, Row
 
-WIDTH, MAX_ROWS, MAX_PLACE, MIN_CODE = 100, 60, 30, 28
-COSTLIEST, NOTABLE_BYTES = 5, 1_000_000
+COSTLIEST, MAX_NAMES = 5, 12
 _COLOURS = {"error": "1;31", "warning": "1;33", "hint": "1;36"}
-_OBVIOUS = re.compile("^(dtype changed from |same address; )")
-Row = dict[str, Any]
-
-
-def _elided(text: str, width: int) -> str:
-    text = printable(text)
-    return (
-        text if len(text) <= width else f"{text[: width - 1 - width // 3]}…{text[-(width // 3) :]}"
-    )
-
-
-def _wrapped(lead: str, text: str, indent: int | None = None) -> str:
-    return textwrap.fill(
-        printable(text) or "-",
-        WIDTH,
-        initial_indent=lead,
-        subsequent_indent=" " * (len(lead) if indent is None else indent),
-        break_on_hyphens=False,
-    )
-
-
-def _place(place: Any, most: int = MAX_PLACE) -> str:
-    text = printable(f"{place['file'].rpartition('-packages/')[2]}:{place['line']}")
-    while len(text) > most and os.sep in text.removeprefix("…/"):
-        text = "…/" + text.removeprefix("…/").partition(os.sep)[2]
-    return text if len(text) <= most else f"…{text[1 - most :]}"
 
 
 def _step(place: Location, width: int) -> Iterator[str]:
-    lead = f"  {_elided(place['role'], 9):<9} "
-    code = _elided(place.get("code", ""), 3 * WIDTH)
-    yield _wrapped(lead, f"{_place(place, 60):<{width}}  {code}", len(lead) + 4)
+    lead = f"  {elided(place['role'], 9):<9} "
+    code = elided(place.get("code", ""), 3 * WIDTH)
+    yield wrapped(lead, f"{short_place(place, 60):<{width}}  {code}", len(lead) + 4)
+    if place.get("count", 1) > 1:
+        yield wrapped(" " * len(lead), f"{place['count']:,} times")
     if "note" in place:
-        yield _wrapped(" " * len(lead), place["note"])
+        yield wrapped(" " * len(lead), place["note"])
     for caller in place.get("stack", ()):
-        yield _wrapped(" " * len(lead), f"called from {_place(caller, 60)} in {caller['function']}")
+        yield wrapped(
+            " " * len(lead), f"called from {short_place(caller, 60)} in {caller['function']}"
+        )
+
+
+def steps(places: list[Location]) -> list[str]:
+    width = max((len(short_place(place, 60)) for place in places), default=0)
+    return [line for place in places for line in _step(place, width)]
 
 
 def story(finding: Finding, *, colour: bool = False) -> str:
-    kind = "suspect" if "doubts" in finding else finding["severity"]
-    label = printable(f"{kind}[{finding['rule']}]")
-    headline = _wrapped(f"{label}: ", finding["message"], 4)
+    label = printable(wording.label(finding))
+    headline = wrapped(f"{label}: ", finding["message"], 4)
     if colour:
         headline = f"\x1b[{_COLOURS[finding['severity']]}m{label}\x1b[0m{headline[len(label) :]}"
-    width = max(len(_place(place, 60)) for place in finding["locations"])
-    steps = [line for place in finding["locations"] for line in _step(place, width)]
-    doubts = [("doubt", doubt) for doubt in finding.get("doubts", ())]
-    ends = [*wording.whereabouts(finding), *doubts, ("fix", finding["fix"])]
-    return "\n".join([headline, *steps, *(_wrapped(f"  {k:<9} ", text) for k, text in ends)])
+    needs = [("needs", line) for line in wording.imports(finding)]
+    ends = [*wording.remarks(finding), ("fix", finding["fix"]), *needs]
+    last = (wrapped(f"  {role:<9} ", text) for role, text in ends)
+    return "\n".join([headline, *steps(finding["locations"]), *last])
 
 
-def _expression(row: Row, above: Row | None, sources: int) -> str:
-    text = row["expression"]
-    if sources > 1:
-        return f"{row['source']['expression']} in {text}"
-    if above and (above["file"], above["line"]) == (row["file"], row["line"]):
-        inner = above["expression"]
-        if inner != text and inner == row["source"]["expression"]:
-            return text.replace(inner, "…", 1)
-    return text
+def stalled(group: Stalled, *, every_name: bool = False) -> str:
+    names = group["names"]
+    listed = ", ".join(names if every_name else names[:MAX_NAMES])
+    if not every_name and len(names) > MAX_NAMES:
+        listed += f" and {len(names) - MAX_NAMES:,} more, which --all lists"
+    headline = wrapped("", wording.stalled(group), 4)
+    return "\n".join([headline, wrapped(f"  {'names':<9} ", listed), *steps(group["locations"])])
 
 
-def _table(rows: list[Row]) -> str:
-    from tabulate import tabulate
-
-    def site(row: Row) -> tuple[Any, ...]:
-        return row["file"], row["line"], row["column"], row["expression"]
-
-    sources = Counter(key[0] for key in {(site(row), row["source"]["expression"]) for row in rows})
-    namesakes = Counter(os.path.basename(file) for file in {row["file"] for row in rows})
-    cells = [["where", "conversion", "memory", "gradient", "count", "bytes"]]
-    for above, row in zip([None, *rows], rows, strict=False):
-        name = os.path.basename(row["file"])
-        where = _place(row if namesakes[name] > 1 else {**row, "file": name})
-        verdicts = row["memory"], row["gradient"], wording.times(row), wording.copied(row)
-        cells.append([where, printable(_expression(row, above, sources[site(row)])), *verdicts])
-    whys = ["why", *(_OBVIOUS.sub("", printable(row["reason"])) for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    room = WIDTH - (sum(widths) - widths[1]) - 2 * len(widths)
-    # The code gives way to the reasons, as long as that brings most of them onto its line.
-    lengths = sorted(map(len, whys))
-    choices = (room - lengths[len(whys) * quarters // 4 - 1] for quarters in (4, 3, 2))
-    width = next((w for w in choices if w >= min(MIN_CODE, widths[1])), room - len("why"))
-    for line in cells:
-        line[1] = _elided(line[1], max(width, len("conversion")))
-    aligned = ["left"] * 4 + ["right"] * 2
-    lines = tabulate(cells, tablefmt="plain", colalign=aligned, disable_numparse=True).split("\n")
-    for number, why in enumerate(whys):
-        beside = f"{lines[number]}  {why}"
-        below = f"{lines[number]}\n{_wrapped(' ' * (widths[0] + 2) + '└ ', why)}"
-        lines[number] = beside if len(beside) <= WIDTH else below
-    return "\n".join(lines)
+def _bisection(search: Bisection) -> str:
+    if search["diff"]:
+        return "".join(map(printable_line, search["diff"].split("\n")[:-1])).removesuffix("\n")
+    return _listing("ruled out, each by itself", (("-", change) for change in search["ruled_out"]))
 
 
-def _kept(rows: list[Row], findings: list[Finding]) -> list[Row]:
-    """Of too many rows, those that are likeliest to matter, still in their order."""
-    in_stories = {(p["file"], p["line"]) for finding in findings for p in finding["locations"]}
-
-    def weight(number: int) -> tuple[Any, ...]:
-        row = rows[number]
-        crosses = row["source"].get("type") != row["result"].get("type")
-        return (
-            (row["file"], row["line"]) in in_stories,
-            "-packages/" not in row["file"],
-            row["gradient"] == "cut",
-            row["bytes_copied"] >= NOTABLE_BYTES,
-            crosses,
-            row["bytes_copied"],
-        )
-
-    return [rows[n] for n in sorted(sorted(range(len(rows)), key=weight, reverse=True)[:MAX_ROWS])]
+def _watch(watch: Watched) -> str:
+    note = [wrapped("  ", watch["note"])] if "note" in watch else []
+    return "\n".join([f"watch {short_place(watch, 60)}", *steps(watch["locations"]), *note])
 
 
 def _listing(title: str, lines: Iterable[tuple[str, str]]) -> str:
-    listed = [_wrapped(f"  {lead}  ", text) for lead, text in lines]
+    listed = [wrapped(f"  {lead}  ", text) for lead, text in lines]
     return "\n".join([title, *listed]) if listed else ""
 
 
@@ -138,7 +73,7 @@ def _costliest(rows: list[Row]) -> str:
     large = [row for row in rows if row["bytes_copied"] >= NOTABLE_BYTES]
     large.sort(key=lambda row: -row["bytes_copied"])
     lines = (
-        (f"{wording.copied(row):>9}  {_place(row)}", _elided(row["expression"], 52))
+        (f"{wording.copied(row):>9}  {short_place(row)}", elided(row["expression"], 52))
         for row in large[:COSTLIEST]
     )
     return _listing("costliest copies", lines)
@@ -147,39 +82,62 @@ def _costliest(rows: list[Row]) -> str:
 def _mutations(rows: list[Row]) -> str:
     def told(row: Row) -> tuple[str, str]:
         often = f" ({wording.times(row)} times)" if row["count"] > 1 else ""
-        return _place(row), f"{_elided(row['expression'], 120)} changed `{row['argument']}`{often}"
+        return short_place(
+            row
+        ), f"{elided(row['expression'], 120)} changed `{row['argument']}`{often}"
 
     return _listing("library calls that changed an argument", map(told, rows))
 
 
-def render(
-    report: Report, *, colour: bool = False, every_row: bool = False, suspects: bool = False
-) -> str:
+def _left_out(report: Report, every_row: bool, suspects: bool) -> Iterator[str]:
+    if report.get("suspects") and not suspects:
+        count = wording.plural(len(report["suspects"]), "suspect")
+        yield f"{count}, with too little evidence for a finding; --suspects lists them"
+    hidden = len(report.get("silenced", ())) + len(report["findings"]) - len(new_findings(report))
+    if hidden and not every_row:
+        yield f"{wording.plural(hidden, 'finding')} silenced or in the baseline; --all lists them"
+
+
+def _tables(report: Report, every_row: bool) -> tuple[list[str], list[str]]:
+    """The sections, and the notes that go with them."""
     rows, mutations = report["conversions"], report.get("mutations", [])
-    shown = rows if every_row or len(rows) <= MAX_ROWS else _kept(rows, report["findings"])
-    notes = list(report.get("notices", ()))
-    if len(shown) < len(rows):
-        kept = set(map(id, shown))
-        folded = Counter(row["memory"] for row in rows if id(row) not in kept)
-        kinds = ", ".join(f"{count:,} {memory}" for memory, count in folded.most_common())
-        notes.append(f"folded {wording.plural(folded.total(), 'row')} ({kinds}); --all shows them")
-    doubtful = report.get("suspects", [])
-    if doubtful and not suspects:
-        count = wording.plural(len(doubtful), "suspect")
-        notes.append(f"{count}, with too little evidence for a finding; --suspects lists them")
+    shown, notes = rows, []
+    if not every_row:
+        shown, folded = table.fold(rows, report["findings"])
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in folded.most_common())
+        count = wording.plural(folded.total(), "row")
+        notes += [f"folded {count} ({kinds}); --all shows them"] if folded else []
     if any(map(is_estimate, (*shown, *mutations))):
         notes.append("~ marks an estimate from a sample; --exhaustive inspects every execution")
-    last = [
-        *(_wrapped("note: ", note) for note in notes),
-        *(_wrapped("internal error: ", error) for error in report["internal_errors"]),
-        _wrapped("tensorshare: ", wording.summary(report)),
-    ]
-    sections = [
-        *(story(finding, colour=colour) for finding in report["findings"]),
-        *(story(suspect, colour=colour) for suspect in doubtful if suspects),
-        _mutations(mutations),
-        _costliest(rows),
-        _table(shown) if shown else "",
-        "\n".join(last),
-    ]
+    groups = [stalled(group, every_name=every_row) for group in report.get("parameters", ())]
+    listed = table.render(shown) if shown else ""
+    return [*groups, _mutations(mutations), _costliest(rows), listed], notes
+
+
+def render(
+    report: Report,
+    *,
+    colour: bool = False,
+    every_row: bool = False,
+    suspects: bool = False,
+    quiet: bool = False,
+) -> str:
+    told = [*report["findings"], *report.get("silenced", ())] if every_row else new_findings(report)
+    told += report.get("suspects", []) if suspects else []
+    sections = [story(one, colour=colour) for one in told]
+    sections += map(_watch, report.get("watches", ()))
+    sections += [_bisection(report["bisection"])] if "bisection" in report else []
+    notices = report.get("notices", [])
+    summary = wording.summary(report)
+    last = []
+    if quiet:
+        summary += f"; {wording.plural(len(notices), 'note')} left out" if notices else ""
+    else:
+        tables, notes = _tables(report, every_row)
+        sections += tables
+        notes = [*notices, *_left_out(report, every_row, suspects), *notes]
+        last += [wrapped("note: ", note) for note in notes]
+        last += [wrapped("internal error: ", error) for error in report["internal_errors"]]
+        last += [wrapped("run: ", wording.run(report))] if wording.run(report) else []
+    sections.append("\n".join([*last, wrapped("tensorshare: ", summary)]))
     return "\n\n".join(filter(None, sections)) + "\n"

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from itertools import groupby
 from typing import Any
 
 from .._model.layout import format_bytes
-from .model import SEVERITIES, Finding, Report, is_estimate
+from .model import SEVERITIES, Ending, Finding, Report, Stalled, is_estimate, new_findings
+
+_IMPORT = re.compile(r"(from \w+ )?import \w+\n")
 
 
 def plural(count: int, noun: str) -> str:
@@ -37,12 +40,70 @@ def whereabouts(finding: Finding) -> list[tuple[str, str]]:
     return [*found, *(("test", test) for test in tests[:5]), *more]
 
 
+def imports(finding: Finding) -> list[str]:
+    """The lines that its fix adds at the top of the file."""
+    added = (edit["text"] for edit in finding.get("edits", ()) if edit["column"] == 0)
+    return [text.strip() for text in added if _IMPORT.fullmatch(text)]
+
+
+def label(finding: Finding) -> str:
+    kind = "suspect" if "doubts" in finding else finding["severity"]
+    return f"{kind}[{finding['rule']}]"
+
+
+def remarks(finding: Finding) -> list[tuple[str, str]]:
+    """What follows the story, up to the fix."""
+    found = whereabouts(finding)
+    found += [("doubt", doubt) for doubt in finding.get("doubts", ())]
+    if finding.get("known"):
+        found.append(("known", "it is in the baseline"))
+    if "silenced_by" in finding:
+        found.append(("silenced", f"by {finding['silenced_by']}"))
+    if finding.get("proven"):
+        found.append(("proven", "the program fails without this fix, and passes with it"))
+    return found
+
+
+def stalled(group: Stalled) -> str:
+    return f"{plural(len(group['names']), 'parameter')} did not train: {group['reason']}"
+
+
+def _ended(ending: Ending) -> str:
+    place = ending.get("location")
+    where = f" at {place['file']}:{place['line']}" if place else ""
+    if "exception" in ending:
+        return f"raised {ending['exception']}{where}"
+    if "signal" in ending:
+        return f"was stopped by {ending['signal']}{where}"
+    return f"exited with {ending['exit_code']}"
+
+
+def run(report: Report) -> str:
+    """The command, how it ended and what it ran on. Empty where none of that was recorded."""
+    ending = report.get("ending")
+    what = " ".join(filter(None, (report.get("command"), ending and _ended(ending))))
+    versions = ", ".join(f"{name} {number}" for name, number in report.get("versions", {}).items())
+    return "; ".join(filter(None, (what, versions)))
+
+
 def summary(report: Report) -> str:
-    counts = Counter(finding["severity"] for finding in report["findings"])
+    if "bisection" in report and not report["conversions"]:
+        search = report["bisection"]
+        untried = f", {plural(search['untried'], 'change')} not tried" if search["untried"] else ""
+        return f"{search['verdict']} ({plural(search['runs'], 'run')}{untried})"
+    counts = Counter(finding["severity"] for finding in new_findings(report))
     found = ", ".join(plural(counts[level], level) for level in SEVERITIES if counts[level])
+    baseline, ending = report.get("baseline"), report.get("ending")
+    parts = [found or ("no new findings" if baseline else "no findings")]
+    if baseline:
+        parts.append(f"{baseline['known']:,} in the baseline, {baseline['gone']:,} gone from it")
+    if report.get("silenced"):
+        parts.append(f"{len(report['silenced']):,} silenced")
+    if ending and ending["exit_code"]:
+        parts.append(f"the program {_ended(ending)}")
     rows = report["conversions"]
     sites = len({(row["file"], row["line"], row["column"], row["expression"]) for row in rows})
-    parts = [found or "no findings", plural(sites, "conversion site")]
+    parts.append(plural(sites, "conversion site"))
     if total := sum(row["bytes_copied"] for row in rows):
         estimated = any(is_estimate(row) for row in rows if row["bytes_copied"])
         parts.append(f"{'~' * estimated}{format_bytes(total)} copied")

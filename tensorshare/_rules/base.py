@@ -25,6 +25,7 @@ class Rule(Listener):
         self.run = run
         self.sampler = run.sampler
         self._found: dict[Site, Finding] = {}
+        self.offers_alternatives = False  # for `bisect`, every edit that might cure a finding
         self.on_urgent: Callable[[Finding], None] | None = None
 
     @property

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .._report.model import RuleText
+
 if TYPE_CHECKING:
     from .base import Rule
 
@@ -39,17 +41,30 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     return f"unknown {kind} {name!r}; the nearest is {nearest!r}"
 
 
-def check_names(names: Iterable[str]) -> None:
-    for name in names:
+def rule_names(names: Iterable[object]) -> tuple[str, ...]:
+    """As they are spelt here, from any letter case. Raises ValueError for one that is unknown."""
+    lowered = tuple(str(name).lower() for name in names)
+    for name in lowered:
         if name not in RULES:
             raise ValueError(unknown("rule", name, RULES))
+    return lowered
 
 
 def page(name: str) -> str:
-    check_names([name])
+    (name,) = rule_names([name])
     return (Path(__file__).parent / "pages" / f"{name}.md").read_text(encoding="utf-8")
 
 
 def summary(name: str) -> str:
     """The page's first paragraph."""
     return " ".join(page(name).split("\n\n")[1].split())
+
+
+def texts() -> dict[str, RuleText]:
+    """A description is the prose of a page, up to its first example."""
+    found = {}
+    for name in RULES:
+        paragraphs = page(name).partition("```")[0].split("\n\n")
+        prose = " ".join(part for part in paragraphs if not part.startswith("#"))
+        found[name] = RuleText(summary(name), " ".join(prose.split()), page(name))
+    return found

@@ -2,8 +2,8 @@ import ast
 
 from running import ROOT
 
-LAYERS = """_model _backends _report _advice _instrument _shadow _observe _fixes _rules _process _api
-    _cli"""
+LAYERS = """_model _backends _report _advice _instrument _watch _shadow _observe _fixes _rules
+    _process _bisect _api _cli"""
 
 
 def test_imports_point_one_way():

@@ -3,9 +3,10 @@ import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
-from running import explain
+from running import explain, write
 
 from tensorshare._report import html
+from tensorshare._rules import registry
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs chromium")
@@ -33,7 +34,7 @@ def open_page(tmp_path):
 
         def opened(report, **options):
             path = tmp_path / "report.html"
-            path.write_text(html.render(report), encoding="utf-8")
+            path.write_text(html.render(report, registry.texts()), encoding="utf-8")
             page = browser.new_page(offline=True, **options)
             for event in ("pageerror", "console", "dialog"):
                 page.on(event, lambda what: trouble.append(what))
@@ -100,3 +101,122 @@ def test_a_large_report_is_shown_a_page_at_a_time(open_page, report):
     page.fill("#filter", "program.py:9876")
     page.click("#conversions tbody a")
     assert page.inner_text("tr:focus th") == "9876"
+
+
+MANY = """
+    import numpy as np
+    import pretrain
+    b = np.zeros((8, 4))
+    left, last = b[:, :3], b[:, 3]
+    pieces = np.split(b, 4)
+    b[[0, 1]] = 7
+    for row in range(8):
+        left[row] = 1
+    singles = np.split(np.zeros(40), 40)
+    history = []
+    for _ in range(3):
+        pretrain.advance(b)
+        history.append({"a rather long key, to make the line wider than a telephone": b})
+    print(np.stack([b for entry in history for b in entry.values()]).astype(np.float32).sum())
+    1 / 0
+"""
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("many")
+    write(folder, "from stepping import step\ndef advance(x):\n    step(x)", "pretrain.py")
+    write(folder, "def step(x):\n    x += 1\n    x.view()", "stepping.py")
+    return explain(folder, MANY, "--watch", "program.py:3").report
+
+
+def band(page, text):
+    return page.locator(".band", has=page.locator(f"code:text-is('{text}')")).first
+
+
+def test_the_page_has_the_ending_suspects_and_watches(open_page, many):
+    page = open_page(many)
+    assert "raised ZeroDivisionError at program.py:15" in page.inner_text("#run")
+    assert "doubt" in page.inner_text("#suspects")
+    assert "b[[0, 1]] = 7" in page.inner_text("#watches")
+    assert page.locator("#parameters").is_hidden()
+
+
+def test_the_map_claims_no_more_than_was_seen(open_page, many):
+    page = open_page(many)
+    assert "somewhere within" in band(page, "b[[0, 1]] = 7").inner_text()
+    assert band(page, "left[row] = 1").locator("i").count() == 8
+    assert "has no byte in common with b[:, 3]" in band(page, "b[:, :3]").inner_text()
+    assert all(band(page, f"np.split(b, 4)[{number}]").count() for number in range(4))
+    assert "28 more views or writes are left out" in page.inner_text("#maps")
+
+
+def test_a_file_is_matched_whole_and_rows_are_counted(open_page, report):
+    rows = [{**report["conversions"][0], "file": file} for file in ("train.py", "pretrain.py")]
+    page = open_page({**report, "conversions": rows})
+    page.select_option("#in-file", "train.py")
+    assert page.inner_text("#count") == "1 of 2 rows."
+    page.select_option("#in-file", "")
+    page.fill("#filter", "train.py")
+    assert page.inner_text("#count") == "1 of 2 rows."
+
+
+def test_a_place_in_the_filter_keeps_the_finding_there(open_page, report):
+    page = open_page(report)
+    page.fill("#filter", "program.py:5")
+    assert page.locator("#findings article").count() == 1
+    page.fill("#filter", "program.py:4")
+    assert page.locator("#findings article").count() == 0
+
+
+def test_typing_leaves_the_table_in_view(open_page, many):
+    page = open_page(many)
+    page.click("nav a[href='#conversions']")
+    before = page.locator("#conversions").bounding_box()["y"]
+    page.keyboard.press("/")
+    page.keyboard.type("float32")
+    assert page.locator("#conversions").bounding_box()["y"] == pytest.approx(before, abs=2)
+
+
+def test_back_returns_from_a_source_line(open_page, many):
+    page = open_page(many)
+    page.select_option("#memory", "copied")
+    link = page.locator("#conversions tbody a").first
+    link.scroll_into_view_if_needed()
+    before, rows = page.evaluate("scrollY"), page.inner_text("#count")
+    link.click()
+    assert page.evaluate("scrollY") != before
+    page.go_back()
+    page.wait_for_function(f"() => Math.abs(scrollY - {before}) < 2")
+    assert (page.input_value("#memory"), page.inner_text("#count")) == ("copied", rows)
+
+
+def test_the_controls_agree_with_the_rows_after_a_visit_elsewhere(open_page, many):
+    page = open_page(many)
+    page.select_option("#memory", "copied")
+    page.goto("about:blank")
+    page.go_back()
+    shown = set(page.locator("td[data-name=memory]").all_inner_texts())
+    assert (page.input_value("#memory") == "copied") == (shown == {"copied"})
+
+
+def test_a_frame_in_a_file_with_no_conversion_is_a_link(open_page, many):
+    page = open_page(many)
+    assert "pretrain.py" not in {row["file"] for row in many["conversions"]}
+    page.locator("#findings a", has_text="pretrain.py:3").first.click()
+    assert "step(x)" in page.inner_text("tr:focus")
+
+
+def test_the_fix_has_its_import_and_the_page_explains_itself(open_page, many):
+    page = open_page(many)
+    assert "import copy" in page.inner_text("#findings")
+    page.click("#findings a.label")
+    assert page.inner_text(":target") == "stale-snapshot"
+    assert "kept for later" in page.inner_text("#rules") and "disjoint" in page.inner_text("#words")
+
+
+def test_nothing_is_cut_off_on_a_telephone(open_page, many):
+    page = open_page(many, viewport={"width": 390, "height": 800})
+    edges = "cells => Math.max(...cells.map(cell => cell.getBoundingClientRect().right))"
+    assert page.eval_on_selector_all("article td, .rows td", edges) <= 390
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -16,8 +16,8 @@ SHOWN = {
 
 
 def steady(text):
-    """Less what depends on which executions were sampled."""
-    return re.sub(r"at least \d+ times", "", text)
+    """Less the versions of whatever is installed."""
+    return re.sub(r"; tensorshare \d.*?(?=\ntensorshare: )", "", text, flags=re.S)
 
 
 @pytest.mark.parametrize("command", SHOWN)

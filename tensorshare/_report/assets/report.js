@@ -2,7 +2,7 @@
 // Every string from the report enters the page as a text node, never as markup.
 const report = JSON.parse(document.getElementById("report").textContent);
 const byId = (id) => document.getElementById(id);
-const PAGE = { findings: 50, maps: 20, rows: 200, lines: 400 };
+const PAGE = { findings: 50, suspects: 5, maps: 20, rows: 200, lines: 400 };
 
 function make(tag, attributes, ...children) {
   const node = document.createElement(tag);
@@ -25,6 +25,8 @@ function link({ file, line }) {
   if (!Object.hasOwn(report.sources, file)) return make("span", { class: "place" }, text);
   const onclick = (event) => {
     event.preventDefault();
+    history.replaceState({ ...history.state, scroll: scrollY }, "");
+    history.pushState({ file, line }, "", "#source");
     showSource(file, line);
   };
   return make("a", { class: "place", href: "#source", onclick }, text);
@@ -47,41 +49,91 @@ const searchable = new WeakMap();
 const strings = (value) =>
   typeof value === "string" ? value : Object.values(value ?? {}).map(strings).join(" ");
 
+const placesIn = (item) =>
+  [item, ...(item.locations ?? []), ...(item.views ?? []), ...(item.writes ?? [])]
+    .flatMap((place) => [place, ...(place.stack ?? [])])
+    .filter((place) => place.file);
+
+// `train.py` and `train.py:32` name a place, and so match neither pretrain.py nor line 320.
+function testFor(word) {
+  const [, file, line] = word.match(/^(.+\.(?:py|ipynb))(?::(\d*))?$/) ?? [];
+  if (!file) return (item) => searchable.get(item).includes(word);
+  const isThere = (place) => {
+    const [first, last] = place.statement ?? [place.line, place.line];
+    const inFile = `/${place.file.toLowerCase().replace(/\[cell \d+\]$/, "")}`.endsWith(`/${file.replace(/^\//, "")}`);
+    return inFile && (!line || (first <= line && line <= last));
+  };
+  return (item) => placesIn(item).some(isThere);
+}
+
 function matching(items) {
-  const words = byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
-  if (!words.length) return [...items];
+  const tests = byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean).map(testFor);
   return items.filter((item) => {
-    if (!searchable.has(item)) {
-      searchable.set(item, `${strings(item)} ${item.file}:${item.line}`.toLowerCase());
+    if (tests.length && !searchable.has(item)) {
+      const places = placesIn(item).map((place) => `${place.file}:${place.line}`);
+      searchable.set(item, `${strings(item)} ${places.join(" ")}`.toLowerCase());
     }
-    return words.every((word) => searchable.get(item).includes(word));
+    return tests.every((test) => test(item));
   });
+}
+
+const step = (label, ...cells) => make("tr", {}, make("th", { scope: "row" }, label), ...cells);
+const wide = (...content) => make("td", { colspan: 2 }, ...content);
+
+function placeStep(place) {
+  const callers = (place.stack ?? []).map((c) => aside(["called from ", link(c), ` in ${c.function}`]));
+  const often = place.count > 1 && aside(`${place.count.toLocaleString("en")} times`);
+  const told = make("td", {}, code(place.code), often, place.note && aside(prose(place.note)), callers);
+  return step(place.role, make("td", {}, link(place)), told);
 }
 
 function story(finding) {
-  const step = (label, ...cells) => make("tr", {}, make("th", { scope: "row" }, label), ...cells);
-  const wide = (content) => make("td", { colspan: 2 }, content);
-  const steps = finding.locations.map((place) => {
-    const callers = (place.stack ?? []).map((c) => aside(["called from ", link(c), ` in ${c.function}`]));
-    const told = make("td", {}, code(place.code), place.note && aside(prose(place.note)), callers);
-    return step(place.role, make("td", {}, link(place)), told);
-  });
-  const label = make("span", { class: "label" }, `${finding.severity}[${finding.rule}] `);
-  const seen = finding.seen.map(([name, text]) => step(name, wide(text)));
+  const label = make("a", { class: "label", href: `#rule-${finding.rule}` }, finding.label);
+  const remarks = finding.remarks.map(([name, text]) => step(name, wide(text)));
+  const fix = code([...finding.imports, finding.fix].join("\n"));
   return make(
     "article",
     { class: finding.severity },
-    make("h3", {}, label, prose(finding.message)),
-    make("table", {}, steps, seen, step("fix", wide(code(finding.fix)))),
+    make("h3", {}, label, " ", prose(finding.message)),
+    make("table", {}, finding.locations.map(placeStep), remarks, step("fix", wide(fix))),
   );
 }
 
-function showFindings() {
+function watch(one) {
+  const steps = make("table", {}, one.locations.map(placeStep));
+  return make("article", {}, make("h3", {}, "watch ", link(one)), steps, one.note && aside(one.note));
+}
+
+function stalled(group) {
+  const names = step("names", wide(code(group.names.join(", "))));
+  return make("article", {}, make("h3", {}, group.title), make("table", {}, names, group.locations.map(placeStep)));
+}
+
+function showList(name, size, build, ...after) {
   const holder = make("div", {});
+  fill(name, holder, paged(holder, matching(report[name]), size, build), ...after);
+}
+
+function showFindings() {
   const changed = matching(report.mutations).map((row) =>
     make("p", {}, link(row), " ", code(row.expression), " changed its argument ", code(row.argument), ` (count ${row.times})`),
   );
-  fill("findings", holder, paged(holder, matching(report.findings), PAGE.findings, story), ...changed.slice(0, PAGE.rows));
+  showList("findings", PAGE.findings, story, ...changed.slice(0, PAGE.rows));
+  showList("suspects", PAGE.suspects, story);
+  showList("silenced", PAGE.suspects, story);
+  showList("watches", PAGE.findings, watch);
+  showList("parameters", PAGE.findings, stalled);
+}
+
+function showRun() {
+  const { ending, bisection } = report;
+  const failed = ending?.exit_code;
+  const where = ending?.location && make("table", {}, placeStep(ending.location));
+  byId("run").append(
+    make(failed ? "article" : "p", { class: failed ? "error" : "aside" }, report.run, where),
+    bisection?.diff ? make("pre", {}, bisection.diff) : "",
+    ...(bisection?.ruled_out ?? []).map((change) => aside(["ruled out: ", code(change)])),
+  );
 }
 
 function map(allocation) {
@@ -90,12 +142,12 @@ function map(allocation) {
     const bars = view.runs.map(([start, length]) =>
       make("i", { style: `left:${share(start)};width:${share(length)}` }),
     );
-    const kinds = `track${written ? " written" : ""}${view.coarse ? " coarse" : ""}`;
+    const kinds = `track${written ? " written" : ""}${view.coarse ? " coarse" : ""}${view.exact === false ? " within" : ""}`;
     const about = `${written ? "wrote" : "view of"} ${view.about}`;
     return make(
       "div",
       { class: "band" },
-      make("div", {}, link(view), " ", code(view.expression), make("small", {}, about)),
+      make("div", {}, link(view), " ", code(view.expression), make("small", {}, about), make("small", {}, prose(view.relation ?? ""))),
       make("div", { class: kinds, role: "img", "aria-label": about }, bars),
     );
   };
@@ -106,6 +158,7 @@ function map(allocation) {
     make("h3", {}, size, link(allocation), " ", code(allocation.expression)),
     allocation.views.map((view) => band(view, false)),
     allocation.writes.map((write) => band(write, true)),
+    allocation.left_out > 0 && aside(`${allocation.left_out.toLocaleString("en")} more views or writes are left out.`),
   );
 }
 
@@ -125,6 +178,7 @@ const COLUMNS = {
   bytes: ["bytes_copied", (row) => row.copied],
   why: ["reason", (row) => row.reason],
 };
+const CHOICES = { "in-file": "file", memory: "memory", gradient: "gradient" };
 const isNumber = (name) => name === "count" || name === "bytes";
 let order = { name: "where", descending: false };
 
@@ -140,13 +194,14 @@ function heading(name) {
 }
 
 function showConversions() {
-  const chosen = (row) => ["memory", "gradient"].every((key) => [row[key], ""].includes(byId(key).value));
+  const chosen = (row) => Object.entries(CHOICES).every(([id, key]) => [row[key], ""].includes(byId(id).value));
   const rows = matching(report.conversions).filter(chosen);
+  byId("count").textContent = `${rows.length.toLocaleString("en")} of ${report.conversions.length.toLocaleString("en")} rows.`;
   const [key] = COLUMNS[order.name];
   if (key) rows.sort((a, b) => (a[key] > b[key]) - (a[key] < b[key]));
   if (order.descending) rows.reverse();
   const names = Object.keys(COLUMNS);
-  const cell = (row, name) => make("td", { class: isNumber(name) ? "number" : "" }, COLUMNS[name][1](row));
+  const cell = (row, name) => make("td", { class: isNumber(name) ? "number" : "", "data-name": name }, COLUMNS[name][1](row));
   const body = make("tbody", {});
   const head = make("thead", {}, make("tr", {}, names.map(heading)));
   const more = paged(body, rows, PAGE.rows, (row) => make("tr", {}, names.map((name) => cell(row, name))));
@@ -160,7 +215,7 @@ function remarks(file) {
   };
   for (const finding of report.findings) {
     for (const place of finding.locations) {
-      const text = `${finding.severity}[${finding.rule}]: ${place.role}`;
+      const text = `${finding.label}: ${place.role}`;
       add(place, () => make("div", { class: `label ${finding.severity}` }, text));
     }
   }
@@ -191,10 +246,17 @@ function showSource(file, wanted, from = Math.max((wanted ?? 0) - PAGE.lines / 2
   table.querySelector(".current")?.focus();
 }
 
+// The sections above grow and shrink, and the one being read stays where it is.
 function showFiltered() {
+  const top = document.querySelector("header").getBoundingClientRect().bottom;
+  const line = Math.max(top, 0) + innerHeight / 4;
+  const sections = [...document.querySelectorAll("section:not([hidden])")];
+  const read = scrollY > 0 && sections.find((section) => section.getBoundingClientRect().bottom > line);
+  const before = read && Math.max(read.getBoundingClientRect().top, top);
   showFindings();
   showMaps();
   showConversions();
+  if (read) scrollBy(0, read.getBoundingClientRect().top - before);
 }
 
 function setTheme(dark) {
@@ -208,10 +270,21 @@ function offer(select, values) {
 
 byId("summary").textContent = report.summary;
 byId("notes").append(...report.notes.map((note) => make("li", {}, prose(note))));
-for (const key of ["memory", "gradient"]) {
-  offer(key, report.conversions.map((row) => row[key]));
-  byId(key).onchange = showConversions;
+for (const [id, key] of Object.entries(CHOICES)) {
+  offer(id, report.conversions.map((row) => row[key]));
+  byId(id).onchange = showFiltered;
 }
+for (const name of ["suspects", "silenced", "watches", "parameters"]) {
+  for (const node of document.querySelectorAll(`#${name}, nav a[href="#${name}"]`)) node.hidden = !report[name].length;
+}
+for (const [name, description] of Object.entries(report.rules)) {
+  byId("rules").append(make("dt", { id: `rule-${name}` }, name), make("dd", {}, prose(description)));
+}
+onpopstate = ({ state }) => {
+  if (state?.file) showSource(state.file, state.line);
+  if (state?.scroll !== undefined) scrollTo(0, state.scroll);
+};
+onpageshow = showFiltered; // a browser may have put the controls back as they were
 offer("file", Object.keys(report.sources));
 byId("file").onchange = () => showSource(byId("file").value);
 byId("filter").oninput = showFiltered;
@@ -223,5 +296,6 @@ document.onkeydown = (event) => {
   }
 };
 setTheme(matchMedia("(prefers-color-scheme: dark)").matches);
+showRun();
 showFiltered();
 if (byId("file").value) showSource(byId("file").value);

@@ -15,13 +15,16 @@ class _Divergent(Rule):
     def count(self) -> int:
         return len(self.run.divergences())
 
+    def _told(self, *, certain: bool) -> list[Finding]:
+        found, suspects = verdicts.judge(tuple(self.run.divergences()), self.sampler.clock)
+        own = [one for one in (found if certain else suspects) if one.rule == self.name]
+        return [verdicts.told(one, self.offers_alternatives) for one in own]
+
     def conclusions(self) -> Iterator[Finding]:
-        found, _ = verdicts.judge(self.run.divergences())
-        return (verdicts.told(one) for one in found if one.rule == self.name)
+        return iter(self._told(certain=True))
 
     def suspects(self) -> list[Finding]:
-        _, suspects = verdicts.judge(self.run.divergences())
-        return [verdicts.told(one) for one in suspects if one.rule == self.name]
+        return self._told(certain=False)
 
 
 class WriteThrough(_Divergent):

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._fixes import edits
+from ..._fixes import edits, writes
 from ..._fixes.edits import Fix
+from ..._model.allocations import How
 from ..._model.divergences import Divergence, Use, forks
 from ..._model.layout import Trait
-from ..._model.origins import Handle, Link, Origin
+from ..._model.origins import Link, Origin
 from ..._model.source import Kind, Role, Site
 from . import sides
+
+DEEP_COPIES = 3
 
 
 def ranked_forks(d: Divergence, blames_writer: bool) -> list[Origin]:
@@ -58,18 +61,17 @@ def _hands_out_its_own(step: Origin) -> bool:
     return False
 
 
-def copy_at(step: Origin, d: Divergence) -> Fix | None:
-    """None where the fork has no expression to wrap."""
+def copy_at(step: Origin, d: Divergence, *, deep: bool = False) -> Fix | None:
+    """None where the fork has no expression to wrap. `deep` suits values of any type."""
     site = step.site
-    library = step.layout.library if step.layout else None
+    library = None if deep else edits.library_for(step.layout)
     detach = bool(step.layout and step.layout.requires_grad and d.allocation.trained)
     if step.layout is not None and step.layout.trait is Trait.IMMUTABLE:
         source = step.parent.layout if step.parent else None
         given = site.arguments[0] if step.link is Link.CALL and site.arguments else None
         return edits.copy_at(given, source.library) if given and source else None
     if step.link is Link.PARAMETER:
-        is_inside = isinstance(step, Handle) and step.follows
-        return edits.copy_on_entry(site, None if is_inside else library)
+        return edits.copy_at(site, None if step.follows else library)
     if step.link is Link.GUESS:
         return None
     for place, is_the_array in _expressions(step):
@@ -98,3 +100,16 @@ def fix_for(d: Divergence, blames_writer: bool) -> tuple[Origin | None, Fix]:
         if fix is not None and fix.edits:
             return step, fix
     return next(iter(steps), None), Fix("give one side a copy of its own")
+
+
+def alternatives(d: Divergence, blames_writer: bool) -> Iterator[Fix | None]:
+    """Every edit that would end the divergence, likeliest first."""
+    steps = ranked_forks(d, blames_writer)
+    write = d.write
+    library = edits.library_for(write.origin.layout or write.layout)
+    rewritten = writes.out_of_place(write.site, write.target, library) if write.target else None
+    # An update in place may be a slip of its own. A store needs a copy to go into.
+    position = 0 if write.how is How.UPDATE and write.exact else 1
+    copies = [copy_at(step, d) for step in steps]
+    yield from (*copies[:position], rewritten, *copies[position:])
+    yield from (copy_at(step, d, deep=True) for step in steps[:DEEP_COPIES])

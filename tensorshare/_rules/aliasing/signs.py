@@ -225,32 +225,124 @@ def partly_unseen(d: Divergence) -> bool:
 
 _W, _K, _R = Scope
 HARM = (
-    Sign("taken-as-two", taken_as_two, _R, 9, "one operation takes the same bytes as two things", STALE_SNAPSHOT),
-    Sign("restored-onto-itself", restored_onto_itself, _R, 9, "it restores nothing", STALE_SNAPSHOT),
-    Sign("kept-again", kept_again, _R, 8, "every entry now shows the latest content", STALE_SNAPSHOT),
-    Sign("immutable-changed", immutable_changed, _R, 8, "its library promises that it never changes", STALE_SNAPSHOT),
-    Sign("fetch-changes-the-store", fetch_changes_the_store, _R, 8, "the next fetch starts from the changed values", WRITE_THROUGH),
-    Sign("swapped-through-a-view", swapped_through_a_view, _R, 7, "it stores the new content, not what was kept", STALE_SNAPSHOT),
-    Sign("kept-as-the-best", kept_as_the_best, _K, 7, "it was kept for one moment, and has moved on", STALE_SNAPSHOT),
-    Sign("both-sides-update", both_sides_update, _K, 7, "two owners each update it as their own", WRITE_THROUGH),
-    Sign("lent-then-overwritten", lent_then_overwritten, _K, 6, "the library that lent it has written to it since", STALE_SNAPSHOT),
-    Sign("changed-under-a-second-name", changed_under_a_second_name, _K, 6, "it has followed the first name", STALE_SNAPSHOT),
-    Sign("reaches-the-caller", reaches_the_caller, _W, 6, "the caller goes on with the changed values", WRITE_THROUGH),
-    Sign("taken-for-a-copy", taken_for_a_copy, _W, 6, "it is used with the changed values", WRITE_THROUGH),
-)  # fmt: skip
+    Sign(
+        "taken-as-two",
+        taken_as_two,
+        _R,
+        9,
+        "one operation takes the same bytes as two things",
+        STALE_SNAPSHOT,
+    ),
+    Sign(
+        "restored-onto-itself", restored_onto_itself, _R, 9, "it restores nothing", STALE_SNAPSHOT
+    ),
+    Sign(
+        "kept-again", kept_again, _R, 8, "every entry now shows the latest content", STALE_SNAPSHOT
+    ),
+    Sign(
+        "immutable-changed",
+        immutable_changed,
+        _R,
+        8,
+        "its library promises that it never changes",
+        STALE_SNAPSHOT,
+    ),
+    Sign(
+        "fetch-changes-the-store",
+        fetch_changes_the_store,
+        _R,
+        8,
+        "the next fetch starts from the changed values",
+        WRITE_THROUGH,
+    ),
+    Sign(
+        "swapped-through-a-view",
+        swapped_through_a_view,
+        _R,
+        7,
+        "it stores the new content, not what was kept",
+        STALE_SNAPSHOT,
+    ),
+    Sign(
+        "kept-as-the-best",
+        kept_as_the_best,
+        _K,
+        7,
+        "it was kept for one moment, and has moved on",
+        STALE_SNAPSHOT,
+    ),
+    Sign(
+        "both-sides-update",
+        both_sides_update,
+        _K,
+        7,
+        "two owners each update it as their own",
+        WRITE_THROUGH,
+    ),
+    Sign(
+        "lent-then-overwritten",
+        lent_then_overwritten,
+        _K,
+        6,
+        "the library that lent it has written to it since",
+        STALE_SNAPSHOT,
+    ),
+    Sign(
+        "changed-under-a-second-name",
+        changed_under_a_second_name,
+        _K,
+        6,
+        "it has followed the first name",
+        STALE_SNAPSHOT,
+    ),
+    Sign(
+        "reaches-the-caller",
+        reaches_the_caller,
+        _W,
+        6,
+        "the caller goes on with the changed values",
+        WRITE_THROUGH,
+    ),
+    Sign(
+        "taken-for-a-copy",
+        taken_for_a_copy,
+        _W,
+        6,
+        "it is used with the changed values",
+        WRITE_THROUGH,
+    ),
+)
 INTENT = (
     Sign("checked-by-a-test", checked_by_a_test, _R, 1, "an assertion accepts the changed values"),
-    Sign("declared-in-place", declared_in_place, _K, 3, "a name, an option or a docstring says that it writes"),
+    Sign(
+        "declared-in-place",
+        declared_in_place,
+        _K,
+        3,
+        "a name, an option or a docstring says that it writes",
+    ),
     Sign("takes-turns", takes_turns, _K, 2, "writes and reads take turns, as through a live view"),
-    Sign("returns-nothing", returns_nothing, _W, 3, "the function gives back no array, so the write is its purpose"),
+    Sign(
+        "returns-nothing",
+        returns_nothing,
+        _W,
+        3,
+        "the function gives back no array, so the write is its purpose",
+    ),
     Sign("helps-its-caller", helps_its_caller, _W, 2, "a private helper works for its caller"),
-    Sign("through-a-view", through_a_view, _W, 3, "the write goes through a slice or another plain view"),
+    Sign(
+        "through-a-view",
+        through_a_view,
+        _W,
+        3,
+        "the write goes through a slice or another plain view",
+    ),
     Sign("no-other-purpose", has_no_other_purpose, _W, 2, "the writer does not use what it wrote"),
     Sign("refills-a-buffer", refills_a_buffer, _W, 2, "the write fills a whole buffer anew"),
     Sign("updates-parameters", updates_parameters, _W, 3, "the write changes a model's parameters"),
     Sign("advances-state", advances_state, _W, 3, "the write gathers data into stored state"),
     Sign("partly-unseen", partly_unseen, _W, 1, "part of the way to the write was not observed"),
-)  # fmt: skip
+)
 
 
 class Reading(NamedTuple):

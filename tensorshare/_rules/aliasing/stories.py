@@ -80,7 +80,13 @@ def _fork_places(d: Divergence, fault: Origin | None) -> list[tuple[int, Site, s
     return [place for place in found if place in telling or (fault and place[1] is fault.site)]
 
 
-def story(d: Divergence, fault: Origin | None, blames_writer: bool, says: str, sizes: dict[Allocation, int]) -> list[Location]:
+def story(
+    d: Divergence,
+    fault: Origin | None,
+    blames_writer: bool,
+    says: str,
+    sizes: dict[Allocation, int],
+) -> list[Location]:
     write, read = d.write, d.read
     size = format_bytes(sum(sizes.values()))
     amount = f"{len(sizes)} arrays ({size})" if len(sizes) > 1 else size

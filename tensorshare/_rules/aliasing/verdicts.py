@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..._model.allocations import Allocation
 from ..._model.divergences import Divergence, forks
 from ..._model.origins import Origin
 from ..._model.source import Site
-from ..._report.model import Finding
+from ..._report.model import Alternative, Finding
 from ..base import finding
 from . import remedies, signs, stories
 from .signs import STALE_SNAPSHOT, WRITE_THROUGH, Reading
 
 MAX_SUSPECTS = 50
+MAX_CURED = 12  # that add their own edits to those of a story
 
 
 class Judged(NamedTuple):
     divergence: Divergence
     reading: Reading
     sizes: dict[Allocation, int]  # the bytes read, of each allocation that the same copy would save
+    cured: list[Judged]  # the other divergences that it would end
 
     @property
     def rule(self) -> str:
@@ -41,34 +43,51 @@ class Judged(NamedTuple):
         return self.reading.unanswered is not None, d.failed, self.reading.weight, -d.write.clock
 
 
-def judge(divergences: Sequence[Divergence]) -> tuple[list[Judged], list[Judged]]:
-    """The findings, and the suspects. Those that one copy would cure are one bug."""
-    judged = [Judged(one, signs.read(one), {}) for one in divergences]
+@lru_cache(maxsize=1)
+def judge(divergences: tuple[Divergence, ...], clock: int) -> tuple[list[Judged], list[Judged]]:
+    """The findings, and the suspects. Those that one copy would cure are one bug.
+
+    The signs also look at what came later, so an answer holds only until the `clock` moves on.
+    """
+    judged = [Judged(one, signs.read(one), {}, []) for one in divergences]
     judged.sort(key=lambda one: one.rank, reverse=True)
     found: list[Judged] = []
     suspects: list[Judged] = []
     cures: dict[Site, Judged] = {}
-    harmed: set[object] = set()
+    harmed: dict[object, Judged] = {}
     for one in judged:
         d, fault = one.divergence, one.fault
         is_finding = one.reading.unanswered is not None
         between = {step.site for step in forks((*d.writer, *d.reader))}
-        cured = between & cures.keys()
-        for site in cured:
-            cures[site].sizes.setdefault(d.allocation, d.read.layout.bytes)
-        if cured or (is_finding and harmed & {d.allocation, d.write.site}):
+        same = [cure for site, cure in cures.items() if site in between]
+        if is_finding and not same:
+            same = [harmed[key] for key in (d.allocation, d.write.site) if key in harmed][:1]
+        else:
+            for cure in same:
+                cure.sizes.setdefault(d.allocation, d.read.layout.bytes)
+        if same:
+            same[0].cured.append(one)
             continue
         one.sizes[d.allocation] = d.read.layout.bytes
         cures.setdefault(fault.site if fault else d.read.site, one)
         if is_finding:
-            harmed.update(
-                (d.allocation, d.write.site) if one.rule == WRITE_THROUGH else [d.allocation]
-            )
+            harmed[d.allocation] = one
+            if one.rule == WRITE_THROUGH:
+                harmed[d.write.site] = one
         (found if is_finding else suspects).append(one)
     return found, suspects[:MAX_SUSPECTS]
 
 
-def told(judged: Judged) -> Finding:
+def _alternatives(judged: Judged) -> list[Alternative]:
+    found: dict[str, Alternative] = {}
+    for one in (judged, *judged.cured[:MAX_CURED]):
+        for fix in remedies.alternatives(one.divergence, one.rule == WRITE_THROUGH):
+            if fix is not None and fix.edits:
+                found.setdefault(repr(fix.edits), Alternative(fix=fix.text, edits=list(fix.edits)))
+    return list(found.values())
+
+
+def told(judged: Judged, with_alternatives: bool = False) -> Finding:
     d, reading, rule = judged.divergence, judged.reading, judged.rule
     blames_writer = rule == WRITE_THROUGH
     fault, fix = remedies.fix_for(d, blames_writer)
@@ -78,6 +97,8 @@ def told(judged: Judged) -> Finding:
     message = stories.message(d, fault, blames_writer)
     result = finding(rule, "error" if sign else "hint", site, message, places, fix)
     result["signs"] = [sign.name for sign in reading.harm]
+    if with_alternatives:
+        result["alternatives"] = _alternatives(judged)
     if sign is None:
         reasons = [f"{sign.name}: {sign.says}" for sign in reading.intent]
         result["doubts"] = reasons if reading.harm else ["no sign of harm", *reasons]

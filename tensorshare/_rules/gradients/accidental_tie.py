@@ -14,6 +14,7 @@ from ..._report.model import Finding
 from ..base import Rule, at, suspect
 
 _SHARING = re.compile(r"shar(?:e|ing)|(?<![a-z])t(?:ie[ds]?|ying)(?![a-z])|reus|recurren", re.I)
+_OUR_NAMES = re.compile("tensorshare|accidental-tie")  # to name the rule is to state no intent
 COMMENT_LINES = 3
 
 
@@ -27,7 +28,7 @@ def _said_to_be_shared(site: Site) -> bool:
             said.append(ast.unparse(node.test))
         elif isinstance(node, ast.FunctionDef | ast.ClassDef):
             said += [re.sub("(?=[A-Z])", " ", node.name), ast.get_docstring(node) or ""]
-    return any(map(_SHARING.search, said))
+    return any(_SHARING.search(_OUR_NAMES.sub("", text)) for text in said)
 
 
 def _repeated(site: Site) -> ast.expr | None:
@@ -46,17 +47,17 @@ def _fix(site: Site, layer: ast.expr | None) -> edits.Fix:
     if layer is None:
         return advice
     code = site.source.segment(span_of(layer))
-    copy = f"{edits.module_name(site, 'copy')}.deepcopy({code})"
+    copy, needs = edits.deep_copy(site, code)
     is_made_here = isinstance(layer, ast.Call)
     if site.kind is Kind.OPERATOR:
         items, count = sorted(site.arguments, key=lambda side: side.kind is not Kind.DISPLAY)
         if len(items.arguments) > 1:
             return advice
         each = f"[{code if is_made_here else copy} for _ in range({count.code})]"
-        return edits.replace(site, each, needs="" if is_made_here else "copy")
+        return edits.replace(site, each, needs="" if is_made_here else needs)
     if is_made_here or site.name == "fromkeys":
         return advice
-    return edits.replace(site, copy, needs="copy", span=span_of(layer))
+    return edits.replace(site, copy, needs=needs, span=span_of(layer))
 
 
 class AccidentalTie(Rule):

@@ -119,7 +119,9 @@ class GradCut(Rule):
     def step(self, step: Step) -> None:
         self._progress.step(step)
         for leaf in step.parameters if self._unflagged else ():
-            if leaf.identity in self._unflagged and not (leaf.has_grad or leaf.layout.requires_grad):
+            if leaf.identity in self._unflagged and not (
+                leaf.has_grad or leaf.layout.requires_grad
+            ):
                 site, value = self._unflagged.pop(leaf.identity)
                 story = [
                     at(site, "cut", f"it cleared `requires_grad` on `{value.text}` itself"),
@@ -162,7 +164,9 @@ class GradCut(Rule):
             order = {identity: number for number, identity in enumerate(reversed(names))}
             listed = [names[identity] for identity in sorted(identities, key=order.__getitem__)]
             why = _WHY[stall.cause].format(stall.cut.cause if stall.cut else "")
-            places = _cut_at(stall.cut) if stall.cut else [stall.site and at(stall.site, stall.cause)]
+            places = (
+                _cut_at(stall.cut) if stall.cut else [stall.site and at(stall.site, stall.cause)]
+            )
             locations = [place for place in places if place]
             found.append(Stalled(cause=stall.cause, reason=why, names=listed, locations=locations))
         return found

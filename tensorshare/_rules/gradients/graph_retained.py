@@ -190,7 +190,9 @@ class GraphRetained(Rule):
                 note = "each update joins the graph of this step to those of all before it"
                 story = [at(site, "kept", note, growth.write.stack if growth.write else ())]
                 fix = edits.Fix("update it under torch.no_grad(), or from detached values")
-                yield self.finding(site, f"`{name}` holds the autograd graph of every step", story, fix)
+                yield self.finding(
+                    site, f"`{name}` holds the autograd graph of every step", story, fix
+                )
 
     def _may_be_needed(self, site: Site, pile: Pile) -> bool:
         if site in self._needed or pile.trained:

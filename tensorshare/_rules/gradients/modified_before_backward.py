@@ -6,38 +6,41 @@ import math
 import re
 from collections import deque
 
-from ..._fixes import edits
-from ..._model.events import Crash, Observation, Write
+from ..._fixes import edits, writes
+from ..._model.events import Crash, Observation, Operation, Write
 from ..._model.source import Kind, Site
+from ..._model.values import Sort
 from ..base import Rule, at
 
 _VERSIONS = re.compile(r"\[([\d, ]*)\]\].*is at version (\d+); expected version (\d+)", re.S)
 _REFUSED = re.compile(r"(leaf Variable|is a view|[Aa] view was created).*in-?place", re.S)
 
 
-def _out_of_place(site: Site) -> edits.Fix:
-    if site.kind is Kind.UPDATE and site.target is not None and site.target.kind is Kind.NAME:
-        between = site.source.segment((*site.target.span[2:], *site.arguments[0].span[:2]))
-        name, operator = site.target.code, between.partition("=")[0].strip()
-        return edits.replace(site, f"{name} = {name} {operator} {edits.operand(site.arguments[0])}")
+def _out_of_place(site: Site, target: Site | None) -> edits.Fix:
     if site.name == "step":
         return edits.Fix("call step() only after every backward through these parameters")
-    if site.kind is Kind.CALL and site.name.endswith("_") and site.target is not None:
-        rest = site.code[len(site.target.code) :].replace(site.name, site.name[:-1], 1)
-        assigns = f"{site.target.code} = " if site.span == site.statement else ""
-        return edits.replace(site, assigns + site.target.code + rest)
     store = site.target if site.kind is Kind.UPDATE else site
-    if store is not None and store.kind is Kind.STORE_ITEM and store.target is not None:
-        name = store.target.code
-        reads = (s for s in site.gate.sites if s.kind is Kind.SUBSCRIPT and s.target is not None)
-        own = next((read for read in reads if read.target.code == name), None)
+    if store is not None and store.kind is Kind.STORE_ITEM and target is not None:
+        # What the right side read of the target is saved anew by each run of the statement.
+        reads = (read for read in site.gate.sites if read.kind is Kind.SUBSCRIPT and read.target)
+        own = next(
+            (read for read in reads if read.target and read.target.code == target.code), None
+        )
         if own is not None:
             return edits.copy_at(own, "torch")
-        code = f"{name} = {name}.clone(); {site.source.segment(site.statement)}"
-        return edits.replace(site, code, span=site.statement)
-    if site.kind is Kind.CALL and site.arguments:
-        return edits.copy_at(site.arguments[0], "torch")
-    return edits.Fix("write to a clone")
+    return (target and writes.out_of_place(site, target, "torch")) or edits.Fix("write to a clone")
+
+
+def _refused_target(operation: Operation) -> Site | None:
+    given = (
+        (*operation.keywords.values(), *operation.inputs)
+        if "out" in operation.keywords
+        else operation.inputs
+    )
+    if operation.site.kind is Kind.UPDATE and operation.site.target is not None:
+        place = operation.site.target
+        return place.target if place.kind is Kind.STORE_ITEM else place
+    return next((value.site for value in given if value.sort is Sort.ARRAY), None)
 
 
 class ModifiedBeforeBackward(Rule):
@@ -55,12 +58,10 @@ class ModifiedBeforeBackward(Rule):
         site, versions = crash.operation.site, _VERSIONS.search(crash.message)
         if _REFUSED.search(crash.message):
             story = [at(site, "written", crash.message.partition(". ")[0][:160], self.run.stack())]
-            fix = _out_of_place(site)
+            fix = _out_of_place(site, _refused_target(crash.operation))
             if "leaf Variable" in crash.message:
-                fix = edits.Fix(
-                    f"with {edits.module_name(site, 'torch')}.no_grad(): {site.statement_text}"
-                )
-                fix = edits.replace(site, fix.text, span=site.statement)
+                code = f"with {edits.module_name(site, 'torch')}.no_grad(): {site.statement_text}"
+                fix = edits.replace(site, code, span=site.statement, needs="torch")
             self.report(site, "autograd refused this write in place", story, fix)
         if versions is None:
             return
@@ -78,7 +79,7 @@ class ModifiedBeforeBackward(Rule):
                     at(past.site, "written", stack=past.stack),
                     at(site, "backward", f"it found version {now}, and had saved {expected}"),
                 ]
-                self.report(past.site, message, steps, _out_of_place(past.site))
+                self.report(past.site, message, steps, _out_of_place(past.site, past.target))
                 return
         for write in reversed(self._recent):  # older versions of torch hide what was saved
             whole = write.target.allocation.size if write.target.allocation else 0
@@ -87,7 +88,9 @@ class ModifiedBeforeBackward(Rule):
                 and math.prod(shape) * write.layout.itemsize == whole
             ):
                 steps = [at(write.site, "written", stack=write.stack), at(site, "backward")]
-                self.report(write.site, message, steps, _out_of_place(write.site))
+                self.report(
+                    write.site, message, steps, _out_of_place(write.site, write.target.site)
+                )
                 return
         story = [at(site, "backward", "the write was in a library, or sampling skipped it")]
         self.report(

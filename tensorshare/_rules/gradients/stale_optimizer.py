@@ -60,6 +60,7 @@ class StaleOptimizer(Rule):
     def backward(self, backward: Backward) -> None:
         if backward.accumulates:
             self._cut_off = {identity for cut in backward.cuts for identity in cut.leaves}
+            self._cut_off -= self._replaced.keys()
 
     def step(self, step: Step) -> None:
         held = {leaf.identity for leaf in step.parameters}
@@ -111,7 +112,9 @@ class StaleOptimizer(Rule):
             replaced = next((self._replaced[one] for one in idle if one in self._replaced), None)
             story = [
                 at(made, "made", f"{len(idle)} of its tensors get no gradient") if made else None,
-                at(replaced, "replaced", "the model has other tensors from here on") if replaced else None,
+                at(replaced, "replaced", "the model has other tensors from here on")
+                if replaced
+                else None,
                 at(
                     backward,
                     "backward",

@@ -19,12 +19,15 @@ from ..._model.verdicts import Memory
 from ..._report.model import Finding
 from ..base import Rule, at
 from . import rewrites
+from .repeated_copies import RepeatedCopies
 
 MIN_BYTES, MIN_TOTAL = 16_000, 200_000
 _PLAIN = words.DTYPE_CALLS | {
     *("tensor", "Tensor", "array", "asarray", "as_tensor", "from_numpy", "numpy", "clone", "copy"),
     *("to", "detach", "cpu", "tolist", "FloatTensor"),
 }
+_WANTED = words.CONVERSIONS | _PLAIN | {"append"}
+_ALWAYS_COPIES = ("torch.tensor(", "np.array(", "copy=True", ".clone()", ".copy()")
 
 
 class Chain(NamedTuple):
@@ -35,6 +38,7 @@ class Chain(NamedTuple):
     copies: int
     end: Site
     result: Layout
+    sites: tuple[Site, ...] = ()
     into: Write | None = None
 
 
@@ -62,12 +66,14 @@ class RedundantCopy(Rule):
         self._chains: dict[Site, Chain] = {}  # by the site that each now ends at
         self._needless: dict[Site, Chain] = {}
         self._written: set[Site] = set()
+        self._repeated = RepeatedCopies(run)
 
     def wants(self, site: Site) -> bool:
-        return site.kind is Kind.CALL and (not site.name or site.name in _PLAIN)
+        return site.kind is Kind.CALL and (not site.name or site.name in _WANTED)
 
     def operation(self, operation: Operation) -> None:
         site = operation.site
+        self._repeated.operation(operation)
         if operation.name not in _PLAIN or len(operation.conversions) != 1:
             return
         source, result, memory, *_ = operation.conversions[0]
@@ -99,7 +105,9 @@ class RedundantCopy(Rule):
         ):
             inner = Chain(source, (), 0, site, new)
         steps = (*inner.steps, _step(old, new, copied))
-        chain = self._chains[site] = Chain(inner.source, steps, inner.copies + copied, site, new)
+        chain = self._chains[site] = Chain(
+            inner.source, steps, inner.copies + copied, site, new, (*inner.sites, site)
+        )
         bridges = (old.library, new.library) == ("numpy", "torch") and old.dtype == new.dtype
         if copied and bridges and old.writable and len(steps) == 1 and self._is_last_use(source):
             self._needless[site] = chain
@@ -119,11 +127,12 @@ class RedundantCopy(Rule):
             return False
         made = handles[0].parent
         from_buffer = any(step.site.name == "frombuffer" for step in source.lineage())
-        return (made.link in (Link.NEW, Link.COPY) or from_buffer) and not syntax.used_after(
-            source.site
-        )
+        # A copy that a cast happened to make is a share with other data.
+        is_fresh = made.link is Link.NEW or bool(made.copied and made.copied.explicit)
+        return (is_fresh or from_buffer) and not syntax.used_after(source.site)
 
     def write(self, write: Write) -> None:
+        self._repeated.write(write)
         copied_at = self._copied_at.get(write.target.allocation)
         if copied_at is not None:
             self._written.add(copied_at)
@@ -145,7 +154,14 @@ class RedundantCopy(Rule):
             for site, c in self._needless.items()
             if site not in self._written and self._chains.get(site) is c
         ]
-        cost = {c.end: c.result.bytes * self.sampler.executions(c.end) for c in chains}
+        for waste in self._repeated.wastes():
+            chains = [chain for chain in chains if waste.site not in chain.sites]
+            story = [at(waste.site, "copied", waste.note)]
+            yield {
+                **self.finding(waste.site, waste.message, story, waste.fix),
+                "bytes": waste.bytes,
+            }
+        cost = {chain.end: self.run.bytes_copied(chain.sites) for chain in chains}
         for chain in sorted(chains, key=lambda chain: -cost[chain.end]):
             win = self._measure(chain) if cost[chain.end] >= MIN_TOTAL else None
             if win is not None:
@@ -154,7 +170,8 @@ class RedundantCopy(Rule):
                 if copies == 1:
                     message = f"`{text}` is copied, though neither side is written afterwards"
                 note = f"{format_bytes(cost[chain.end])} in all; {win.note}"
-                yield self.finding(chain.end, message, [at(chain.end, "copied", note)], win.fix)
+                found = self.finding(chain.end, message, [at(chain.end, "copied", note)], win.fix)
+                yield {**found, "bytes": cost[chain.end]}
 
     def _measure(self, chain: Chain) -> rewrites.Win | None:
         source, result, write = chain.source, chain.result, chain.into
@@ -169,6 +186,8 @@ class RedundantCopy(Rule):
                 share=None if chain.copies == 1 else False,
             )
             routes = routes_to(result.library, source.layout, goal.dtype, any_shape=True)
+            if goal.share is False and source.layout.library != "python":  # whatever the dtype
+                routes = [r for r in routes if any(call in "".join(r) for call in _ALWAYS_COPIES)]
             return rewrites.faster(chain.end, source.site, chain.steps, routes, goal)
         into = write.layout
         goal = Goal(source.layout, into.library, into.dtype or "", into=into)

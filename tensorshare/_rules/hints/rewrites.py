@@ -50,7 +50,9 @@ def measured(present: Steps, routes: Sequence[Steps], goal: Goal) -> Measured | 
     times = f"{format_seconds(best.seconds)} against {format_seconds(now.seconds)}"
     shape = [*(goal.source.shape or ()), *((goal.rows.shape or ()) if goal.rows else ())]
     gain = f"{now.seconds / best.seconds:,.1f}x as fast"
-    return Measured(steps, f"the fix measured {gain} for {goal.dtype} {shape}: {times}")
+    held = (goal.rows or goal.source).dtype
+    dtypes = goal.dtype if held in (goal.dtype, None) else f"{held} to {goal.dtype}"
+    return Measured(steps, f"the fix measured {gain} for {dtypes} {shape}: {times}")
 
 
 def in_users_words(

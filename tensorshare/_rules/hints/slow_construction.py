@@ -104,7 +104,8 @@ class SlowConstruction(Rule):
         if win is None:
             return None
         message = f"`{source.site.text}` is read one element at a time"
-        return self.finding(site, message, [at(site, "built", win.note)], win.fix)
+        found = self.finding(site, message, [at(site, "built", win.note)], win.fix)
+        return {**found, "bytes": self.run.bytes_copied([site])}
 
     def _loop(self, write: Write) -> Finding | None:
         site, count = write.site, self.sampler.executions(write.site)

@@ -153,7 +153,8 @@ class DiscardedResult(Rule):
         if root.kind is Kind.NAME and not borrowed and not syntax.used_after(root):
             return
         fix = edits.replace(site, f"{subject.site.code} = {site.code}")
-        if twin and subject is receiver and not subject.requires_grad:
+        fits = _form(result)[:3] == _form(subject)[:3]  # an integer cannot hold a quotient
+        if twin and subject is receiver and fits and not subject.requires_grad:
             rest = site.code[len(subject.site.code) :].replace(name, f"{name}_", 1)
             fix = edits.replace(site, subject.site.code + rest)
         self._report(site, subject.site, fix)

@@ -30,6 +30,7 @@ def _reversed(layout: Layout) -> bool:
 
 
 _CAUSES = (
+    Cause(("negative bit",), "the tensor is a lazy negation", "{x}.resolve_neg()"),
     Cause(
         ("negative",),
         "a stride is negative, and a tensor has no such stride",

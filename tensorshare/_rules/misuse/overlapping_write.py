@@ -123,5 +123,9 @@ def _accumulate(write: Write) -> edits.Fix:
         return edits.replace(site, f"{ufunc}.at({target}, {index}, {amount})", needs="numpy")
     torch, sign = edits.module_name(site, "torch"), "" if write.name == "Add" else "-"
     values = f"{sign}{torch}.as_tensor({amount}, dtype={target}.dtype)"
-    code = f"{target}.index_put_(({index},), {values}, accumulate=True)"
+    indices = f"({index},)" if place.index.kind is not Kind.INDEX else f"({index.strip()})"
+    parts = write.index.members if write.index else ()
+    if any(part.layout is None or part.layout.library != "torch" for part in parts):
+        indices = f"tuple(map({torch}.as_tensor, {indices}))"
+    code = f"{target}.index_put_({indices}, {values}, accumulate=True)"
     return edits.replace(site, code, needs="torch")

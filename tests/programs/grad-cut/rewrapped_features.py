@@ -13,6 +13,7 @@ for _ in range(3):
     optimizer.step()
 print("symptom:", encoder.weight.grad is None)
 # --- innocent twin ---
+encoder.requires_grad_(False)
 for _ in range(3):
     optimizer.zero_grad()
     features = encoder(x).detach()

@@ -1,0 +1,90 @@
+"""The changes worth trying, from an observed run, likeliest first."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from .._fixes import patching
+from .._report.model import Alternative, Edit, Finding, Report
+from .trials import Texts
+
+# The other rules are about gradients, speed or a misused call, and not about what shares memory.
+SHARING_RULES = (
+    "write-through",
+    "stale-snapshot",
+    "lost-write",
+    "overlapping-write",
+    "readonly-write",
+    "dangling-buffer",
+    "reinterpreted-bytes",
+    "silent-grad-corruption",
+    "modified-before-backward",
+    "accidental-tie",
+)
+_TEST = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)")
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    story: Finding
+    fix: str
+    edits: list[Edit]
+    choice: int  # its place among the story's own candidates
+    sources: Texts  # what the edits apply to
+
+    @property
+    def file(self) -> str:
+        return self.edits[0]["file"]
+
+    @property
+    def is_in_a_test(self) -> bool:
+        file = self.file.rpartition("-packages/")[2]
+        return _TEST.search(os.path.basename(file) if os.path.isabs(file) else file) is not None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.edits[0]['line']}  {self.fix}"
+
+
+def patched(candidates: Iterable[Candidate], base: Texts) -> dict[str, str]:
+    """The files that differ from those on disk. Raises Conflict."""
+    candidates = list(candidates)
+    texts = dict(base)
+    for file, source in {one.file: one.sources[one.file] for one in candidates}.items():
+        edits = [edit for one in candidates if one.file == file for edit in one.edits]
+        texts[file] = patching.apply(source, edits)
+    return texts
+
+
+def that_fit_together(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Of two that conflict, the earlier stays."""
+    kept: list[Candidate] = []
+    for candidate in candidates:
+        try:
+            patched([*(one for one in kept if one.file == candidate.file), candidate], {})
+        except patching.Conflict:
+            continue
+        kept.append(candidate)
+    return kept
+
+
+def candidates_in(report: Report) -> list[Candidate]:
+    """A story's second choice comes after the next story's first, and tests come last."""
+    sources = report.get("sources", {})
+    stories = [*report["findings"], *report.get("silenced", ()), *report.get("suspects", ())]
+    ranked: dict[str, tuple[float, Candidate]] = {}
+    for number, story in enumerate(s for s in stories if s["rule"] in SHARING_RULES):
+        own = Alternative(fix=story["fix"], edits=story.get("edits", []))
+        options = [one for one in story.get("alternatives") or [own] if one["edits"]]
+        every = [Candidate(story, o["fix"], o["edits"], 0, sources) for o in options]
+        every = [one for one in every if one.file in sources and not one.file.endswith("]")]
+        every.sort(key=lambda one: one.is_in_a_test)
+        for choice, one in enumerate(every):
+            rank = (number + 1) * (choice + 1.5)
+            candidate = Candidate(story, one.fix, one.edits, choice, sources)
+            if rank < ranked.get(repr(one.edits), (rank + 1,))[0]:
+                ranked[repr(one.edits)] = rank, candidate
+    ordered = sorted(ranked.values(), key=lambda pair: (pair[1].is_in_a_test, pair[0]))
+    return [candidate for _, candidate in ordered]

@@ -1,0 +1,127 @@
+"""Runs the program in a process of its own, with some files' text replaced in memory."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from .._process import subprocesses
+from .._process.settings import Settings
+from .._report.loading import load
+from .._report.merge import merge
+from .._report.model import Report
+
+PATIENCE, GRACE = 10, 20.0  # a run hangs after this many times the first run, plus seconds
+MAX_OUTPUT = 1 << 26  # bytes that are searched, from the end
+SYMPTOM_LINES = 40
+Texts = Mapping[str, str]  # by the names that the report has for the files
+
+
+class OutOfRuns(Exception):
+    pass
+
+
+class Outcome(NamedTuple):
+    passed: bool
+    how: str
+    symptom: str  # the end of its output without numbers, which tells one failure from another
+    tail: str
+    report: Report | None
+
+
+class Trials:
+    def __init__(
+        self,
+        program: list[str],
+        settings: Settings,
+        *,
+        until: re.Pattern[str] | None,
+        max_runs: int,
+        timeout: float | None,
+        say: Callable[[str], None],
+    ) -> None:
+        self._program = program
+        self._settings = settings
+        self._until = until
+        self._max_runs = max_runs
+        self._timeout = timeout
+        self._is_timeout_chosen = timeout is not None
+        self._say = say
+        self.runs = 0
+
+    def run(
+        self, what: str, texts: Texts, *, observe: bool = False, thorough: bool = False
+    ) -> Outcome:
+        """Only an observed run has probes. Any other is Python itself, but for the texts."""
+        if self.runs >= self._max_runs:
+            raise OutOfRuns
+        directory = self._settings.directory
+        settings = self._settings._replace(
+            patched=tuple(
+                (os.path.realpath(os.path.join(directory, f)), t) for f, t in texts.items()
+            ),
+            observes=observe,
+            exhaustive=thorough or self._settings.exhaustive,
+            offers_alternatives=True,
+        )
+        is_open_ended = observe and not self._is_timeout_chosen and not self.runs
+        timeout = (
+            None if is_open_ended or self._timeout is None else self._timeout * (1 + 4 * thorough)
+        )
+        started = time.monotonic()
+        with tempfile.TemporaryDirectory(
+            prefix="tensorshare-", ignore_cleanup_errors=True
+        ) as folder:
+            outcome = self._in(Path(folder), settings, timeout)
+        self._timeout = self._timeout or PATIENCE * (time.monotonic() - started) + GRACE
+        self.runs += 1
+        self._say(f"run {self.runs}: {what}: {outcome.how}")
+        return outcome
+
+    def _in(self, folder: Path, settings: Settings, timeout: float | None) -> Outcome:
+        ticket = folder / "settings"
+        subprocesses.write_ticket(ticket, settings)
+        command = subprocesses.command(str(ticket), self._program, [])
+        with open(folder / "output", "w+b") as output:
+            status = _wait_for(command, output.fileno(), timeout)
+            output.seek(max(output.seek(0, os.SEEK_END) - MAX_OUTPUT, 0))
+            text = output.read().decode(errors="replace")
+        is_shown = self._until is None or self._until.search(text) is not None
+        if status is None:
+            how = f"fails (stopped after {timeout:.0f} s)"
+        elif status:
+            how = f"fails (exit status {status})"
+        else:
+            how = "passes" if is_shown else "fails (no match in its output)"
+        tail = "\n".join(text.rstrip().split("\n")[-SYMPTOM_LINES:])
+        symptom = how + re.sub(r"0x[0-9a-f]+|[-\d.\s=]+", "", tail)
+        report = None
+        if settings.observes:
+            report = merge(load(str(file)) for file in sorted(folder.glob("*.json")))
+        return Outcome(status == 0 and is_shown, how, symptom, tail, report)
+
+
+def _wait_for(command: list[str], output: int, timeout: float | None) -> int | None:
+    """None if it hung. Whatever it started ends with it."""
+    process = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+    )
+    try:
+        return process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGINT)  # so that it says what it has seen
+            process.wait(GRACE / 4)
+        return None
+    finally:
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

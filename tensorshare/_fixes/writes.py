@@ -1,0 +1,77 @@
+"""A write in place, rewritten so that it leaves the old bytes alone."""
+
+from __future__ import annotations
+
+import ast
+import sys
+
+from .._model import syntax
+from .._model import vocabulary as words
+from .._model.source import Kind, Role, Site
+from . import edits
+from .edits import Fix
+
+_NAMED = (Kind.NAME, Kind.ATTRIBUTE, Kind.STORE_ATTRIBUTE)
+
+
+def _as_assignment(update: Site, place: Site) -> Fix:
+    """`x += y` as `x = x + y`."""
+    operand = update.arguments[0]
+    between = update.source.segment((*place.span[2:], *operand.span[:2]))
+    operator = between.partition("=")[0].strip(" \\\n)")
+    right = (
+        operand.code
+        if operand.kind is Kind.LITERAL and operand.code.isalnum()
+        else edits.operand(operand)
+    )
+    return edits.replace(update, f"{place.code} = {place.code} {operator} {right}")
+
+
+def _has_twin(call: Site, target: Site, library: str | None) -> bool:
+    """It is a tensor's method, such as `mul_`, with a form that returns a new tensor."""
+    if library != "torch" or call.target is not target or not call.name.endswith("_"):
+        return False
+    return call.name not in words.FILLERS and hasattr(sys.modules["torch"].Tensor, call.name[:-1])
+
+
+def _named_root(target: Site | None) -> Site | None:
+    """In `x.data[0].mul_(2)`, the `x`."""
+    while target is not None and (target.kind not in _NAMED or target.name in words.SAME_ELEMENTS):
+        is_view = (
+            target.kind is not Kind.CALL
+            or target.name in words.ALWAYS_VIEWS
+            or target.name.endswith("_")
+        )
+        target = target.target if is_view else None
+    return target
+
+
+def out_of_place(site: Site, target: Site, library: str | None) -> Fix | None:
+    """`target` is the expression whose bytes the operation at `site` wrote."""
+    is_an_item = target.kind is Kind.STORE_ITEM  # of a list or dict, and not of an array
+    if site.kind is Kind.UPDATE and site.target is target and (target.kind in _NAMED or is_an_item):
+        return _as_assignment(site, target)
+    is_whole = site.role is Role.DISCARDED or site.kind is not Kind.CALL
+    if site.kind is Kind.CALL and _has_twin(site, target, library):
+        rest = site.code[site.code.index(target.code) + len(target.code) :]
+        call = edits.operand(target) + rest.lstrip(")").replace(site.name, site.name[:-1], 1)
+        if not is_whole:
+            return edits.replace(site, call)
+        if target.kind in (*_NAMED, Kind.SUBSCRIPT) and target.name not in words.SAME_ELEMENTS:
+            return edits.replace(site, f"{target.code} = {call}")
+    if not is_whole:
+        return edits.copy_at(target, library)
+    root = _named_root(target)
+    statement = next((node for node in syntax.around(site) if isinstance(node, ast.stmt)), None)
+    statement = (
+        syntax.tree_of(site.source).by_span.get(site.span)
+        if site.kind is Kind.UPDATE
+        else statement
+    )
+    if root is None or statement is None:
+        return None
+    code, needs = edits.copy_code(root, library)
+    first = f"{root.code} = {code}"
+    return Fix(
+        f"{first}  # before line {site.line}", edits.insert_before(site, statement, first, needs)
+    )

@@ -1,0 +1,60 @@
+"""Which findings a saved report has already, wherever their lines and their checkout now are.
+
+A finding's identity is its rule, its file as seen from the project's root, its function and the
+text of its statement. Each saved finding excuses one new one, so a pasted copy of a bug is new.
+"""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from .model import Finding, Location, Report, primary
+
+_CELL = re.compile(r"\[cell \d+\]$")
+_ONE_HAZARD = {"stale-snapshot": "write-through"}  # seen from its two ends
+
+
+class Identity(NamedTuple):
+    rule: str
+    file: str
+    code: str
+    function: str | None
+
+
+def _identity_at(rule: str, place: Location, directory: str) -> Identity:
+    file = _CELL.sub("", place["file"])
+    if "-packages/" in file:
+        file = file.rpartition("-packages/")[2]
+    elif posixpath.isabs(file):
+        file = posixpath.basename(file)
+    else:
+        file = posixpath.normpath(posixpath.join(directory, file))
+    code = "".join(place.get("code", "").split()).replace("'", '"')
+    return Identity(rule, file, code, place.get("function"))
+
+
+def identity(finding: Finding, directory: str) -> Identity:
+    return _identity_at(finding["rule"], primary(finding), directory)
+
+
+def _loosely(one: Identity) -> Identity:
+    """The first release recorded no function, and could blame another line of the same story."""
+    return one._replace(rule=_ONE_HAZARD.get(one.rule, one.rule), function=None)
+
+
+def compare(report: Report, baseline: Report) -> None:
+    """Mark the report's known findings, and count those of the baseline that have gone."""
+    saved = [identity(finding, baseline.get("directory", ".")) for finding in baseline["findings"]]
+    left = Counter(one if one.function is not None else _loosely(one) for one in saved)
+    directory = report.get("directory", ".")
+    for finding in report["findings"]:
+        story = (_identity_at(finding["rule"], place, directory) for place in finding["locations"])
+        forms = identity(finding, directory), *map(_loosely, story)
+        match = next((form for form in forms if left[form]), None)
+        finding["known"] = match is not None
+        if match is not None:
+            left[match] -= 1
+    report["baseline"] = {"known": len(saved) - left.total(), "gone": left.total()}

@@ -1,0 +1,49 @@
+"""Each fix that is offered runs, and gives what was meant."""
+
+import pytest
+from running import explain_quickly, with_edits
+
+HEAD = "import numpy as np\nimport torch\nimport torch.nn.functional as F\n"
+SAVED = "w = torch.ones(3, requires_grad=True)\ny = w.exp()\nz = y.sum()\n{}\nz.backward()\nprint(w.grad[0] > 2)\n"
+CASES = {
+    **{
+        write: (SAVED.format(write), "tensor(True)")
+        for write in (
+            "F.relu_(y)",
+            "y.fill_(1)",
+            "y.zero_()",
+            "y.copy_(w)",
+            "y.mul_(2)",
+            "y.view(-1).mul_(2)",
+            "u = F.relu_(y)",
+            "y[0] = 1",
+            "y[0] += 1",
+            "y *= 1 + 1",
+            "with torch.no_grad(): torch.add(w, 1, out=y)",
+        )
+    },
+    "negative bit": ("z = torch.tensor([1 + 2j])\nprint(z.conj().imag.numpy())\n", "[-2.]"),
+    "numpy index": ("t = torch.zeros(2)\nt[np.array([0, 0])] += 1\nprint(t)\n", "tensor([2., 0.])"),
+    "integer division": ("t = torch.tensor([3])\nt.div(2)\nprint(t)\n", "tensor([1.5000])"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_fix_runs(name, tmp_path):
+    body, expected = CASES[name]
+    (finding,) = explain_quickly(tmp_path, HEAD + body).alarms
+    fixed = explain_quickly(tmp_path, with_edits(HEAD + body, finding["edits"]))
+    assert (fixed.stdout.strip(), fixed.alarms) == (expected, []), finding["fix"]
+
+
+def test_a_hint_still_copies_when_the_dtype_happens_to_fit(tmp_path):
+    text = HEAD + (
+        "values = np.ones((1000, 1000), dtype=np.float64)\n"
+        "t = torch.tensor(np.array(values)).float()\n"
+        "print(np.shares_memory(t.numpy(), values))\n"
+    )
+    run = explain_quickly(tmp_path, text)
+    (hint,) = run.report["findings"]
+    assert hint["bytes"] == sum(row["bytes_copied"] for row in run.report["conversions"])
+    fixed = with_edits(text, hint["edits"]).replace("np.float64", "np.float32")
+    assert explain_quickly(tmp_path, fixed).stdout == "False\n"
