@@ -18,6 +18,7 @@ PYTEST = ["-m", "pytest", "-q", "-rfE", "--tb=no", "-p", "no:cacheprovider", "--
 RUNS = {
     "transformers generation": (["transformers"], [HERE / "generation.py"]),
     "transformers fine-tuning": (["transformers"], [HERE / "fine_tuning.py"]),
+    "LoRA under the Trainer, nothing included": ([], [HERE / "lora.py"]),
     "torch.nn, torch.optim": (["torch.nn", "torch.optim"], [HERE / "layers_and_optimizers.py"]),
     "scikit-learn": (["sklearn"], [HERE / "pipeline.py"]),
     "Stable-Baselines3": (["stable_baselines3"], [HERE / "ppo.py"]),
@@ -38,11 +39,11 @@ def timed(folder, *arguments):
 
 def measure(name, packages, program):
     with tempfile.TemporaryDirectory() as folder:
-        timed(folder, *program) if "pytest" not in program else None  # downloads and warms caches
-        plain, plain_seconds = timed(folder, *program)
         options = [f"--include={package}" for package in packages]
         tool = ["-m", "tensorshare", "explain", "--output", "report.json", *options]
-        observed, seconds = timed(folder, *tool, *program)
+        # The first round downloads, and warms the caches.
+        rounds = [(timed(folder, *program), timed(folder, *tool, *program)) for _ in range(2)]
+        (plain, plain_seconds), (observed, seconds) = rounds[-1]
         report = json.loads(Path(folder, "report.json").read_text())
     alarms = [finding for finding in report["findings"] if finding["severity"] != "hint"]
     for finding in alarms:

@@ -25,7 +25,8 @@ def output_of(command):
         text=True,
         check=True,
     )
-    return done.stdout + _TENSORFLOW_LOG.sub("", done.stderr)
+    said = _TENSORFLOW_LOG.sub("", done.stderr)
+    return said + done.stdout if "bisect" in arguments else done.stdout + said  # as they came
 
 
 if __name__ == "__main__":

@@ -37,7 +37,8 @@ class ObservedRun(Rounds):
         super().__init__(Session.running(self._settings))
         self.session.observer.sampler.exhaustive |= self._settings.exhaustive
         self.session.observe_imports()
-        self._family = Family(self.session)
+        self._family = Family.of(self.session)
+        self._family.leave_home()
         self._of_tests = Merger()
         self._others = Merger()  # tables of other processes, and findings outside any test
         self._final = empty()

@@ -41,7 +41,8 @@ def _attribute(state: State, execution: Execution, site: Site, obj: object, temp
     if owner is not None and owner.sort is Sort.ARRAY and site.name != "grad":
         if state.describer.classify(obj).sort is Sort.ARRAY:
             return operations.finish(state, execution, site, obj, temp)
-        if site.is_generated and site.name not in words.METADATA:  # pytest parts `x.sum` from `()`
+        is_parted = site.is_assertion and site.role is Role.ASSIGNED  # by pytest, from its `()`
+        if is_parted and site.name not in words.METADATA:
             state.detector.read(site, owner, Use.ASSERTED)
     value = state.describer.look(obj, site, temp)
     if value.sort is Sort.ARRAY:

@@ -74,7 +74,8 @@ def _check_pairs(state: State, site: Site, arrays: list[Value]) -> None:
     first: dict[object, Value] = {}
     for array in arrays:
         other = first.setdefault((array.allocation, array.layout and array.layout.region), array)
-        if other.site is not array.site or other.key != array.key:
+        is_tied = other.site is array.site and bool(array.allocation and array.allocation.trained)
+        if (other.site is not array.site or other.key != array.key) and not is_tied:
             state.detector.read(site, array, Use.PAIRED, partner=other.origin)
             state.detector.read(site, other, Use.PAIRED, partner=array.origin)
 

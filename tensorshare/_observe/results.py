@@ -158,6 +158,12 @@ def _give_origin(state: State, operation: Operation, result: Value, found: Found
             allocation.foreign = True
         if found and sharing is None:
             _as_copy(operation, origin, *found[0])
+        elif allocation is not None and operation.name == "from_dlpack" and result.layout:
+            # A capsule hides whose memory this is.
+            allocation.foreign = True
+            allocation.on_host = result.layout.device == "cpu"
+            state.tags.watch(allocation)
+            origin = Origin(Link.CALL, site, result.clock, result.layout, origin)
     origin.callee = operation.callee
     result.origin = origin
 

@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType
-from typing import Any
+from typing import Any, ClassVar
 
 from .._instrument import importing
 from .._instrument.units import WHOLE
@@ -37,6 +37,13 @@ _SPAWNERS = ("multiprocessing.spawn", "joblib.externals.loky.backend.spawn", "lo
 
 class Family:
     """A process's view of the tree that it belongs to. `<pid>.open` marks unsaved observations."""
+
+    _own: ClassVar[Family | None] = None
+
+    @classmethod
+    def of(cls, session: Session, folder: Path | None = None) -> Family:
+        cls._own = cls._own or cls(session, folder)
+        return cls._own
 
     def __init__(self, session: Session, folder: Path | None = None) -> None:
         self._session, self._folder = session, folder
@@ -122,6 +129,13 @@ class Family:
         if signal.getsignal(SAVE_NOW) == signal.SIG_DFL:
             signal.signal(SAVE_NOW, lambda *_: self.save(measure=False))
 
+    def leave_home(self) -> None:
+        """For a child that writes a report of its own, and so is the first process of a tree."""
+        if self.is_child:
+            (self._home() / f"{os.getpid()}.open").unlink(missing_ok=True)
+            self._file = self._folder = None
+            self._session.observer.after_statement = self._session.on_urgent = None
+
     def _save_if_due(self) -> None:
         if not self._is_open:
             self._is_open = True
@@ -187,6 +201,7 @@ class Family:
             )
         if last:
             shutil.rmtree(self._folder, ignore_errors=True)
+            self._folder = None
 
 
 def _is_alive(pid: int) -> bool:
@@ -211,7 +226,7 @@ def _arrive(settings: Settings, folder: Path, main_modules: set[str]) -> None:
     session = Session.running(settings)
     session.main_modules = main_modules
     session.observe_imports()
-    Family(session, folder).become_child()
+    Family.of(session, folder).become_child()
     read_script = runpy._get_code_from_file  # type: ignore[attr-defined]
 
     def rewritten(code: CodeType) -> CodeType:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 from collections.abc import Iterable
@@ -109,7 +110,9 @@ class Destination:
     def outdate(self, unfinished: Report) -> None:
         """Replace an earlier run's report, which would pass for this one's if it were killed."""
         if self._path is not None and os.path.isfile(self._path) and not _is_device(self._path):
-            self.write(unfinished)
+            with contextlib.suppress(OSError), open(self._path, "rb") as file:
+                if any(b"tensorshare" in line or b'"format"' in line for line in file):
+                    self.write(unfinished)
 
     def early(self, report: Report, finding: Finding) -> None:
         """For a finding that the process may not survive."""

@@ -30,7 +30,7 @@ class Process:
 
     def __init__(self, settings: Settings, folder: Path | None = None) -> None:
         self._session = Session.running(settings)
-        self._family = Family(self._session, folder)
+        self._family = Family.of(self._session, folder)
 
     def __call__(self, launch: Launcher) -> int:
         """The exit status. Raises CannotStart."""
@@ -146,7 +146,7 @@ class Run(Process):
         script = history.unseen_script(session) if self._command.startswith("-m") else None
         if script is not None:
             session.notice(f"{script} was not observed, because {self._command} compiled it")
-        elif not session.rows and all(map(launching.is_launcher, session.units)):
+        elif not session.rows and session.units and all(map(launching.is_launcher, session.units)):
             session.notice("only installed code ran; --include PACKAGE observes a package")
 
     def _report_early(self, finding: Finding) -> None:

@@ -80,6 +80,8 @@ class Tracing:
         _settrace(self._on_call if self.is_active else self.guest)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Trace | None:
+        if frame.f_code.co_filename == __file__:
+            return None
         self.tell(frame, event)
         local = self.ask(self.guest, frame, event, argument) if self.guest else None
         if not self.is_active:  # another thread has stopped us

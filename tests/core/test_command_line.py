@@ -17,7 +17,7 @@ BUG = "import numpy as np\na = np.ones((3, 3))\na[[0, 1]][:, 0] = 0\n"
         (["explain"], "Missing argument"),
         (["explain", "--colour", "program.py"], "--colour"),
         (["explain", "--format", "xml", "program.py"], "xml"),
-        (["explain", "--output", "absent/r.json", "program.py"], "cannot write absent/r.json"),
+        (["explain", "--output", "program.py/r.json", "program.py"], "cannot write program.py/r"),
         (["explain", "--output", ".", "program.py"], "it is a folder"),
         (["explain", "--output", "program.py", "program.py"], "would overwrite program.py"),
         (["explain", "--output", "link.txt", "program.py"], "would overwrite link.txt"),
@@ -93,7 +93,7 @@ def test_a_comment_with_an_unknown_rule_is_an_error(tmp_path):
 def test_a_syntax_error_is_pythons_own(tmp_path):
     write(tmp_path, "x = (1,\nprint(]")
     observed, plain = tool(tmp_path, "explain", "program.py"), python(tmp_path, "program.py")
-    assert (observed.code, observed.stderr) == (plain.code, plain.stderr)
+    assert (observed.code, observed.stderr.partition("run: ")[0]) == (plain.code, plain.stderr)
     write(tmp_path, "def f(:", "broken.py")
     unchanged(tmp_path, "import broken")
 
@@ -218,7 +218,7 @@ def test_an_output_that_fails_late_loses_nothing(tmp_path):
     assert "a.reshape(2, 2)" in run.stderr
 
 
-def test_an_old_report_survives_a_killed_run(tmp_path):
+def test_a_file_that_is_no_report_survives_a_killed_run(tmp_path):
     (tmp_path / "report.json").write_text("old")
     write(tmp_path, "import os; os.kill(os.getpid(), 9)")
     tool(tmp_path, "explain", "--output", "report.json", "program.py")

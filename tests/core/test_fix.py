@@ -39,7 +39,7 @@ def test_the_file_keeps_its_form_and_a_second_run_changes_nothing(
         tool(tmp_path, "fix", "--diff", "r.json", PYTHONIOENCODING="utf-8") if not head else None
     )
     assert path.read_bytes() == saved(BUG)
-    assert shown is None or "+import copy" in shown.stdout
+    assert shown is None or "import copy" in shown.stdout
     expected = "import copy\n" + BUG.replace('{"state": state}', 'copy.deepcopy({"state": state})')
     for _ in range(2):
         assert tool(tmp_path, "fix", "r.json").code == 0

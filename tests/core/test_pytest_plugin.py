@@ -94,3 +94,38 @@ def test_coverage_is_the_same(tmp_path, pytest_in):
     """
     write(tmp_path, branches, "library.py")
     assert covered("--tensorshare") == covered()
+
+
+def test_each_test_gets_what_it_would_get_alone(tmp_path):
+    write(tmp_path, LIBRARY, "library.py")
+    tests = """
+        import numpy as np
+        import pytest
+        from library import centred
+
+        def test_innocent():
+            for _ in range(5000):
+                centred(np.arange(4.0))
+
+        @pytest.mark.parametrize("again", range(3))
+        def test_faulty(again):
+            data = np.arange(4.0)
+            centred(data)
+            print(data.max())
+    """
+    write(tmp_path, tests, "test_it.py")
+    assert (
+        "3 failed, 1 passed"
+        in python(tmp_path, "-m", "pytest", "--tensorshare-fail-on", "error").stdout
+    )
+
+
+def test_exhaustive_inspects_every_execution(tmp_path):
+    write(
+        tmp_path,
+        "import numpy as np\ndef test_it():\n    for _ in range(300): np.ones(2).ravel()",
+        "test_it.py",
+    )
+    python(tmp_path, "-m", "pytest", "--tensorshare-exhaustive", "--tensorshare-output", "r.json")
+    (row,) = json.loads((tmp_path / "r.json").read_text())["conversions"]
+    assert row["observed"] == 300

@@ -15,8 +15,8 @@ PROGRAM = """
     view = secret.reshape(-1)
     view[:10] = 0
     secret[[0, 1]][:, 0] = len("\x1b[2J</script>")
-    for _ in range(100):
-        secret.astype(np.float32).sum()
+    for step in range(100):
+        part = secret.astype(np.float32); part[0] = step; part.sum()
 """
 RELEASED = ROOT / "tests/saved/format-1.json"
 
@@ -146,3 +146,18 @@ def test_ranks_never_overwrite_each_other(tmp_path):
             tool(tmp_path, "explain", "--output", output, "program.py", RANK=rank, WORLD_SIZE="2")
     ranks = {p.name: json.loads(p.read_text())["ranks"] for p in tmp_path.rglob("*.json")}
     assert ranks == {"r.rank0.json": [0], "r.rank1.json": [1], "0.json": [0], "1.json": [1]}
+
+
+def test_rows_that_say_nothing_new_are_folded(report):
+    row = {**report["conversions"][0], "bytes_copied": 0, "file": "model.py"}
+    idle = [
+        {**row, "line": n, "memory": "aliased", "reason": "already on cpu"} for n in range(1, 30)
+    ]
+    view = {**row, "line": 40, "memory": "shared", "reason": "a telling view"}
+    rows = [*idle, {**view, "gradient": "flows"}, {**view, "gradient": "untracked"}]
+    shown = text.render({**report, "conversions": rows})
+    assert "already on cpu" not in shown and shown.count("a telling view") == 1
+    assert "folded 30 rows" in shown
+    assert (
+        text.render({**report, "conversions": rows}, every_row=True).count("already on cpu") == 29
+    )

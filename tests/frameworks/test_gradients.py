@@ -32,8 +32,8 @@ CUTS = {
     "self.body(x).data": ".data",
     "torch.tensor(self.body(x).tolist())": "Python numbers",
     "nn.Parameter(self.body(x))": "a new tensor or Parameter",
-    "self.body(x).long().float()": "an integer",
-    "x * self.body(x).argmax()": "an integer",
+    "self.body(x).long() + 9.0": "an integer",
+    "x + self.body(x).argmax()": "an integer",
     "torch.utils.checkpoint.checkpoint(self.body, x, use_reentrant=True)": "checkpoint",
 }
 

@@ -80,7 +80,7 @@ def test_filter_sort_and_links_by_keyboard(open_page, report):
     assert page.evaluate("document.activeElement.id") == "by-bytes"
     page.select_option("#memory", "shared")
     assert rows.count() == 1
-    page.locator("#findings a").first.press("Enter")
+    page.locator("#findings a.place").first.press("Enter")
     assert "error[lost-write]: written" in page.inner_text("tr:focus")
 
 
@@ -131,7 +131,7 @@ def many(tmp_path_factory):
 
 
 def band(page, text):
-    return page.locator(".band", has=page.locator(f"code:text-is('{text}')")).first
+    return page.locator(".band", has=page.locator(f"div > code:text-is('{text}')")).first
 
 
 def test_the_page_has_the_ending_suspects_and_watches(open_page, many):

@@ -64,3 +64,17 @@ def test_a_file_that_is_no_notebook(tmp_path):
     run = tool(tmp_path, "explain", "broken.ipynb")
     assert (run.code, run.stderr.count("\n")) == (2, 1)
     assert "broken.ipynb is not a notebook" in run.stderr
+
+
+def test_future_imports_hold_and_a_semicolon_hides(tmp_path):
+    cells = [
+        "from __future__ import annotations",
+        "def f(x: Undefined): pass",
+        "6 * 7;  # hidden",
+        "5 * 5",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    nbformat.write(notebook, tmp_path / "later.ipynb")
+    run = tool(tmp_path, "explain", "later.ipynb")
+    assert run.code == 0, run.stderr
+    assert "25" in run.stdout and "42" not in run.stdout

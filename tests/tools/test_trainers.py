@@ -88,7 +88,7 @@ def test_a_cut_is_found_whoever_runs_the_loop(loop, cut, tmp_path):
 
 
 def test_both_ranks_of_lightning_over_gloo_are_observed(tmp_path):
-    only_in_the_second = "if self.global_rank: torch.ones(4, 4)[[0, 1]][:, 0] = 0"
+    only_in_the_second = "if self.global_rank: batch['x'][[0, 1]][:, 0] = 0"
     options = 'devices=2, strategy="ddp_find_unused_parameters_true",'
     loop = LIGHTNING.format(extra=only_in_the_second, options=options)
     run = explain(tmp_path, MODEL.format(cut=".detach()") + loop)

@@ -292,7 +292,7 @@ byId("theme").onclick = () => setTheme(!document.documentElement.classList.conta
 document.onkeydown = (event) => {
   if (event.key === "/" && event.target !== byId("filter")) {
     event.preventDefault();
-    byId("filter").focus();
+    byId("filter").focus({ preventScroll: byId("filter").getBoundingClientRect().top >= 0 });
   }
 };
 setTheme(matchMedia("(prefers-color-scheme: dark)").matches);

@@ -16,6 +16,7 @@ from ..._model.values import Value
 from ..._model.verdicts import Memory
 
 MIN_TIMES, MIN_SEEN, MIN_BYTES, MIN_TOTAL = 8, 3, 16_000, 1_000_000
+MIN_TIMES_WHOLE = 32  # where all of the copy may be used
 MIN_WASTE = 8  # times the size of the final result
 _ON_PURPOSE = words.listed("clone copy deepcopy repeat tile")
 _JOINS = words.JOINS | {"append"}
@@ -76,7 +77,7 @@ class RepeatedCopies:
         parts = (array for value in operation.inputs for array in value.arrays())
         earlier = next((part for part in parts if self._made_at.get(part.allocation) is site), None)
         self._made_at.put(allocation, site)
-        if earlier is not None and earlier.layout and earlier.layout.bytes < result.bytes:
+        if earlier is not None and earlier.allocation and earlier.allocation.size < result.bytes:
             series = self._growing.setdefault(site, Series(earlier, result, None, 0))
             series.seen += 1
             series.result = max(series.result, result, key=lambda layout: layout.bytes)
@@ -99,9 +100,16 @@ class RepeatedCopies:
                 fix = edits.Fix("gather the pieces in a list, and join them once after the loop")
                 yield Waste(site, message, note, fix, total)
             elif site in self._again and site not in self._needed:
+                if times < MIN_TIMES_WHOLE and not _is_for_one_item(site):
+                    continue
                 message = f"all of `{series.source.text}` is copied again on every call"
                 note = f"{format_bytes(total)} in all: the same {size}, {times:,} times"
                 yield Waste(site, message, note, _once(site, series.source.site), total)
+
+
+def _is_for_one_item(site: Site) -> bool:
+    is_indexed = site.parent is not None and site.parent.kind is Kind.SUBSCRIPT
+    return is_indexed or site.function.endswith("__getitem__")
 
 
 def _once(call: Site, source: Site) -> edits.Fix:

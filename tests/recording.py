@@ -1,0 +1,40 @@
+"""Runs code observed in this very process, to get at the divergences themselves."""
+
+import contextlib
+import textwrap
+
+from tensorshare._instrument.units import WHOLE
+from tensorshare._model.source import Source
+from tensorshare._observe.sampling import RUN
+from tensorshare._process.session import Session
+
+
+class Recording:
+    def __init__(self, **names):
+        self._session = Session.running()
+        self._session.observer.prepare()
+        self._session.start_round(RUN)
+        self.names = names
+
+    def run(self, text):
+        """Gives the source, which the sites of this text refer to."""
+        source = Source("<recorded>", textwrap.dedent(text), "recorded")
+        try:
+            exec(self._session.observed(source, WHOLE), self.names)
+        except AssertionError as error:
+            self._session.observer.crashed(error)
+        assert not self._session.observer.faults.errors
+        return source
+
+    @property
+    def divergences(self):
+        return self._session.observer.inspector.state.divergences()
+
+    def close(self):
+        self._session.start_round(RUN)
+
+
+@contextlib.contextmanager
+def recording(**names):
+    with contextlib.closing(Recording(**names)) as made:
+        yield made
