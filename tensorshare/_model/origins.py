@@ -134,6 +134,8 @@ class Origin:
     used_at = 0  # and last gave more than a summary
     wrote_at = 0  # and was last written through
     packed = False  # in a container that was made only to be passed on
+    fresh = False  # a name for a container that had just been made
+    passing = False  # a place in a container that only the variables of some call hold
     again = False  # its name or place had these very bytes before, with other content
     superseded = False  # its statement has since put the same bytes in another place
 
@@ -178,6 +180,11 @@ class Origin:
     @property
     def is_stored(self) -> bool:
         return (self.link is Link.KEEP and not self.packed) or self.is_attribute
+
+    @property
+    def is_lasting(self) -> bool:
+        """An owner that outlives the call, as an optimizer's state does and a work list does not."""
+        return self.is_stored and not self.passing
 
 
 class Handle(Origin):

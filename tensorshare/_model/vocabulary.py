@@ -68,7 +68,8 @@ MASKED_WRITERS = listed("masked_fill_ masked_scatter_ putmask place")
 ALWAYS_VIEWS = listed(
     """view view_as narrow select unbind chunk split diagonal transpose permute t swapaxes moveaxis
     movedim squeeze unsqueeze expand expand_as expand_dims broadcast_to unfold as_strided
-    sliding_window_view view_as_real view_as_complex memoryview"""
+    sliding_window_view view_as_real view_as_complex memoryview rollaxis permute_dims
+    matrix_transpose flipud fliplr array_split tensor_split hsplit vsplit dsplit"""
 )
 LISTINGS = listed(
     """parameters named_parameters buffers named_buffers state_dict children named_children modules

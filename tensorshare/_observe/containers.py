@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from .._model import vocabulary as words
 from .._model.events import Keep
 from .._model.origins import Link, Origin
-from .._model.source import Kind, Role, Site
+from .._model.source import MODULE, Kind, Role, Site
 from .._model.values import Value
 from .._shadow.detecting import mark_used
 from . import cuts
@@ -65,6 +65,7 @@ def fill(
         member.origin = member.handle
         if element is not None:
             member.handle.given = element, True
+        member.handle.passing = container.site.function != MODULE  # until it is stored
     if since:
         _note_histories(state, container, since)
 
@@ -107,6 +108,16 @@ def repeated(container: Value) -> list[Value]:
     return list(found.values())
 
 
+def _is_passing(container: Value) -> bool:
+    """It was made in a function, and has come by way of local variables alone."""
+    steps = list(container.lineage())
+    if not steps or not (steps[-1].fresh or steps[-1].link is Link.NEW):
+        return False
+    return all(
+        step.site.local and not step.is_attribute for step in steps if step.link is Link.NAME
+    )
+
+
 def keep(
     state: State, execution: Execution, site: Site, container: Value, key: object, value: Value
 ) -> None:
@@ -118,14 +129,17 @@ def keep(
     path = None if key is None else f"[{key!r}]"
     others = [m for m in container.members if path is None or not m.key.startswith(path)]
     place = container.object_id, container.length if key is None else key
+    passing = _is_passing(container)
     for array in value.arrays():
         mark_used(array, value.clock)
         if array is value:
             earlier = state.tags.earlier_keep(site, array)
-            state.tags.store(place, site, array, Link.KEEP)
+            state.tags.store(place, site, array, Link.KEEP).passing = passing
         else:
             tag = Origin(Link.KEEP, site, value.clock, array.layout, array.origin)
             tag.given = value.site, False
+            if array.handle is not None and not passing:
+                array.handle.passing = False
             earlier = state.tags.kept(site, array, tag)
             if array.allocation is not None:
                 state.tags.watch(array.allocation)

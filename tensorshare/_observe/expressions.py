@@ -52,8 +52,10 @@ def _attribute(state: State, execution: Execution, site: Site, obj: object, temp
         value.entry = owner.entry
     if owner is not None and value.sort >= Sort.NUMBERS and value.sort is not Sort.ARRAY:
         references.recall_attribute(state, owner, value)
-    if value.type == "bool":
+    if value.type == "bool" and words.permits_writing(site.name, obj):
         _note_option(state, execution, site, obj)
+        for call in state.callers()[1][:2]:  # an object's option holds for the method that asked
+            call.permits = True
     return value
 
 

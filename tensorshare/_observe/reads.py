@@ -67,7 +67,19 @@ def check(state: State, operation: Operation, inputs: Sequence[Value]) -> None:
             basic = index.plain if type(index.plain) is tuple else (index.plain,)
             layout = indexed(array.layout, basic) if array.layout else None
         state.detector.read(site, array, Use.ASSERTED if asserts else Use.PLAIN, layout)
-        mark_used(array, state.sampler.clock, wholly=is_used or layout is not None)
+        if not _only_feeds_itself(operation, array):
+            mark_used(array, state.sampler.clock, wholly=is_used or layout is not None)
+
+
+def _only_feeds_itself(operation: Operation, array: Value) -> bool:
+    """As the first `x` in `np.sqrt(x, out=x)`, or the second in `x[x < 0] = 0`."""
+    if any(write.target.origin is array.origin for write in operation.writes):
+        return True
+    store = operation.site.gate.sites[-1]
+    target = store.target if store.kind is Kind.STORE_ITEM else None
+    return (
+        target is not None and target.kind is Kind.NAME and target.variable == array.site.variable
+    )
 
 
 def _check_pairs(state: State, site: Site, arrays: list[Value]) -> None:
@@ -98,6 +110,8 @@ def before_writes(state: State, started: Started) -> None:
         if allocation is None or not allocation.log:
             continue
         for operand in write.operands:
+            if "out" in write.site.keywords and operand.sort is not Sort.ARRAY:
+                continue  # as in `f(*args, out=out)`, where no name tells the two apart
             for source in operand.arrays():
                 if source.allocation is allocation and source.layout is not None:
                     _from_its_own_memory(state, write, source)

@@ -71,6 +71,9 @@ def store_attribute(
         handle = state.tags.store(place, site, value, Link.NAME)
     elif value.sort >= Sort.OTHER or value.cuts:
         handle = _store_other(state, owner, site, value)
+        for member in value.members:
+            if member.handle is not None:
+                member.handle.passing = False
     else:
         return
     if value.arrays():
@@ -156,7 +159,8 @@ def bind(state: State, execution: Execution, site: Site, value: Value) -> None:
     variables = state.variables(execution, site)
     if link is Link.NAME and value.allocation is not None and value.allocation.log:
         replaced = variables.handles.get(site.variable)
-        if replaced is not None and value.handle is not None and replaced in value.lineage():
+        is_assigned = site.target is not None and value.handle is not None
+        if replaced is not None and is_assigned and replaced in value.lineage():
             _check_rollback(state, site, value, replaced)
     if value.sort is Sort.MODULE and state.graphs is not None:
         state.modules.named(state, site, value)

@@ -145,7 +145,7 @@ def _announced_by_call(started: Started, callee: Callee) -> None:
     out = operation.keywords.get("out")
     if out is not None and out.sort is Sort.ARRAY:
         operands += [operation.receiver] if operation.receiver else []
-        reads_itself = any(value.allocation is out.allocation for value in operands)
+        reads_itself = any(a.allocation is out.allocation for v in operands for a in v.arrays())
         how = How.UPDATE if reads_itself else How.STORE
         _announce(
             started, out, None, How.MASKED if "where" in operation.keywords else how, operands

@@ -10,21 +10,21 @@ from .._model.divergences import Divergence, Read, Use, forks, parting, steps_be
 from .._model.events import Coverage
 from .._model.layout import Layout
 from .._model.origins import Origin
-from .._model.source import Site
+from .._model.source import Kind, Site
 from .._model.values import Value
 from . import log
 
 MAX_KINDS = 600
 EXAMPLES = 3  # of each kind: the first two, and the latest
 WRITERS = 4  # for one read
-Kind = tuple[Site, Site, Site, Use]  # the write, each side's nearest fork, and the use
+Shape = tuple[Site, Site, Site, Use]  # the write, each side's nearest fork, and the use
 
 
 class Detector:
     def __init__(self, coverage: Coverage, stack: Callable[[], Stack]) -> None:
         self._coverage = coverage
         self._stack = stack
-        self._examples: dict[Kind, list[Divergence]] = {}
+        self._examples: dict[Shape, list[Divergence]] = {}
         self.overflowed = False
 
     def clear(self) -> None:
@@ -59,8 +59,7 @@ class Detector:
         if not missed:
             return
         stack = self._stack()
-        names = site.name, site.target.name if site.target else "", site.function.rpartition(".")[2]
-        asserts = site.is_assertion or any(name.lstrip("_").startswith("assert") for name in names)
+        asserts = _is_in_an_assertion(site)
         clock = self._coverage.clock
         read = Read(site, origin, layout, clock, use, value.text, stack, partner, asserts)
         by_site = {past.site: past for past in reversed(missed)}
@@ -119,6 +118,13 @@ def mark_used(value: Value, clock: int, *, wholly: bool = True) -> None:
         if wholly:
             step.used_at = clock
         step = step.parent
+
+
+def _is_in_an_assertion(site: Site) -> bool:
+    while site.parent is not None and site.parent.kind < Kind.BIND:
+        site = site.parent
+    names = site.name, site.target.name if site.target else "", site.function.rpartition(".")[2]
+    return site.is_assertion or any(name.lstrip("_").startswith("assert") for name in names)
 
 
 def _parted_at(one: Origin, other: Origin) -> int:

@@ -52,6 +52,7 @@ class Tags:
         allocation = value.allocation
         if allocation is None:
             handle.length = value.length
+            handle.fresh = value.temporary
             handle.outer = value.entry
         else:
             handle.memory = allocation
@@ -99,6 +100,8 @@ class Tags:
         handle.call = variables.call
         if value.sort is not Sort.ARRAY:
             handle.is_entry = link is Link.PARAMETER and site.name not in RECEIVERS
+            if link is Link.PARAMETER and not handle.is_entry:
+                handle.outer = None  # what a method does to its own object is its own affair
         elif link is Link.NAME:
             self._replaces(variables.handles.get(site.variable), handle)
         variables.handles[site.variable] = handle
@@ -145,6 +148,7 @@ class Tags:
         fresh.cuts = handle.cuts
         fresh.given = handle.given
         fresh.packed = handle.packed
+        fresh.passing = handle.passing
         fresh.guessed = True
         if value.allocation.home is handle:
             value.allocation.home = fresh
@@ -245,6 +249,7 @@ class Tags:
         handle = self.store(place, value.site, value, link)
         handle.guessed = True
         handle.given = None
+        handle.passing = link is Link.KEEP  # nothing shows that its container lasts
         if is_first or (allocation.foreign and not home.is_stored):
             allocation.foreign = True
             allocation.home = handle

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._model.divergences import Divergence, forks
 from ..._model.layout import Trait
 from ..._model.origins import Handle, Link, Origin
-from ..._model.source import Role
+from ..._model.source import Kind, Role
 
 RECEIVERS = ("self", "cls")
 
@@ -67,12 +67,23 @@ def second_names(steps: tuple[Origin, ...]) -> list[Origin]:
         source = step.parent
         if step.link is not Link.NAME or source is None or step.site.role is Role.LOOP_VARIABLE:
             continue
+        if step.site.kind in (Kind.NAME, Kind.ATTRIBUTE):  # how it came by this name was not seen
+            continue
         if is_variable(source) or source.link is Link.PARAMETER:
             if not (isinstance(source, Handle) and source.follows):
                 found.append(step)
         elif source.is_attribute and step.is_attribute:
             found.append(step)
     return found
+
+
+def is_swap(step: Origin) -> bool:
+    """As in `old, new = new, old`."""
+    names = [site for site in step.site.gate.sites if site.kind is Kind.BIND]
+    if step.site.kind is not Kind.BIND or len(names) < 2:
+        return False
+    given = {site.target.name for site in names if site.target and site.target.kind is Kind.NAME}
+    return given == {site.name for site in names}
 
 
 def keeps(steps: tuple[Origin, ...]) -> list[Origin]:

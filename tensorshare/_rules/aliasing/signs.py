@@ -47,7 +47,14 @@ def taken_as_two(d: Divergence) -> bool:
 
 
 def restored_onto_itself(d: Divergence) -> bool:
-    return d.read.use is Use.RESTORED
+    """And not merely written back, after a change that was meant for both."""
+    if d.read.use is not Use.RESTORED or d.read.partner is None:
+        return False
+    target = d.read.partner.tag or d.read.partner
+    if target is not d.common and target in d.common.lineage():
+        return False  # the write was made further down, on the value's own way back
+    was_kept = any(step.clock <= d.write.clock for step in forks(d.reader))
+    return was_kept or target in d.write.origin.lineage()
 
 
 def swapped_through_a_view(d: Divergence) -> bool:
@@ -58,7 +65,7 @@ def swapped_through_a_view(d: Divergence) -> bool:
 
 
 def kept_again(d: Divergence) -> bool:
-    return d.read.use is Use.COLLECTED or any(s.superseded and s.is_stored for s in d.reader)
+    return d.read.use is Use.COLLECTED or any(s.superseded and s.is_lasting for s in d.reader)
 
 
 def kept_as_the_best(d: Divergence) -> bool:
@@ -82,7 +89,7 @@ def both_sides_update(d: Divergence) -> bool:
     whole = d.write.layout.region == d.read.layout.region
     if not (whole and writers and readers and readers[0].wrote_at > d.write.clock):
         return False
-    return all(any(s.is_stored for s in side) for side in (d.writer, d.reader))
+    return all(any(s.is_lasting for s in side) for side in (d.writer, d.reader))
 
 
 def immutable_changed(d: Divergence) -> bool:
@@ -219,6 +226,28 @@ def checked_by_a_test(d: Divergence) -> bool:
     return d.read.in_assertion and not d.failed and syntax.pins_values(d.read.site)
 
 
+def swaps_buffers(d: Divergence) -> bool:
+    return any(map(sides.is_swap, (*d.writer, *d.reader)))
+
+
+def skipped_by_sampling(d: Divergence) -> bool:
+    """The write may have gone through the reader's own way, in an execution that was not seen."""
+    if d.write.how is How.UNKNOWN:
+        known = (How.STORE, How.UPDATE, How.MASKED, How.HIDDEN)
+        return any(past.how in known for past in d.allocation.log) and bool(
+            sides.may_have_copied(d.reader)
+        )
+    if not d.write.presumed:
+        return False
+    own = {step.site for step in forks(d.writer) if step.link is not Link.KEEP}
+    passed = [step.clock for step in d.writer if sides.is_parameter(step) and not step.follows]
+    if passed and d.read.partner and all(step.clock > passed[0] for step in forks(d.reader)):
+        return True  # the call that it is put down to had begun before the reader's way did
+    return any(step.site in own for step in forks(d.reader)) or bool(
+        sides.may_have_copied(d.reader)
+    )
+
+
 def partly_unseen(d: Divergence) -> bool:
     return any(step.link is Link.GUESS for step in d.writer)
 
@@ -313,6 +342,14 @@ HARM = (
     ),
 )
 INTENT = (
+    Sign(
+        "skipped-by-sampling",
+        skipped_by_sampling,
+        _R,
+        1,
+        "the write was not inspected, and may be the reader's own",
+    ),
+    Sign("swaps-buffers", swaps_buffers, _K, 3, "two buffers trade names, to be used in turn"),
     Sign("checked-by-a-test", checked_by_a_test, _R, 1, "an assertion accepts the changed values"),
     Sign(
         "declared-in-place",
