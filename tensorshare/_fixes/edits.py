@@ -71,6 +71,8 @@ def insert_before(site: Site, statement: ast.stmt, code: str, needs: str = "") -
 
 def operand(site: Site) -> str:
     """Its code, safe to put a dot after."""
+    if site.kind is Kind.BIND:  # a parameter's code includes its annotation
+        return site.name
     is_bare = site.kind is Kind.DISPLAY and not _is_bracketed(site)
     return site.code if site.kind in _PRIMARIES and not is_bare else f"({site.code})"
 
@@ -95,7 +97,7 @@ def copy_code(site: Site, library: str | None, *, detach: bool = False) -> tuple
         return f'{operand(site)}.copy(order="K")', ""
     if library in ("numpy", "pandas"):
         return f"{operand(site)}.copy()", ""
-    return deep_copy(site, operand(site) if site.kind is Kind.DISPLAY else site.code)
+    return deep_copy(site, operand(site) if site.kind in (Kind.DISPLAY, Kind.BIND) else site.code)
 
 
 def copy_at(site: Site, library: str | None, *, detach: bool = False) -> Fix:

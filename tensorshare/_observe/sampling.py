@@ -26,11 +26,22 @@ class Schedule(NamedTuple):
     growth: float  # afterwards a gap is the executions so far, times this
     early_gap: int  # but it grows quickly up to here
     favoured: int  # executions of a statement that keeps the same bytes again and again
+    arrays_only: bool  # bursts wake only the statements that have shown an array
     bursts: int  # statements that bursts may wake, besides one for every other inspection
 
 
-RUN = Schedule(warm_up=12, warm_up_work=1500, growth=1 / 12, early_gap=12, favoured=256, bursts=400)
-TEST = Schedule(warm_up=3, warm_up_work=200, growth=4, early_gap=0, favoured=256, bursts=60)
+RUN = Schedule(
+    warm_up=12,
+    warm_up_work=1500,
+    growth=1 / 12,
+    early_gap=12,
+    favoured=256,
+    arrays_only=False,
+    bursts=400,
+)
+TEST = Schedule(
+    warm_up=3, warm_up_work=200, growth=4, early_gap=0, favoured=256, arrays_only=True, bursts=60
+)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -128,6 +139,11 @@ class Sampler:
         chosen = _next_chosen(gate.executions, (gap * 3 // 2).bit_length() - 1)
         gate.skip(chosen - gate.executions - 1)
 
+    @property
+    def is_thin(self) -> bool:
+        """Gaps grow faster than executions, so two statements are seldom inspected together."""
+        return self._schedule.growth > 1
+
     def is_thorough(self, gate: Gate) -> bool:
         """Whether this execution also looks at every parameter of a module that it calls."""
         alerted = gate.alerts != self._alerts
@@ -166,10 +182,13 @@ class Sampler:
     def burst(self, *, urgent: bool = False) -> None:
         """Inspect the next executions of every statement, so that one story is seen whole."""
         allowance = self._schedule.bursts * (3 if urgent else 1) + self._inspections // 2
-        if self._woken + len(self._resting) <= allowance:
-            self._woken += len(self._resting)
+        if self._woken > allowance:
+            return
+        gates = [g for g in self._resting if g.has_arrays or not self._schedule.arrays_only]
+        if self._woken + len(gates) <= allowance:
+            self._woken += len(gates)
             self._alerts += urgent
-            for gate in list(self._resting):
+            for gate in gates:
                 self._wake(gate, BURST)
 
     def _wake(self, gate: Gate, executions: int) -> None:

@@ -285,6 +285,7 @@ def record(state: State, execution: Execution, started: Started) -> None:
     if not started.writes and not any(write.how is How.HIDDEN for write in operation.writes):
         operation.writes = ()
         return
+    is_news = not execution.gate.writes and state.sampler.is_thin
     state.sampler.saw_write(execution.gate)
     stack, calls = state.callers()
     digests = {pending.write: pending.before for pending in started.writes}
@@ -322,6 +323,8 @@ def record(state: State, execution: Execution, started: Started) -> None:
             log.append(allocation, past)
             if origin is not allocation.home:
                 _look_for_repeats(state, write, past)
+                if is_news and write.changed:  # whoever lent the memory may read it any moment
+                    state.sampler.look_closer(write.site)
             state.ledger.write(allocation, past)
         if write.how is How.HIDDEN and write.changed and target.site is not operation.site.target:
             execution.gate.rows.append((state.ledger.mutation(operation.site, target), 0))

@@ -92,6 +92,12 @@ def keeps(steps: tuple[Origin, ...]) -> list[Origin]:
     return [s for s in steps if s.link in kinds and s.site.role is not Role.LOOP_VARIABLE]
 
 
+def lasting_keeps(d: Divergence) -> list[Origin]:
+    """Those on the reader's side that were seen to be made before the write."""
+    before = (step for step in keeps(d.reader) if step.clock <= d.write.clock)
+    return [step for step in before if step.is_lasting and step.given is not None]
+
+
 def made_immutable(d: Divergence) -> Origin | None:
     """The call on the reader's side that gave an array whose library says it never changes."""
     calls = (step for step in d.reader if step.link is Link.CALL and step.clock <= d.write.clock)

@@ -40,6 +40,7 @@ class Sign(NamedTuple):
     weight: int  # for ranking suspects
     says: str
     rule: str = ""  # for a sign of harm
+    decides: bool = True  # or it only ranks
 
 
 def taken_as_two(d: Divergence) -> bool:
@@ -90,6 +91,11 @@ def both_sides_update(d: Divergence) -> bool:
     if not (whole and writers and readers and readers[0].wrote_at > d.write.clock):
         return False
     return all(any(s.is_lasting for s in side) for side in (d.writer, d.reader))
+
+
+def kept_and_only_read(d: Divergence) -> bool:
+    """A lasting owner took the bytes before they changed, and never writes them."""
+    return any(not step.wrote_at for step in sides.lasting_keeps(d))
 
 
 def immutable_changed(d: Divergence) -> bool:
@@ -325,6 +331,15 @@ HARM = (
         STALE_SNAPSHOT,
     ),
     Sign(
+        "kept-and-only-read",
+        kept_and_only_read,
+        _K,
+        5,
+        "it has not stayed as it was kept",
+        STALE_SNAPSHOT,
+        decides=False,
+    ),
+    Sign(
         "reaches-the-caller",
         reaches_the_caller,
         _W,
@@ -391,12 +406,17 @@ class Reading(NamedTuple):
     @property
     def unanswered(self) -> Sign | None:
         reach = max((sign.scope for sign in self.intent), default=0)
-        return next((sign for sign in self.harm if sign.scope > reach), None)
+        return next((sign for sign in self.harm if sign.decides and sign.scope > reach), None)
 
     @property
     def weight(self) -> int:
-        harm = max((sign.weight for sign in self.harm), default=0) + len(self.harm)
-        return harm - sum(sign.weight for sign in self.intent)
+        """The best that a sign of harm has left, after the signs of intent that answer it."""
+
+        def against(scope: Scope) -> int:
+            return sum(sign.weight for sign in self.intent if sign.scope >= scope)
+
+        left = (sign.weight - against(sign.scope) for sign in self.harm)
+        return max(left, default=-against(Scope.WRITE)) + len(self.harm)
 
 
 def read(divergence: Divergence) -> Reading:

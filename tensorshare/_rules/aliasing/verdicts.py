@@ -11,7 +11,7 @@ from ..._model.origins import Origin
 from ..._model.source import Site
 from ..._report.model import Alternative, Finding
 from ..base import finding
-from . import remedies, signs, stories
+from . import remedies, sides, signs, stories
 from .signs import STALE_SNAPSHOT, WRITE_THROUGH, Reading
 
 MAX_SUSPECTS = 50
@@ -43,6 +43,14 @@ class Judged(NamedTuple):
         return self.reading.unanswered is not None, d.failed, self.reading.weight, -d.write.clock
 
 
+def _covers(cure: Judged, other: Judged) -> bool:
+    """A suspect does not stand for another that has a lasting keep of its own."""
+    if cure.reading.unanswered is not None:
+        return True
+    told = {step.site for step in (*cure.divergence.writer, *cure.divergence.reader)}
+    return all(step.site in told for step in sides.lasting_keeps(other.divergence))
+
+
 @lru_cache(maxsize=1)
 def judge(divergences: tuple[Divergence, ...], clock: int) -> tuple[list[Judged], list[Judged]]:
     """The findings, and the suspects. Those that one copy would cure are one bug.
@@ -59,7 +67,7 @@ def judge(divergences: tuple[Divergence, ...], clock: int) -> tuple[list[Judged]
         d, fault = one.divergence, one.fault
         is_finding = one.reading.unanswered is not None
         between = {step.site for step in forks((*d.writer, *d.reader))}
-        same = [cure for site, cure in cures.items() if site in between]
+        same = [cure for site, cure in cures.items() if site in between and _covers(cure, one)]
         if is_finding and not same:
             same = [harmed[key] for key in (d.allocation, d.write.site) if key in harmed][:1]
         else:

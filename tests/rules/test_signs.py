@@ -1,0 +1,126 @@
+"""Each sign alone, on the divergences that a few lines leave behind."""
+
+import numpy as np
+import pytest
+import torch
+from recording import recording
+from running import ROOT
+
+from tensorshare._rules.aliasing.signs import HARM, INTENT
+
+SIGNS = {sign.name: sign for sign in (*HARM, *INTENT)}
+CALL = "def {name}({parameters}):\n    {body}\n{name}(a)\na.sum()"
+BOX = "class Box: pass\none, two = Box(), Box()\n"
+
+
+def call(body="x += 1; return x * 2", name="f", parameters="x"):
+    return CALL.format(name=name, parameters=parameters, body=body)
+
+
+def fetching(method):
+    return f"""
+        class Rows:
+            def {method}(self, i):
+                row = self.rows[i]
+                row += 1
+                return row
+        rows = Rows()
+        rows.rows = np.ones((2, 2))
+        for i in range(8):
+            rows.{method}(i % 2)
+    """
+
+
+def hooked(keep):
+    return f"""
+        kept = []
+        def hook(module, inputs, output):
+            {keep}
+        model = torch.nn.Sequential(torch.nn.Linear(2, 64), torch.nn.ReLU(inplace=True))
+        model[0].register_forward_hook(hook)
+        model(torch.ones(2))
+        b = a; a += 1; b.sum(); [one.sum() for one in kept]
+    """
+
+
+# A program in which the sign holds, and one nearly like it that diverges too, and in which it does not.
+CASES = {
+    "taken-as-two": ("b = a; a += 1; a - b", "b = a; a += 1; b - 1"),
+    "restored-onto-itself": ("b = a; a += 1; a[:] = b", "b = a; a += 1; a.copy()[:] = b"),
+    "kept-again": (
+        "h = []\nfor _ in range(3):\n    a += 1\n    h.append(a)\nnp.stack(h)",
+        "h = []\nh.append(a)\na += 1\nnp.stack(h)",
+    ),
+    "immutable-changed": (
+        "import pyarrow\nb = pyarrow.array(a); a += 1; b.sum()",
+        "b = np.asarray(a); a += 1; b.sum()",
+    ),
+    "fetch-changes-the-store": (fetching("__getitem__"), fetching("advance")),
+    "swapped-through-a-view": (
+        "m = np.eye(2); t = m[0]; m[0] = m[1]; m[1] = t",
+        "m = np.eye(2); t = m[0]; m[0] = m[1]; t.sum()",
+    ),
+    "kept-as-the-best": (
+        "s, r = 1, 2\nif s < r:\n    b = a\na += 1\nb.sum()",
+        "s = 1\nif s:\n    b = a\na += 1\nb.sum()",
+    ),
+    "both-sides-update": (
+        BOX + "one.x = a; two.x = a; one.x += 1; two.x += 1",
+        BOX + "one.x = a; two.x = a; one.x += 1; two.x.sum()",
+    ),
+    "lent-then-overwritten": (hooked("kept.append(output)"), hooked("kept.append(output.clone())")),
+    "changed-under-a-second-name": (
+        "def f():\n    c = a * 1; b = c; c += 1; b.sum()\nf()",
+        "def f():\n    c = a * 1; b = c[:]; c += 1; b.sum()\nf()",
+    ),
+    "kept-and-only-read": (BOX + "one.x = a; a += 1; one.x.sum()", "b = a; a += 1; b.sum()"),
+    "reaches-the-caller": (call(), "b = a; b += 1; a.sum()"),
+    "taken-for-a-copy": ("b = np.asarray(a); b += 1; a.sum()", "b = a[1:]; b += 1; a.sum()"),
+    "skipped-by-sampling": (
+        "def f(x):\n    x += 1\n    return x\nfor _ in range(3000):\n    a = f(a)\nf(a)\nb = np.asarray(a)\nfor _ in range(7): f(a)\nb.sum()",
+        "def f(x):\n    x += 1\nb = np.asarray(a)\nf(a)\nb.sum()",
+    ),
+    "swaps-buffers": (
+        "b = a * 1; c = a; a, b = b, a; b += 1; c.sum()",
+        "c = a; b = a; b += 1; c.sum()",
+    ),
+    "checked-by-a-test": (
+        "b = a; b += 1\nassert a.sum() == 6",
+        "b = a; b += 1\nassert a.sum() == 3",
+    ),
+    "declared-in-place": (call(name="f_"), call()),
+    "takes-turns": (
+        BOX + "one.x = a\nfor _ in range(4):\n    a += 1\n    one.x.sum()",
+        BOX + "one.x = a\na += 1\none.x.sum()",
+    ),
+    "returns-nothing": (call("x += 1"), call()),
+    "helps-its-caller": (call(name="_f"), call()),
+    "through-a-view": ("b = a[1:]; b += 1; a.sum()", "b = a; b += 1; a.sum()"),
+    "no-other-purpose": ("b = a; b += 1; a.sum()", "b = a; b += 1; b * 2; a.sum()"),
+    "refills-a-buffer": ("b = a; b[:] = 5; a.sum()", "b = a; b[0] = 5; a.sum()"),
+    "updates-parameters": (
+        "w = torch.ones(2, requires_grad=True); v = w.detach(); v += 1; w.sum()",
+        "w = torch.ones(2); v = w.detach(); v += 1; w.sum()",
+    ),
+    "advances-state": (
+        BOX + "one.x = np.zeros(3); m = one.x; m += a; one.x.sum()",
+        BOX + "one.x = a * 2; m = one.x; m += a; one.x.sum()",
+    ),
+    "partly-unseen": ("b = eval('a'); b += 1; a.sum()", "b = a; b += 1; a.sum()"),
+}
+
+
+def test_every_sign_has_a_case_and_a_line_in_the_manual():
+    manual = (ROOT / "docs/rules.md").read_text()
+    assert CASES.keys() == SIGNS.keys()
+    assert [name for name in SIGNS if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize("holds", [True, False], ids=["holds", "does not"])
+@pytest.mark.parametrize("name", CASES)
+def test_the_sign(name, holds):
+    torch.manual_seed(0)
+    with recording(np=np, torch=torch, a=np.ones(3)) as recorded:
+        recorded.run(CASES[name][not holds])
+        assert recorded.divergences
+        assert any(map(SIGNS[name].holds, recorded.divergences)) == holds
