@@ -108,8 +108,14 @@ def ordering_block(site: Site) -> Span | None:
 
 
 def _with_flags(test: ast.expr, scope: ast.AST) -> list[ast.expr]:
-    names, assignments = _terms(test), (n for n in ast.walk(scope) if isinstance(n, ast.Assign))
-    return [test, *(node.value for node in assignments if _terms(node.targets[0]) & names)]
+    names = _terms(test)
+    found = [test]
+    for node in ast.walk(scope):
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr) and node.value is not None:
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            if _terms(target) & names:
+                found.append(node.value)
+    return found
 
 
 def _terms(node: ast.AST) -> set[str]:

@@ -31,6 +31,18 @@ def fetching(method):
     """
 
 
+def stepping(times):
+    return f"""
+        def step(x):
+            x += 1
+            return x
+        def advance(): step(a)
+        b = step(a)
+        for _ in range({times}): advance()
+        b.sum()
+    """
+
+
 def hooked(keep):
     return f"""
         kept = []
@@ -76,10 +88,7 @@ CASES = {
     "kept-and-only-read": (BOX + "one.x = a; a += 1; one.x.sum()", "b = a; a += 1; b.sum()"),
     "reaches-the-caller": (call(), "b = a; b += 1; a.sum()"),
     "taken-for-a-copy": ("b = np.asarray(a); b += 1; a.sum()", "b = a[1:]; b += 1; a.sum()"),
-    "skipped-by-sampling": (
-        "def f(x):\n    x += 1\n    return x\nfor _ in range(3000):\n    a = f(a)\nf(a)\nb = np.asarray(a)\nfor _ in range(7): f(a)\nb.sum()",
-        "def f(x):\n    x += 1\nb = np.asarray(a)\nf(a)\nb.sum()",
-    ),
+    "skipped-by-sampling": (stepping(600), stepping(2)),
     "swaps-buffers": (
         "b = a * 1; c = a; a, b = b, a; b += 1; c.sum()",
         "c = a; b = a; b += 1; c.sum()",
@@ -106,7 +115,7 @@ CASES = {
         BOX + "one.x = np.zeros(3); m = one.x; m += a; one.x.sum()",
         BOX + "one.x = a * 2; m = one.x; m += a; one.x.sum()",
     ),
-    "partly-unseen": ("b = eval('a'); b += 1; a.sum()", "b = a; b += 1; a.sum()"),
+    "partly-unseen": ("a = a * 1; b = eval('a'); b += 1; a.sum()", "b = a; b += 1; a.sum()"),
 }
 
 

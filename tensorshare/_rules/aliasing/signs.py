@@ -238,20 +238,15 @@ def swaps_buffers(d: Divergence) -> bool:
 
 def skipped_by_sampling(d: Divergence) -> bool:
     """The write may have gone through the reader's own way, in an execution that was not seen."""
-    if d.write.how is How.UNKNOWN:
-        known = (How.STORE, How.UPDATE, How.MASKED, How.HIDDEN)
-        return any(past.how in known for past in d.allocation.log) and bool(
-            sides.may_have_copied(d.reader)
-        )
     if not d.write.presumed:
         return False
-    own = {step.site for step in forks(d.writer) if step.link is not Link.KEEP}
     passed = [step.clock for step in d.writer if sides.is_parameter(step) and not step.follows]
     if passed and d.read.partner and all(step.clock > passed[0] for step in forks(d.reader)):
         return True  # the call that it is put down to had begun before the reader's way did
-    return any(step.site in own for step in forks(d.reader)) or bool(
-        sides.may_have_copied(d.reader)
-    )
+    ways = (step for past in d.allocation.log for step in past.origin.lineage())
+    writers = {step.site.function for step in ways if sides.is_parameter(step) and not step.follows}
+    returns = (step for step in sides.may_have_copied(d.reader) if step.link is not Link.CALL)
+    return any(step.site.function in writers for step in returns)
 
 
 def partly_unseen(d: Divergence) -> bool:
