@@ -119,7 +119,9 @@ def _borrowed(obj: Any, layout: Layout, root: Any, lender: Any) -> Anchor:
     if not lent.allocation or not _inside(layout, lent):
         # A closed or emptied buffer has let go; a wrapper of unknown shape proves nothing.
         gone = lent.library == "torch" or type_name(type(lender)) in ("mmap", "array")
-        return Anchor(id(lender), obj, gone and layout.size > 0)
+        if not gone:  # it may keep many blocks alive, as one capsule does for a C structure
+            return Anchor(id(root), obj)
+        return Anchor(id(lender), obj, layout.size > 0)
     layout.allocation = lent.allocation
     layout.allocation_bytes = lent.allocation_bytes
     held = backend.anchor(lender, lent)

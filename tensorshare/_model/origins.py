@@ -183,7 +183,7 @@ class Origin:
 
     @property
     def is_lasting(self) -> bool:
-        """An owner that outlives the call, as an optimizer's state does and a work list does not."""
+        """An owner that outlives the call: an optimizer's state, and not a work list."""
         return self.is_stored and not self.passing
 
 

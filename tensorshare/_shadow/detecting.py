@@ -79,6 +79,8 @@ class Detector:
         found = Divergence(allocation, write, read)
         for number, old in enumerate(examples):
             if _top_forks(old) == _top_forks(found):
+                if _may_be_the_readers_own(found):
+                    return
                 if old.write.clock < write.clock and old.read.clock < write.clock:
                     examples[number] = replace(found, turns=old.turns + 1)
                 elif read.use is Use.ASSERTED:
@@ -137,3 +139,13 @@ def _top_forks(divergence: Divergence) -> tuple[Origin, ...]:
     """The references between which the two sides part."""
     sides = forks(divergence.writer)[:1], forks(divergence.reader)[:1]
     return divergence.common, *sides[0], *sides[1]
+
+
+def _may_be_the_readers_own(divergence: Divergence) -> bool:
+    """Both sides came by the same statements, as two objects of one class do, and sampling
+    skipped the write. Then nothing says through which of them it went."""
+    write = divergence.write
+    if not write.presumed or write.how is How.UNKNOWN:
+        return False
+    writers = {step.site for step in forks(divergence.writer)}
+    return any(step.site in writers for step in forks(divergence.reader))

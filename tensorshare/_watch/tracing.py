@@ -53,7 +53,7 @@ class Tracing:
         self.is_active = True
         self._for_new_threads = threading.gettrace()
         threading.settrace(self._for_new_threads or self._on_call)
-        sys.settrace = self._admit  # type: ignore[assignment]
+        sys.settrace = self._admit
         sys.gettrace = lambda: self.guest
         self._admit(_gettrace())
 

@@ -109,7 +109,8 @@ def test_a_first_call_cannot_be_told_from_a_later_one(tmp_path):
         class Outer:
             class Child(Base):
                 @functools.cache
-                def name(self, *, __hidden=1): return super().name(), __hidden, (lambda: 0).__qualname__
+                def name(self, *, __hidden=1):
+                    return super().name(), __hidden, (lambda: 0).__qualname__
         def pieces(a):
             yield a[1:]
     """
@@ -139,7 +140,10 @@ def test_a_profiler_that_starts_after_the_import_sees_calls_and_returns_in_pairs
     program = """
         import sys, library
         seen = []
-        sys.setprofile(lambda frame, event, _: frame.f_code.co_name == "tail" and seen.append(event))
+        def profile(frame, event, _):
+            if frame.f_code.co_name == "tail":
+                seen.append(event)
+        sys.setprofile(profile)
         library.tail("ab"), library.tail("ab")
         sys.setprofile(None)
         print([event for event in seen if not event.startswith("c_")])

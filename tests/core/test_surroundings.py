@@ -189,7 +189,9 @@ def test_finished_children_are_merged_one_at_a_time(tmp_path):
                 os._exit(0)
             os.waitpid(child, 0)
         from tensorshare._process.destination import Destination
-        Destination.write = lambda _, report: print([tracemalloc.get_traced_memory()[1], report["conversions"][0]["count"]])
+        def write(_, report):
+            print([tracemalloc.get_traced_memory()[1], report["conversions"][0]["count"]])
+        Destination.write = write
         tracemalloc.start()
     """
     write(tmp_path, program + "    # " + "x" * 200_000)

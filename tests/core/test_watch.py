@@ -133,14 +133,28 @@ def test_started_at_a_debugger_prompt_it_outlasts_continue(tmp_path):
     write(
         tmp_path,
         HELPER
-        + "    breakpoint()\n    n = 0\n    a[0] = 1\n    helper()\n    w.stop()\n    print([c.line for c in w.changes])\n",
+        + (
+            "    breakpoint()\n"
+            "    n = 0\n"
+            "    a[0] = 1\n"
+            "    helper()\n"
+            "    w.stop()\n"
+            "    print([c.line for c in w.changes])\n"
+        ),
     )
     run = python(tmp_path, "program.py", stdin="!w = tensorshare.watch(a)\ncontinue\n")
     assert run.stdout.endswith("[8, 4]\n"), run.stderr
 
 
 def test_a_debugger_works_inside_a_watch(tmp_path):
-    body = "    with tensorshare.watch(a) as w:\n        breakpoint()\n        a[0] = 1\n        helper()\n        a[2] = 1\n    print([c.line for c in w.changes])\n"
+    body = (
+        "    with tensorshare.watch(a) as w:\n"
+        "        breakpoint()\n"
+        "        a[0] = 1\n"
+        "        helper()\n"
+        "        a[2] = 1\n"
+        "    print([c.line for c in w.changes])\n"
+    )
     write(tmp_path, HELPER + body)
     run = python(tmp_path, "program.py", stdin="tbreak helper\ncontinue\np 6 * 7\ncontinue\n")
     assert "helper()" in run.stdout and "42" in run.stdout
@@ -148,14 +162,25 @@ def test_a_debugger_works_inside_a_watch(tmp_path):
 
 
 def test_debug_stops_right_after_the_write(tmp_path):
-    body = '    with tensorshare.watch(a, on_change="debug"):\n        a[0] = 5\n        a.sum()\n        a.max()\n    print("end")\n'
+    body = (
+        '    with tensorshare.watch(a, on_change="debug"):\n'
+        "        a[0] = 5\n"
+        "        a.sum()\n"
+        "        a.max()\n"
+        '    print("end")\n'
+    )
     write(tmp_path, HELPER + body)
     run = python(tmp_path, "program.py", stdin="p float(a[0]) * 3\ncontinue\n")
     assert "15.0" in run.stdout and run.stdout.endswith("end\n"), run.stderr
 
 
 def test_coverage_sees_the_same_lines(tmp_path):
-    body = "    with tensorshare.watch(a) as w:\n        a[0] = 1\n        helper()\n    print([c.line for c in w.changes])\n"
+    body = (
+        "    with tensorshare.watch(a) as w:\n"
+        "        a[0] = 1\n"
+        "        helper()\n"
+        "    print([c.line for c in w.changes])\n"
+    )
     write(tmp_path, HELPER + body)
     assert python(tmp_path, "-m", "coverage", "run", "program.py").stdout == "[7, 4]\n"
     assert "100%" in python(tmp_path, "-m", "coverage", "report", "program.py").stdout

@@ -4,7 +4,14 @@ import pytest
 from running import explain_quickly, with_edits
 
 HEAD = "import numpy as np\nimport torch\nimport torch.nn.functional as F\n"
-SAVED = "w = torch.ones(3, requires_grad=True)\ny = w.exp()\nz = y.sum()\n{}\nz.backward()\nprint(w.grad[0] > 2)\n"
+SAVED = """\
+w = torch.ones(3, requires_grad=True)
+y = w.exp()
+z = y.sum()
+{}
+z.backward()
+print(w.grad[0] > 2)
+"""
 CASES = {
     **{
         write: (SAVED.format(write), "tensor(True)")

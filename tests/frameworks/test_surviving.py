@@ -41,7 +41,7 @@ GONE = {
 HOOKS = {
     "beartype": "from beartype.claw import beartype_package as hook; hook('checked')",
     "typeguard": "from typeguard import install_import_hook as hook; hook('checked')",
-    "jaxtyping": "from jaxtyping import install_import_hook as h; h('checked', 'beartype.beartype')",
+    "jaxtyping": "import jaxtyping; jaxtyping.install_import_hook('checked', 'beartype.beartype')",
 }
 
 

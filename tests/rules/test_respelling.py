@@ -16,7 +16,7 @@ def statement(text):
 
 
 class Renaming(ast.NodeTransformer):
-    """Each variable that is only ever assigned, and so is no parameter, import or class attribute."""
+    """Each variable that is only ever assigned: no parameter, import or class attribute."""
 
     def visit_Module(self, tree):
         nodes = list(ast.walk(tree))

@@ -55,7 +55,7 @@ def hooked(keep):
     """
 
 
-# A program in which the sign holds, and one nearly like it that diverges too, and in which it does not.
+# A program in which the sign holds, and one nearly like it that diverges without the sign.
 CASES = {
     "taken-as-two": ("b = a; a += 1; a - b", "b = a; a += 1; b - 1"),
     "restored-onto-itself": ("b = a; a += 1; a[:] = b", "b = a; a += 1; a.copy()[:] = b"),

@@ -36,13 +36,14 @@ LOOPS = {
     "lightning": LIGHTNING.format(extra="", options=""),
     "trainer": """
     from transformers import Trainer, TrainingArguments
-    arguments = TrainingArguments("out", max_steps=6, report_to=[], save_strategy="no", use_cpu=True)
-    Trainer(net, arguments, train_dataset=data).train()
+    options = TrainingArguments("out", max_steps=6, report_to=[], save_strategy="no", use_cpu=True)
+    Trainer(net, options, train_dataset=data).train()
 """,
     "accelerate": """
     from accelerate import Accelerator
     accelerator = Accelerator(cpu=True)
-    model, optimizer, loader = accelerator.prepare(net, torch.optim.SGD(net.parameters(), lr=0.1), loader)
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+    model, optimizer, loader = accelerator.prepare(net, optimizer, loader)
     for batch in loader:
         optimizer.zero_grad()
         accelerator.backward(model(**batch)["loss"])

@@ -66,7 +66,11 @@ def swapped_through_a_view(d: Divergence) -> bool:
 
 
 def kept_again(d: Divergence) -> bool:
-    return d.read.use is Use.COLLECTED or any(s.superseded and s.is_lasting for s in d.reader)
+    if d.read.use is Use.COLLECTED:
+        return True
+    # What gradients flow through has to follow its source, so it was not meant as a record.
+    is_record = not d.read.layout.requires_grad
+    return is_record and any(step.superseded and step.is_lasting for step in d.reader)
 
 
 def kept_as_the_best(d: Divergence) -> bool:

@@ -23,6 +23,13 @@ def name_of(step: Origin | None) -> str:
     return f"`{step.given[0].text if step.link is Link.KEEP and step.given else step.site.text}`"
 
 
+def place_of(step: Origin) -> Site:
+    """In a display of many lines, the element that is kept."""
+    if step.site.kind is Kind.DISPLAY and step.given and step.given[0].parent is step.site:
+        return step.given[0]
+    return step.site
+
+
 def _nearest_name(origin: Origin) -> Origin | None:
     return next(
         (s for s in origin.lineage() if isinstance(s, Handle) and s.link is not Link.ITEM), None
@@ -73,11 +80,12 @@ def _fork_places(d: Divergence, fault: Origin | None) -> list[tuple[int, Site, s
                 places.setdefault((call.source, call.statement), (step.clock - 1, call, "passed"))
             key = step.site.source, step.site.statement
             if key not in places or step is fault:
-                places[key] = step.clock, step.site, _role(step, is_readers)
+                places[key] = step.clock, place_of(step), _role(step, is_readers)
     found = sorted(places.values(), key=lambda place: place[0])
     # Of too many, those that only carry the value through a call are the least telling.
     telling = sorted(found, key=lambda place: place[2] in _IN_PASSING)[:MAX_FORKS]
-    return [place for place in found if place in telling or (fault and place[1] is fault.site)]
+    guilty = place_of(fault) if fault else None
+    return [place for place in found if place in telling or place[1] is guilty]
 
 
 def story(
@@ -92,7 +100,7 @@ def story(
     amount = f"{len(sizes)} arrays ({size})" if len(sizes) > 1 else size
     shares = f"shares {amount} with {name_of(_nearest_name(d.common))}"
     places = [
-        at(site, role, shares if fault is not None and site is fault.site else "")
+        at(site, role, shares if fault is not None and site is place_of(fault) else "")
         for _, site, role in _fork_places(d, fault)
     ]
     if write.how is How.UNKNOWN:
