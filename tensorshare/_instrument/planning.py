@@ -25,6 +25,7 @@ from .scopes import Scope
 
 Planned = tuple[Site, ast.expr]  # an expression's site, and its form with probes
 MAX_DEPTH = 40  # a deeper expression is left as it is, since planning it takes stack
+_COUNT_REFERENCES = ("resize", "getrefcount")
 
 
 class Plan:
@@ -181,7 +182,27 @@ class Plan:
         self.ready(site, [site.target, *site.arguments])
         count = len(node.args)
         keywords = [changed(k, value=v) for k, v in zip(node.keywords, values[count:], strict=True)]
-        return site, changed(node, func=function, args=values[:count], keywords=keywords)
+        call = changed(node, func=function, args=values[:count], keywords=keywords)
+        if (site.name or (site.target and site.target.name)) in _COUNT_REFERENCES:
+            return site, self._with_its_first_operand_bare(site, node, call)
+        return site, call
+
+    def _with_its_first_operand_bare(self, site: Site, node: ast.Call, call: ast.Call) -> ast.expr:
+        """From Python 3.14 a call borrows a local variable's reference, where a probe would hand
+        it a new one. So the probe looks first, and the call gets the variable itself."""
+        assert site.target is not None
+        if site.target.slot < 0 and node.args and isinstance(node.args[0], ast.Name):
+            first, name = site.arguments[0], node.args[0]
+            call = changed(call, args=[name, *call.args[1:]])
+        elif site.target.slot >= 0 and site.name and site.target.kind is Kind.NAME:
+            first, name = site.target, at(ast.Name(site.target.name, LOAD), node.func)
+            call = changed(call, func=node.func)
+        else:
+            return call
+        if first.slot < 0:
+            return call
+        look = self._call("note", [at(ast.Constant(first.slot), name), name], name)
+        return at(ast.BoolOp(ast.Or(), [look, call]), node)
 
     def _BinOp(self, node: ast.BinOp) -> Planned:
         site = self.site(node, Kind.OPERATOR, type(node.op).__name__)

@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import json
 import os
+import pickle
 import runpy
 import shutil
 import signal
@@ -17,6 +18,7 @@ from types import CodeType
 from typing import Any, ClassVar
 
 from .._instrument import importing
+from .._instrument.shims.originals import on_arguments
 from .._instrument.units import WHOLE
 from .._report.merge import Merger, merge
 from .._report.model import Report, mark_rank
@@ -43,6 +45,7 @@ class Family:
     @classmethod
     def of(cls, session: Session, folder: Path | None = None) -> Family:
         cls._own = cls._own or cls(session, folder)
+        cls._own._folder = folder or cls._own._folder  # a fork server outlives a folder
         return cls._own
 
     def __init__(self, session: Session, folder: Path | None = None) -> None:
@@ -53,6 +56,7 @@ class Family:
         self._first_rank = own_rank() if folder is None else None
         os.register_at_fork(before=self._home, after_in_child=self._forked)
         importing.after_import("multiprocessing.popen_fork", self._save_before_terminate)
+        importing.after_import("multiprocessing.forkserver", self._board_the_fork_server)
         for name in _SPAWNERS:
             importing.after_import(name, self._stow_away)
         subprocesses.follow(self._ticket, session.notice)
@@ -75,13 +79,26 @@ class Family:
             subprocesses.write_ticket(ticket, self._session.settings)
         return str(ticket)
 
+    def _passenger(self) -> _Passenger:
+        return _Passenger(self._session.settings, self._home(), self._session.main_modules)
+
+    def _board_the_fork_server(self, forkserver: Any) -> None:
+        """It imports modules on behalf of its workers, and from Python 3.14 the main one too."""
+
+        def with_passenger(path: Any, command: list[str], kept: Any) -> tuple[Any, ...] | None:
+            place = command.index("-c") + 1 if "-c" in command else 0
+            if not place or "multiprocessing.forkserver" not in command[place]:
+                return None
+            arrival = f"__import__('pickle').loads({pickle.dumps(self._passenger())!r}); "
+            return path, [*command[:place], arrival + command[place], *command[place + 1 :]], kept
+
+        on_arguments(forkserver.util, "spawnv_passfds", with_passenger)
+
     def _stow_away(self, spawn: Any) -> None:
         original = spawn.get_preparation_data
 
         def get_preparation_data(*args: Any, **kwargs: Any) -> Any:
-            session = self._session
-            passenger = _Passenger(session.settings, self._home(), session.main_modules)
-            return {**original(*args, **kwargs), "tensorshare": passenger}
+            return {**original(*args, **kwargs), "tensorshare": self._passenger()}
 
         spawn.get_preparation_data = get_preparation_data
 
@@ -223,9 +240,10 @@ class _Passenger:
 
 
 def _arrive(settings: Settings, folder: Path, main_modules: set[str]) -> None:
-    session = Session.running(settings)
+    if Session.current is None:  # a fork server's worker has the server's
+        Session(settings).observe_imports()
+    session = Session.running()
     session.main_modules = main_modules
-    session.observe_imports()
     Family.of(session, folder).become_child()
     read_script = runpy._get_code_from_file  # type: ignore[attr-defined]
 

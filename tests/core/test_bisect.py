@@ -148,7 +148,7 @@ def test_ctrl_c_says_what_was_ruled_out(tmp_path):
         ONE_BUG.replace("assert raw[0] == 1", "raw.sum(); import time; time.sleep(1); 1 / 0"),
     )
     with started(tmp_path, "-m", "tensorshare", "bisect", "program.py") as process:
-        next(line for line in process.stderr if line.startswith("run 3"))
+        next(line for line in process.stderr if line.startswith("run 4"))
         process.send_signal(signal.SIGINT)
         said = process.stdout.read()
         assert process.wait() == 1

@@ -125,6 +125,7 @@ def test_a_report_of_the_first_release_merges_and_serves_as_a_baseline(tmp_path)
     merged = json.loads(tool(tmp_path, "report", "--format", "json", saved, "report.json").stdout)
     assert all(finding in merged["findings"] for finding in old["findings"])
     assert len(merged["findings"]) == len(old["findings"]) + 1
+    pytest.importorskip("torch")  # which the saved report's program needs
     write(tmp_path, "# moved\n" + text, file)
     run = tool(tmp_path, "explain", "--baseline", saved, "--fail-on", "warning", file)
     assert "no new findings" in run.stderr and " 0 gone" in run.stderr

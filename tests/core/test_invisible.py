@@ -75,15 +75,17 @@ PROGRAMS = {
         class Loud(np.ndarray):
             def __del__(self): print("freed")
         def use(x): return x[1:].sum()
-        for _ in range(3):
+        def live():
             use(np.ones(3).view(Loud))
             a = np.ones(4)
             a[1:].sum(), np.asarray(a)
             a.resize(8)
+            np.ndarray.resize(a, 16)
             print(sys.getrefcount(a), weakref.getweakrefcount(a))
             b = array.array("d", [1.0])
             np.frombuffer(b).sum()
             b.append(2.0)
+        for _ in range(3): live()
     """,
     "hostile objects": """
         import numpy as np

@@ -1,5 +1,5 @@
 import pytest
-from running import explain, unchanged
+from running import explain, unchanged, write
 
 LOOP = """
     import numpy as np
@@ -127,3 +127,17 @@ def test_a_bare_fork_gives_one_report(tmp_path):
         if pid: os.waitpid(pid, 0)
     """
     assert [row["count"] for row in unchanged(tmp_path, program).report["conversions"]] == [2]
+
+
+def test_a_module_that_the_fork_server_loads_is_observed(tmp_path):
+    write(tmp_path, "import numpy\ndef work(i): return numpy.ones(3).reshape(-1).sum()", "jobs.py")
+    program = """
+        import multiprocessing, jobs
+        if __name__ == "__main__":
+            context = multiprocessing.get_context("forkserver")
+            context.set_forkserver_preload(["jobs"])
+            with context.Pool(2) as pool: print(sum(pool.map(jobs.work, range(8))))
+    """
+    run = unchanged(tmp_path, program)
+    assert [row["count"] for row in run.rows("numpy.ones(3).reshape(-1)")] == [8]
+    assert run.report["notices"] == []

@@ -103,14 +103,16 @@ def test_it_keeps_nothing_alive_and_lets_an_array_be_resized(tmp_path):
         tmp_path,
         """
         import sys, numpy as np, tensorshare
-        a, b = np.zeros(3), np.zeros(3)
-        with tensorshare.watch(a, b) as w:
-            a.resize(3000, refcheck=sys.version_info >= (3, 12))  # before, tracing adds a reference
-            b[0] = 1
-        print([change.line for change in w.changes])
+        def main():
+            a, b = np.zeros(3), np.zeros(3)
+            with tensorshare.watch(a, b) as w:
+                a.resize(3000, refcheck=sys.version_info >= (3, 12))  # tracing adds a reference
+                b[0] = 1
+            print([change.line for change in w.changes])
+        main()
         """,
     )
-    assert python(tmp_path, "program.py").stdout == "[5]\n"
+    assert python(tmp_path, "program.py").stdout == "[6]\n"
 
 
 def test_what_cannot_be_watched_is_refused():
