@@ -30,7 +30,7 @@ from .shadowing import own_imports
 
 SAVE_SECONDS = 1.0
 ALLOWANCE, SHARE = 0.05, 0.01  # seconds, and share of a child's life, for saving news at once
-PATIENCE = 0.5
+TO_ANSWER, TO_SAVE = 0.5, 5.0  # seconds that a child is given
 # Ignored by default, so it is harmless to a child that is not listening. A handler for SIGTERM
 # would keep a child that is stuck in native code from dying.
 SAVE_NOW = signal.SIGURG
@@ -120,9 +120,15 @@ class Family:
                 if marker.exists():
                     os.kill(pid, SAVE_NOW)
                     waiting.append(marker)
-        deadline = time.monotonic() + PATIENCE
-        while any(marker.exists() for marker in waiting) and time.monotonic() < deadline:
+        asked = time.monotonic()
+        while any(time.monotonic() - asked < _patience_for(marker) for marker in waiting):
             time.sleep(0.002)
+
+    def _answer(self, *_: object) -> None:
+        if self._is_open:
+            with contextlib.suppress(OSError):
+                (self._home() / f"{os.getpid()}.open").write_text("saving")
+        self.save(measure=False)
 
     def _forked(self) -> None:
         session = self._session
@@ -144,7 +150,7 @@ class Family:
         endings.before_exec(lambda: self.save(measure=False))
         endings.release_fatal_signals()
         if signal.getsignal(SAVE_NOW) == signal.SIG_DFL:
-            signal.signal(SAVE_NOW, lambda *_: self.save(measure=False))
+            signal.signal(SAVE_NOW, self._answer)
 
     def leave_home(self) -> None:
         """For a child that writes a report of its own, and so is the first process of a tree."""
@@ -219,6 +225,14 @@ class Family:
         if last:
             shutil.rmtree(self._folder, ignore_errors=True)
             self._folder = None
+
+
+def _patience_for(marker: Path) -> float:
+    """A child that is stuck in native code never answers. One on a busy machine is only slow."""
+    try:
+        return TO_SAVE if marker.stat().st_size else TO_ANSWER
+    except OSError:  # it has saved
+        return 0
 
 
 def _is_alive(pid: int) -> bool:
