@@ -23,6 +23,7 @@ MODULES = {
     "Image": "PIL.Image",
 }
 _MODULE_NAME = re.compile(rf"(?<![\w.])({'|'.join(MODULES)})\.")
+Clock = Callable[[], float]
 
 
 class Timing(NamedTuple):
@@ -53,9 +54,11 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def race(calls: Sequence[Callable[[], Any]], budget: float) -> list[Timing]:
+def race(
+    calls: Sequence[Callable[[], Any]], budget: float, clock: Clock = time.perf_counter
+) -> list[Timing]:
     """In alternating rounds, so that a busy machine slows all of them alike."""
-    timers = [timeit.Timer(call) for call in calls]
+    timers = [timeit.Timer(call, timer=clock) for call in calls]
     firsts = [max(min(timer.repeat(2, 1)), 1e-7) for timer in timers]
     rounds: list[list[float]] = [[] for _ in calls]
     share, deadline = budget / max(len(calls), 1) / 15, time.perf_counter() + budget

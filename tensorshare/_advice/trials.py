@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from .._backends.compare import compare, item_of
 from .._model.layout import Layout
 from .._model.verdicts import SHARING, Gradient, Memory
 from .candidates import Steps, spelt
-from .running import function, quietly, race
+from .running import Clock, function, quietly, race
 from .stand_ins import dtype_of, stand_in
 
 
@@ -91,7 +92,7 @@ def _attempt(steps: Steps, goal: Goal, source: Any, expected: Any) -> Outcome | 
 
 
 def rank(
-    routes: Iterable[Steps], goal: Goal, budget: float
+    routes: Iterable[Steps], goal: Goal, budget: float, clock: Clock = time.perf_counter
 ) -> tuple[list[tuple[Steps, Route]], set[str]]:
     """The routes that meet the goal, fastest first, and the ways in which the others missed it."""
     with quietly():
@@ -105,7 +106,8 @@ def rank(
         good = [outcome for outcome in tried if isinstance(outcome, Outcome)]
         into = None if goal.into is None else stand_in(goal.into)
         codes = [spelt(outcome.steps, goal.dtype) for outcome in good]
-        timings = race([functools.partial(function(c), source, into) for c in codes], budget)
+        calls = [functools.partial(function(code), source, into) for code in codes]
+        timings = race(calls, budget, clock)
     ranked = [
         (steps, Route(code, *timing, copied, memory, gradient))
         for (steps, copied, memory, gradient), code, timing in zip(

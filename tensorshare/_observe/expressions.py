@@ -44,7 +44,8 @@ def _attribute(state: State, execution: Execution, site: Site, obj: object, temp
         is_parted = site.is_assertion and site.role is Role.ASSIGNED  # by pytest, from its `()`
         if is_parted and site.name not in words.METADATA:
             state.detector.read(site, owner, Use.ASSERTED)
-    value = state.describer.look(obj, site, temp)
+    # Older versions of torch hold a gradient with no Python reference.
+    value = state.describer.look(obj, site, temp and site.name != "grad")
     if value.sort is Sort.ARRAY:
         if not state.tags.take(value, execution.clock):  # as from a property
             references.fetch(state, owner, site.name, value)

@@ -41,7 +41,7 @@ def content(obj):
     if hasattr(obj, "to_pylist"):
         return obj.to_pylist()
     if isinstance(obj, jax.Array):
-        obj = obj + 0  # it caches what it hands to NumPy
+        return np.from_dlpack(obj).tobytes()  # it caches what it hands to NumPy otherwise
     return repr(obj) if isinstance(obj, list) else window(obj).tobytes()
 
 

@@ -52,6 +52,17 @@ def test_pandas_is_judged_by_column_and_keeps_its_copy_on_write():
     assert compare(table, column).memory == "copied"
 
 
+@pytest.mark.skipif(not pd.__version__.startswith("2."), reason="pandas 3 has no such option")
+@pytest.mark.parametrize("is_on", [False, True])
+def test_copy_on_write_is_named_only_when_it_is_on(is_on):
+    with pd.option_context("mode.copy_on_write", is_on):
+        table = pd.DataFrame({"a": [1.0, 2.0]})
+        view = table[:]
+        said = "copy-on-write" in compare(table, view).reason
+        table.iloc[0, 0] = 9
+        assert said == (view.iloc[0, 0] == 1) == is_on
+
+
 def test_a_variable_updates_in_place_unless_an_earlier_value_lives():
     variable = tf.Variable(tf.ones(4) * 1)
     before = compare(variable, variable).source.address

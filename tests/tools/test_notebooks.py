@@ -6,7 +6,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from running import tool
 
 SHARE = "import numpy as np\nraw = np.arange(4.0)\nscaled = np.asarray(raw).reshape(2, 2)"
-WRITE = "\nscaled /= 3\ndoubled = scaled * 2\nraw.sum()"
+WRITE = "\nscaled /= 3\ndoubled = scaled * 2\nfloat(raw.sum())"
 
 
 def test_in_a_real_kernel(tmp_path):
@@ -29,7 +29,7 @@ def test_in_a_real_kernel(tmp_path):
     assert "error[write-through]" in said[2]
     assert "shared    In[2]:4" in said[2]
     assert "written   In[3]:3" in said[2]
-    assert [o.data["text/plain"] for o in outputs[2] if "data" in o] == ["np.float64(2.0)"]
+    assert [o.data["text/plain"] for o in outputs[2] if "data" in o] == ["2.0"]
     assert "<svg" in outputs[3][0].data["text/html"]
     assert "<table" in outputs[3][0].data["text/html"]
     assert "np.reshape(x, (2, 2))" in said[4]
@@ -48,7 +48,7 @@ def test_a_saved_notebook_is_reported_by_cell_and_line(tmp_path):
     (tmp_path / "my study.ipynb").write_text(text, encoding="utf-8-sig")
     run = tool(tmp_path, "explain", "--output", "report.json", "my study.ipynb")
     assert run.code == 1
-    assert "np.float64(2.0)" in run.stdout
+    assert ": 2.0" in run.stdout
     assert "not reached" not in run.stdout
     assert '[cell 4]>", line 1' in run.stderr
     (finding,) = json.loads((tmp_path / "report.json").read_text())["findings"]

@@ -7,7 +7,8 @@ import re
 from collections import deque
 
 from ..._fixes import edits, writes
-from ..._model.events import Crash, Observation, Operation, Write
+from ..._model.allocations import Allocation, Past
+from ..._model.events import Crash, Observation, Operation, Step, Write
 from ..._model.source import Kind, Site
 from ..._model.values import Sort
 from ..base import Rule, at
@@ -49,10 +50,14 @@ class ModifiedBeforeBackward(Rule):
 
     def __init__(self, run: Observation) -> None:
         super().__init__(run)
-        self._recent: deque[Write] = deque(maxlen=64)
+        self._recent: deque[Allocation] = deque(maxlen=256)
 
     def write(self, write: Write) -> None:
-        self._recent.append(write)
+        if write.target.allocation is not None:
+            self._recent.append(write.target.allocation)
+
+    def step(self, step: Step) -> None:
+        self._recent.extend(leaf.allocation for leaf in step.parameters if leaf.allocation)
 
     def crash(self, crash: Crash) -> None:
         site, versions = crash.operation.site, _VERSIONS.search(crash.message)
@@ -81,18 +86,24 @@ class ModifiedBeforeBackward(Rule):
                 ]
                 self.report(past.site, message, steps, _out_of_place(past.site, past.target))
                 return
-        for write in reversed(self._recent):  # older versions of torch hide what was saved
-            whole = write.target.allocation.size if write.target.allocation else 0
-            if (
-                write.target.version == expected
-                and math.prod(shape) * write.layout.itemsize == whole
-            ):
-                steps = [at(write.site, "written", stack=write.stack), at(site, "backward")]
-                self.report(
-                    write.site, message, steps, _out_of_place(write.site, write.target.site)
-                )
-                return
+        guilty = self._by_its_versions(math.prod(shape), expected, now)
+        if guilty is not None:
+            steps = [at(guilty.site, "written", stack=guilty.stack), at(site, "backward")]
+            self.report(guilty.site, message, steps, _out_of_place(guilty.site, guilty.target))
+            return
         story = [at(site, "backward", "the write was in a library, or sampling skipped it")]
         self.report(
             site, message, story, edits.Fix("run with --exhaustive or --include to find the write")
         )
+
+    def _by_its_versions(self, size: int, expected: int, now: int) -> Past | None:
+        """Older versions of torch hide what was saved. It is in the tightest allocation that
+        could hold it, of those that were last written from `expected` up to `now`."""
+        fitting = []
+        for allocation in reversed(self._recent):
+            log = [past for past in allocation.log if past.version is not None]
+            first = next((past for past in log if past.version == expected), None)
+            if first is not None and (log[-1].version or 0) < now:
+                spare = allocation.size - size * first.layout.itemsize
+                fitting += [(spare, first)] if spare >= 0 else []
+        return min(fitting, key=lambda pair: pair[0])[1] if fitting else None

@@ -37,12 +37,12 @@ class Measured(NamedTuple):
 def measured(present: Steps, routes: Sequence[Steps], goal: Goal) -> Measured | None:
     if Budget.spent > TOTAL_SECONDS:
         return None
-    started = time.perf_counter()
+    started = time.thread_time()  # so that a busy machine gives the same hints
     if goal.rows is None:
         small = shortened(goal.source)
         goal = goal._replace(source=small, into=goal.into and replace(goal.into, shape=small.shape))
-    ranked, _ = rank([present, *routes], goal, TRIAL_SECONDS)
-    Budget.spent += time.perf_counter() - started
+    ranked, _ = rank([present, *routes], goal, TRIAL_SECONDS, time.thread_time)
+    Budget.spent += time.thread_time() - started
     now = next((route for steps, route in ranked if steps == present), None)
     if now is None or now.seconds < LEAST_GAIN * ranked[0][1].seconds:
         return None
