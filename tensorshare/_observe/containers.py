@@ -108,14 +108,18 @@ def repeated(container: Value) -> list[Value]:
     return list(found.values())
 
 
-def _is_passing(container: Value) -> bool:
-    """It was made in a function, and has come by way of local variables alone."""
+def _is_passing(execution: Execution, container: Value) -> bool:
+    """It has come by way of local variables alone, from where a function made it or from where
+    sampling lost sight of it. So is whatever lies in such a container."""
     steps = list(container.lineage())
-    if not steps or not (steps[-1].fresh or steps[-1].link is Link.NEW):
+    if not steps:
+        site = container.site
+        outer = execution.values.get(site.target) if site.kind is Kind.SUBSCRIPT else None
+        return outer is not None and _is_passing(execution, outer)
+    if not (steps[-1].fresh or steps[-1].link is Link.NEW or steps[-1].guessed):
         return False
-    return all(
-        step.site.local and not step.is_attribute for step in steps if step.link is Link.NAME
-    )
+    names = (step for step in steps if step.link is Link.NAME)
+    return all(step.site.local and not step.is_attribute for step in names)
 
 
 def keep(
@@ -129,7 +133,7 @@ def keep(
     path = None if key is None else f"[{key!r}]"
     others = [m for m in container.members if path is None or not m.key.startswith(path)]
     place = container.object_id, container.length if key is None else key
-    passing = _is_passing(container)
+    passing = _is_passing(execution, container)
     for array in value.arrays():
         mark_used(array, value.clock)
         if array is value:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 from . import launching
 from .running import Process
+from .session import Session
 from .settings import Settings
 
 
@@ -21,13 +22,20 @@ def _frozen(value: Any) -> Any:
 def main() -> NoReturn:
     ticket, *program = sys.argv[1:]
     flags = sys.orig_argv[1 : -len(sys.argv) - 1]
+    plain = [sys.executable, *flags, *program]
     try:
         settings = Settings(*_frozen(json.loads(Path(ticket).read_bytes())))
     except OSError:  # the first process has ended already
-        os.execv(sys.executable, [sys.executable, *flags, *program])
+        os.execv(sys.executable, plain)
     start = {"-m": launching.module, "-c": launching.text}.get(program[0])
     name, *arguments = program[1:] if start else program
-    launch = functools.partial(start or launching.script, name=name, arguments=arguments)
+
+    def launch(session: Session) -> Callable[[], object]:
+        try:
+            return (start or launching.script)(session, name, arguments)
+        except SyntaxError:  # nothing has run, and Python has its own words for a bad script
+            os.execv(sys.executable, plain)
+
     launching.python_flags[:] = flags
     try:
         status = Process(settings, Path(ticket).parent)(launch)

@@ -16,7 +16,7 @@ from ..._model import vocabulary as words
 from ..._model.allocations import How
 from ..._model.divergences import Divergence, Use, forks
 from ..._model.origins import Gives, Handle, Link, Origin
-from ..._model.source import Role
+from ..._model.source import Kind, Role
 from . import sides
 
 WRITE_THROUGH, STALE_SNAPSHOT = "write-through", "stale-snapshot"
@@ -244,6 +244,8 @@ def skipped_by_sampling(d: Divergence) -> bool:
     """The write may have gone through the reader's own way, in an execution that was not seen."""
     if not d.write.presumed:
         return False
+    if d.write.how is not How.UNKNOWN and _came_from_an_unseen_call(d):
+        return True
     passed = [step.clock for step in d.writer if sides.is_parameter(step) and not step.follows]
     if passed and d.read.partner and all(step.clock > passed[0] for step in forks(d.reader)):
         return True  # the call that it is put down to had begun before the reader's way did
@@ -251,6 +253,13 @@ def skipped_by_sampling(d: Divergence) -> bool:
     writers = {step.site.function for step in ways if sides.is_parameter(step) and not step.follows}
     returns = (step for step in sides.may_have_copied(d.reader) if step.link is not Link.CALL)
     return any(step.site.function in writers for step in returns)
+
+
+def _came_from_an_unseen_call(d: Divergence) -> bool:
+    """In a tuple of results or of arguments, for whose making no execution was inspected."""
+    if not forks(d.reader):
+        return d.common.packed
+    return any(step.guessed and step.site.kind is Kind.CALL for step in d.reader)
 
 
 def partly_unseen(d: Divergence) -> bool:
