@@ -93,3 +93,12 @@ def test_ranks_never_overwrite_each_other(tmp_path, rank, size, output):
         )
     reports = sorted((tmp_path / "out").iterdir())
     assert [json.loads(report.read_text())["ranks"] for report in reports] == [[0], [1]]
+
+
+def test_a_child_that_does_not_compile_fails_in_pythons_own_words(tmp_path):
+    (tmp_path / "child.py").write_bytes(b"\x89")
+    text = """
+        import subprocess, sys
+        print(subprocess.run([sys.executable, "child.py"], capture_output=True).stderr)
+    """
+    assert "Non-UTF-8 code" in unchanged(tmp_path, text).stdout

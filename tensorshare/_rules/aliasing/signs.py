@@ -244,7 +244,7 @@ def skipped_by_sampling(d: Divergence) -> bool:
     """The write may have gone through the reader's own way, in an execution that was not seen."""
     if not d.write.presumed:
         return False
-    if d.write.how is not How.UNKNOWN and _came_from_an_unseen_call(d):
+    if d.write.how is not How.UNKNOWN and (partly_unseen(d) or _came_from_an_unseen_call(d)):
         return True
     passed = [step.clock for step in d.writer if sides.is_parameter(step) and not step.follows]
     if passed and d.read.partner and all(step.clock > passed[0] for step in forks(d.reader)):
