@@ -39,6 +39,7 @@ class Read:
     stack: Stack = ()
     partner: Origin | None = None  # the other reference, when they were paired or restored
     in_assertion: bool = False
+    is_guess: bool = False  # it came, after the write, by a way that was not seen
 
 
 @dataclass(frozen=True, eq=False)

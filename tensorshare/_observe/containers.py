@@ -70,6 +70,16 @@ def fill(
         _note_histories(state, container, since)
 
 
+def of_arguments(state: State, container: Value, obj: object) -> None:
+    """The tuple of `*args` or the dict of `**kwargs`, which passes each argument's tag on."""
+    state.describer.open(container, obj)
+    for member in container.members:
+        if member.place is not None and member.place[0] == container.object_id:
+            if state.tags.received(member, peek=True) is None:
+                state.tags.guess(member)
+            state.tags.store(member.place, container.site, member, Link.ITEM, packed=True)
+
+
 def yielded(state: State, value: Value) -> None:
     """A comprehension or `list(generator)` may be gathering these."""
     for array in value.arrays():

@@ -8,7 +8,7 @@ from .._instrument.units import is_observed
 from .._model import vocabulary as words
 from .._model.divergences import Use
 from .._model.events import Keep
-from .._model.origins import Gives
+from .._model.origins import Gives, Link
 from .._model.source import Kind, Role, Site
 from .._model.values import Sort, Value
 from .._shadow.detecting import mark_used
@@ -47,7 +47,7 @@ def _attribute(state: State, execution: Execution, site: Site, obj: object, temp
     # Older versions of torch hold a gradient with no Python reference.
     value = state.describer.look(obj, site, temp and site.name != "grad")
     if value.sort is Sort.ARRAY:
-        if not state.tags.take(value, execution.clock):  # as from a property
+        if not state.tags.take_from(owner, value, execution.clock):
             references.fetch(state, owner, site.name, value)
     elif value.sort >= Sort.OTHER and owner is not None:
         value.entry = owner.entry
@@ -107,7 +107,18 @@ def _bind(state: State, execution: Execution, site: Site, obj: object, _: bool) 
         references.arrived(state, execution, value)
     if value.type == "bool" and site.role is Role.PARAMETER:
         _note_option(state, execution, site, obj)
-    references.bind(state, execution, site, value)
+    if value.length and site.role is Role.PARAMETER and _gathers_arguments(state, site):
+        containers.of_arguments(state, value, obj)
+        state.tags.bind(state.variables(execution, site), site, value, Link.ITEM)
+    else:
+        references.bind(state, execution, site, value)
+
+
+def _gathers_arguments(state: State, parameter: Site) -> bool:
+    """As `*args` and `**kwargs` do. Code objects list them after the other parameters."""
+    code = state.frame.f_code
+    named = code.co_argcount + code.co_kwonlyargcount
+    return parameter.name not in code.co_varnames[:named]
 
 
 def _store(state: State, execution: Execution, site: Site, obj: object, _: bool) -> None:

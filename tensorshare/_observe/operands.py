@@ -99,6 +99,8 @@ def _of_call(state: State, execution: Execution, call: Site, value: Value, obj: 
     if callee is not None and value.sort is Sort.MODULE and state.graphs is not None:
         cuts.before_module_call(state, callee, value, obj)
     if callee is None or callee.observed:
+        if value.sort is Sort.CONTAINER and not value.members and is_spread(call, value.site):
+            containers.open_up(state, value, obj)
         return
     if call.target is not value.site and value.sort in (Sort.CONTAINER, Sort.MODULE):
         if not value.members and (not words.is_metadata(callee) or call.role is Role.ITERATED):
@@ -115,6 +117,12 @@ def _of_call(state: State, execution: Execution, call: Site, value: Value, obj: 
         value.numbers = (
             contents.listed_numbers(obj, layout) if is_list else contents.numbers(layout)
         )
+
+
+def is_spread(call: Site, argument: Site) -> bool:
+    """As `*argument` or `**argument`."""
+    stars = zip(call.arguments, call.keywords, strict=True)
+    return any(one is argument and keyword in ("*", "**") for one, keyword in stars)
 
 
 def _as_callee(state: State, execution: Execution, call: Site, value: Value, obj: object) -> None:

@@ -48,7 +48,9 @@ def start(state: State, execution: Execution, site: Site) -> None:
     if site.kind is Kind.CALL:
         callee = operation.callee
         if callee is None or not callee.native or callee.observed:
-            started.passed = state.tags.passing(operation.inputs)
+            spread = (v for v in operation.inputs if v.members and operands.is_spread(site, v.site))
+            items = [member for value in spread for member in value.members]
+            started.passed = state.tags.passing([*operation.inputs, *items])
         if callee is not None and not callee.observed:
             if callee.is_module or operation.name.startswith("assert"):  # it may well raise
                 reads.check(state, operation, [v for v in operation.inputs if v.arrays()])

@@ -120,8 +120,9 @@ def _in_turn(sources: list[Value], name: Site) -> list[Value]:
 
 
 def _from_one_of(state: State, sources: list[Value], value: Value) -> None:
+    only = sources[0] if len(sources) == 1 else None
     if value.sort is not Sort.ARRAY:
-        if not state.tags.take(value, value.clock - RECENT):
+        if not state.tags.take_from(only, value, value.clock - RECENT):
             containers = [source for source in sources if source.sort >= Sort.OTHER]
             value.entry = next((source.entry for source in containers if source.entry), None)
             if value.sort is Sort.NUMBERS and value.type == "float" and len(sources) == 1:
@@ -138,12 +139,15 @@ def _from_one_of(state: State, sources: list[Value], value: Value) -> None:
             state.tags.fetch(member.place, value, source.entry)
             value.cuts = value.cuts or source.cuts
             return
-    if state.tags.take(value, value.clock - RECENT):
+    if state.tags.take_from(only, value, value.clock - RECENT):
         return
+    nested = state.tags.place_in_offered(value, value.clock - RECENT)
     slot = state.tags.latest_slot(value, value.clock - RECENT)
     whole = next((s for s in sources if state.tags.slot((s.object_id, None), value)), None)
     if whole is not None:
         state.tags.fetch((whole.object_id, None), value, whole.entry)
+    elif nested is not None:
+        state.tags.fetch(nested, value, only.entry if only else None)
     elif slot is not None:
         value.origin = slot
         value.cuts = slot.cuts

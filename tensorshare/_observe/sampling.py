@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from typing import NamedTuple, cast
 
 from .._instrument.gate import Gate
@@ -18,6 +19,7 @@ DORMANT_AFTER = 100_000  # executions without an array, after which even countin
 BURST = 3  # executions of every statement that are inspected when something new happens
 REVISIT = 512  # inspections after which there is a burst in any case
 MAX_CLOSER_LOOKS = 3
+MAX_WOKEN_NEARBY = 600  # statements, in one round
 
 
 class Schedule(NamedTuple):
@@ -92,7 +94,7 @@ class Sampler:
         self._writers: list[Gate] = []
         self._closer_looks: Counter[Site] = Counter()
         self._favoured: set[Gate] = set()
-        self._alerts = self._inspections = self._woken = 0
+        self._alerts = self._inspections = self._woken = self._woken_nearby = 0
 
     def _enrol(self, gate: Gate) -> None:
         if gate.round < 0:
@@ -226,6 +228,13 @@ class Sampler:
         self._closer_looks[site] += 1
         if self._closer_looks[site] <= MAX_CLOSER_LOOKS:
             self.burst(urgent=True)
+
+    def look_around(self, files: Collection[str]) -> None:
+        """Inspect the next execution of these files' statements, when a burst costs too much."""
+        for gate in [g for g in self._resting if g.has_arrays and g.unit.source.label in files]:
+            if self._woken_nearby < MAX_WOKEN_NEARBY:
+                self._woken_nearby += 1
+                self._wake(gate, 1)
 
     def favour(self, site: Site) -> None:
         gate = cast(Gate, site.gate)

@@ -325,6 +325,8 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 _look_for_repeats(state, write, past)
                 if is_news and write.changed:  # whoever lent the memory may read it any moment
                     state.sampler.look_closer(write.site)
+                    if (origin.tag or origin) is not allocation.home:
+                        state.sampler.look_around({s.site.source.label for s in origin.lineage()})
             state.ledger.write(allocation, past)
         if write.how is How.HIDDEN and write.changed and target.site is not operation.site.target:
             execution.gate.rows.append((state.ledger.mutation(operation.site, target), 0))

@@ -17,7 +17,7 @@ from . import log
 MAX_KINDS = 600
 EXAMPLES = 3  # of each kind: the first two, and the latest
 WRITERS = 4  # for one read
-Shape = tuple[Site, Site, Site, Use]  # the write, each side's nearest fork, and the use
+Shape = tuple[Site, Site, Site, Use, bool]  # the write, each side's nearest fork, and the read
 
 
 class Detector:
@@ -51,27 +51,45 @@ class Detector:
         after = tag.checked if use is Use.PLAIN else 0
         if latest <= after:
             return
-        if partner is not None and use is not Use.MOVED:
+        is_since_parting = partner is not None and use is not Use.MOVED
+        if partner is not None and is_since_parting:
             after = _parted_at(origin, partner)
         missed = log.missed(allocation, origin, layout, after, self._coverage)
-        if tag.layout is None or tag.layout.region == layout.region:
+        is_guess = not missed and partner is None and use is not Use.COLLECTED
+        if is_guess:
+            missed = self._missed_by_a_guess(allocation, origin, layout, after)
+        is_whole = tag.layout is None or tag.layout.region == layout.region
+        if is_whole and (missed or not is_since_parting):  # or else earlier writes are still unmet
             tag.checked = latest
         if not missed:
             return
         stack = self._stack()
         asserts = _is_in_an_assertion(site)
         clock = self._coverage.clock
-        read = Read(site, origin, layout, clock, use, value.text, stack, partner, asserts)
+        read = Read(site, origin, layout, clock, use, value.text, stack, partner, asserts, is_guess)
         by_site = {past.site: past for past in reversed(missed)}
         for past in sorted(by_site.values(), key=lambda past: -past.clock)[:WRITERS]:
             self.record(allocation, past, read)
 
+    def _missed_by_a_guess(
+        self, allocation: Allocation, origin: Origin, layout: Layout, after: int
+    ) -> list[Past]:
+        """For a reader whose way was not all seen: what was seen to be written on other ways."""
+        if not any(step.guessed for step in origin.lineage()):
+            return []
+        own = {step.site for step in origin.lineage()}
+        missed = log.missed(allocation, origin, layout, after, self._coverage, trusting=True)
+        seen = (past for past in missed if not past.presumed)
+        return [past for past in seen if (past.origin.tag or past.origin).site not in own]
+
     def record(self, allocation: Allocation, write: Past, read: Read) -> None:
         writer = write.origin.tag or write.origin
         reader = read.origin.tag or read.origin
-        kind = write.site, writer.site, reader.site, read.use
+        kind = write.site, writer.site, reader.site, read.use, read.is_guess
         examples = self._examples.get(kind)
         if examples is None:
+            if read.is_guess and len(self._examples) >= MAX_KINDS // 2:
+                return
             if len(self._examples) >= MAX_KINDS * (1 if read.use is Use.PLAIN else 2):
                 self.overflowed = True
                 return

@@ -53,10 +53,19 @@ def skipped_writer(allocation: Allocation, since: int, coverage: Coverage) -> Pa
 
 
 def missed(
-    allocation: Allocation, origin: Origin, layout: Layout, after: int, coverage: Coverage
+    allocation: Allocation,
+    origin: Origin,
+    layout: Layout,
+    after: int,
+    coverage: Coverage,
+    *,
+    trusting: bool = False,
 ) -> list[Past]:
-    """The writes since `after` that a read of these bytes would not have seen, latest first."""
-    visible_until, known_since = _view_from(origin)
+    """The writes since `after` that a read of these bytes would not have seen, latest first.
+
+    A step that was guessed hides the writes before it, unless we are `trusting` the guess.
+    """
+    visible_until, known_since = _view_from(origin, trusting)
     found = []
     stores: list[Past] = []
     for past in reversed(allocation.log):
@@ -73,14 +82,14 @@ def missed(
     ]
 
 
-def _view_from(origin: Origin) -> tuple[dict[Origin, int], int]:
+def _view_from(origin: Origin, trusting: bool) -> tuple[dict[Origin, int], int]:
     """Until when each tag's writes are visible, and the time before which nothing is known."""
     visible_until = {}
     until = _FOR_EVER
     for step in origin.lineage():
         if step.tag is None:
             visible_until[step] = until
-            if step.guessed:
+            if step.guessed and not trusting:
                 return visible_until, step.clock
             if not step.follows:
                 until = step.clock

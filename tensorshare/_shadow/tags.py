@@ -275,12 +275,12 @@ class Tags:
             else:
                 self._passed[key] = outer
 
-    def received(self, value: Value) -> Value | None:
+    def received(self, value: Value, *, peek: bool = False) -> Value | None:
         """The argument that this is. One object passed twice is taken in order."""
         waiting = self._passed.get(value.object_id)
         if not waiting or not _inherit(value, waiting[0]):
             return None
-        return waiting.pop(0) if len(waiting) > 1 else waiting[0]
+        return waiting.pop(0) if len(waiting) > 1 and not peek else waiting[0]
 
     def offer(self, site: Site, value: Value) -> None:
         """A value is returned or yielded."""
@@ -296,6 +296,24 @@ class Tags:
         """Whether observed code has returned or yielded this since then."""
         offered = self._offered.get(value.object_id)
         return offered is not None and offered.clock >= since and _inherit(value, offered)
+
+    def take_from(self, holder: Value | None, value: Value, since: int) -> bool:
+        """As `take`, from a property or the `__iter__` of an object that may be an argument."""
+        if not self.take(value, since):
+            return False
+        entry = holder.entry if holder else None
+        stored = value.origin.parent if value.origin else None
+        if value.sort is not Sort.ARRAY:
+            value.entry = value.entry or entry
+        elif entry and holder and isinstance(stored, Handle) and stored.holder == holder.object_id:
+            value.origin = _through(entry, stored)
+        return True
+
+    def place_in_offered(self, value: Value, since: int) -> tuple[int, object] | None:
+        """Where it lies in a container that was yielded a moment ago, and is now unpacked."""
+        slots = value.allocation.slots if value.allocation else None
+        places = (p for p, h in reversed((slots or {}).items()) if h.object_id == value.object_id)
+        return next((place for place in places if self.was_offered(place[0], since)), None)
 
     def was_offered(self, object_id: int, since: int) -> bool:
         offered = self._offered.get(object_id)

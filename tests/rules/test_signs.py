@@ -89,6 +89,7 @@ CASES = {
     "reaches-the-caller": (call(), "b = a; b += 1; a.sum()"),
     "taken-for-a-copy": ("b = np.asarray(a); b += 1; a.sum()", "b = a[1:]; b += 1; a.sum()"),
     "skipped-by-sampling": (stepping(600), stepping(2)),
+    "reader-unseen": ("b = a; b += 1; eval('a').sum()", "b = a; b += 1; a.sum()"),
     "swaps-buffers": (
         "b = a * 1; c = a; a, b = b, a; b += 1; c.sum()",
         "c = a; b = a; b += 1; c.sum()",

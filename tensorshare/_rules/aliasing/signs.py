@@ -262,6 +262,10 @@ def _came_from_an_unseen_call(d: Divergence) -> bool:
     return any(step.guessed and step.site.kind is Kind.CALL for step in d.reader)
 
 
+def reader_unseen(d: Divergence) -> bool:
+    return d.read.is_guess
+
+
 def partly_unseen(d: Divergence) -> bool:
     return any(step.link is Link.GUESS for step in d.writer)
 
@@ -372,6 +376,7 @@ INTENT = (
         1,
         "the write was not inspected, and may be the reader's own",
     ),
+    Sign("reader-unseen", reader_unseen, _R, 4, "the reader may have come from the writer, unseen"),
     Sign("swaps-buffers", swaps_buffers, _K, 3, "two buffers trade names, to be used in turn"),
     Sign("checked-by-a-test", checked_by_a_test, _R, 1, "an assertion accepts the changed values"),
     Sign(
