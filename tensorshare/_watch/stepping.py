@@ -41,9 +41,12 @@ def is_own(frame: FrameType) -> bool:
 
 
 def programs_frames(frame: FrameType | None) -> Iterator[FrameType]:
+    """Up to the top level of the main module. Whatever launched that is not the program's."""
     while frame is not None:
         if not is_own(frame):
             yield frame
+            if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__":
+                return
         frame = frame.f_back
 
 

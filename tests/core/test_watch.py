@@ -209,6 +209,7 @@ def test_the_option_lists_references_and_changes(tmp_path):
     steps = [(place["role"], place["line"]) for place in kept["locations"]]
     assert steps == [("shared", 2), ("shared", 5), ("shared", 6), ("changed", 7)]
     assert kept["locations"][-1]["count"] == 500
+    assert {caller["file"] for caller in kept["locations"][-1]["stack"]} == {"program.py"}
     assert "gave no array" in plain["note"]
     assert "never ran" in unreached["note"]
     assert "500 times" in tool(tmp_path, "report", "report.json").stdout
