@@ -18,6 +18,7 @@ SAMPLED_ELEMENTS = 192
 DIGEST_PIECES, DIGEST_PIECE_BYTES = 12, 64
 MAX_ROWS = 512
 CHUNK_BYTES = 1 << 18
+CACHED_BYTES = 120_000  # so that copies stay in the processor's cache, and need no new pages
 _TYPESTR = {"float": "f", "int": "i", "uint": "u"}
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(("Add", "add_"), operator.add),
@@ -93,8 +94,8 @@ def chunks(layout: Layout) -> Iterator[bytes | None]:
     low, high = layout.extent
     numpy = sys.modules.get("numpy")
     if is_dense(layout):
-        for start in range(low, high, CHUNK_BYTES):
-            yield read((start,), min(CHUNK_BYTES, high - start))
+        for start in range(low, high, CACHED_BYTES):
+            yield read((start,), min(CACHED_BYTES, high - start))
     elif layout.size <= MAX_PIECES and (numpy is None or high - low > CHUNK_BYTES):
         yield _elements(layout, range(layout.size))
     elif numpy is not None and high - low <= CHUNK_BYTES:

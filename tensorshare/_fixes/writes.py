@@ -46,13 +46,21 @@ def _named_root(target: Site | None) -> Site | None:
     return target
 
 
+def end_of_chain(call: Site) -> Site:
+    """In `x.sub_(1).div_(2)`, the last of the calls in place."""
+    while call.parent is not None and call.parent.target is call and call.parent.name.endswith("_"):
+        call = call.parent
+    return call
+
+
 def out_of_place(site: Site, target: Site, library: str | None) -> Fix | None:
     """`target` is the expression whose bytes the operation at `site` wrote."""
     is_an_item = target.kind is Kind.STORE_ITEM  # of a list or dict, and not of an array
     if site.kind is Kind.UPDATE and site.target is target and (target.kind in _NAMED or is_an_item):
         return _as_assignment(site, target)
-    is_whole = site.role is Role.DISCARDED or site.kind is not Kind.CALL
-    if site.kind is Kind.CALL and _has_twin(site, target, library):
+    is_whole = site.kind is not Kind.CALL or end_of_chain(site).role is Role.DISCARDED
+    is_lost_in_a_chain = is_whole and site.role is not Role.DISCARDED  # as in `x.sub_(1).div_(2)`
+    if site.kind is Kind.CALL and _has_twin(site, target, library) and not is_lost_in_a_chain:
         rest = site.code[site.code.index(target.code) + len(target.code) :]
         call = edits.operand(target) + rest.lstrip(")").replace(site.name, site.name[:-1], 1)
         if not is_whole:

@@ -29,6 +29,11 @@ CASES = {
             "with torch.no_grad(): torch.add(w, 1, out=y)",
         )
     },
+    "chain": (SAVED.format("y.mul_(0).add_(7)").replace("w.grad[0] > 2", "y[0].item()"), "7.0"),
+    "bridge before the write": (
+        SAVED.format("work = y.detach().numpy()\nwork -= 2\nkept = torch.from_numpy(work)"),
+        "tensor(True)",
+    ),
     "negative bit": ("z = torch.tensor([1 + 2j])\nprint(z.conj().imag.numpy())\n", "[-2.]"),
     "numpy index": ("t = torch.zeros(2)\nt[np.array([0, 0])] += 1\nprint(t)\n", "tensor([2., 0.])"),
     "integer division": ("t = torch.tensor([3])\nt.div(2)\nprint(t)\n", "tensor([1.5000])"),

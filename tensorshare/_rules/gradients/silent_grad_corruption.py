@@ -9,6 +9,8 @@ from ..._model.origins import Link
 from ..._model.source import Kind, Site
 from ..base import Rule, at, changed_at
 
+Bridge = tuple[Site, str]  # a conversion, and the library of its result
+
 
 class SilentGradCorruption(Rule):
     name = "silent-grad-corruption"
@@ -16,7 +18,8 @@ class SilentGradCorruption(Rule):
 
     def __init__(self, run: Observation) -> None:
         super().__init__(run)
-        self._bridges = Notes[tuple[Site, str]]()
+        self._bridges = Notes[Bridge]()
+        self._crossed: dict[Site, Bridge | None] = {}  # the last one before each write
 
     def wants(self, site: Site) -> bool:
         return site.kind is not Kind.OPERATOR
@@ -30,6 +33,7 @@ class SilentGradCorruption(Rule):
                     self._bridges.put(result.allocation, (operation.site, result.layout.library))
 
     def write(self, write: Write) -> None:
+        self._crossed[write.site] = self._bridges.get(write.target.allocation)
         steps = write.target.lineage()
         if any(step.link is Link.VIEW and step.site.name == "data" for step in steps):
             self.sampler.look_closer(write.site)
@@ -39,7 +43,8 @@ class SilentGradCorruption(Rule):
         for saved in backward.saved:
             if not saved.changed:
                 continue
-            past, bridge = saved.writes[0], self._bridges.get(saved.allocation)
+            past = saved.writes[0]
+            bridge = self._crossed.get(past.site) or self._bridges.get(saved.allocation)
             shape = f"{saved.layout.dtype} {list(saved.layout.shape or ())}"
             story = [
                 bridge and at(bridge[0], "shared", "autograd does not see writes across this"),

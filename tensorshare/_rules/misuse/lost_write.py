@@ -6,6 +6,7 @@ import ast
 from typing import Any
 
 from ..._fixes import edits
+from ..._fixes.writes import end_of_chain
 from ..._model import syntax
 from ..._model import vocabulary as words
 from ..._model.allocations import How
@@ -84,7 +85,7 @@ class LostWrite(Rule):
 
     def write(self, write: Write) -> None:
         site, target = write.site, write.target
-        if site.kind is Kind.CALL and not _goes_nowhere(site):
+        if site.kind is Kind.CALL and end_of_chain(site).role is not Role.DISCARDED:
             return
         if target.origin is None or write.how is How.HIDDEN:
             return
@@ -134,12 +135,6 @@ class LostWrite(Rule):
                 fix = edits.replace(site, f"{site.code}.copy_({value.code})", span=site.statement)
                 message = f"the entry was replaced in a temporary {holder.type}"
                 self.report(site, message, [at(site, "written", note)], fix)
-
-
-def _goes_nowhere(call: Site) -> bool:
-    while call.parent is not None and call.parent.target is call and call.parent.name.endswith("_"):
-        call = call.parent
-    return call.role is Role.DISCARDED
 
 
 def _fix(write: Write, copy: Origin, source: str) -> edits.Fix:
