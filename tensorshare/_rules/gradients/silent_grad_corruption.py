@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from ..._fixes import edits
 from ..._model.allocations import Notes
 from ..._model.events import Backward, Observation, Operation, Write
@@ -9,7 +11,13 @@ from ..._model.origins import Link
 from ..._model.source import Kind, Site
 from ..base import Rule, at, changed_at
 
-Bridge = tuple[Site, str]  # a conversion, and the library of its result
+MAX_BRIDGES = 8
+
+
+class Bridge(NamedTuple):
+    site: Site
+    library: str  # of its result
+    clock: int
 
 
 class SilentGradCorruption(Rule):
@@ -18,22 +26,22 @@ class SilentGradCorruption(Rule):
 
     def __init__(self, run: Observation) -> None:
         super().__init__(run)
-        self._bridges = Notes[Bridge]()
-        self._crossed: dict[Site, Bridge | None] = {}  # the last one before each write
+        self._bridges = Notes[tuple[Bridge, ...]]()
 
     def wants(self, site: Site) -> bool:
         return site.kind is not Kind.OPERATOR
 
     def operation(self, operation: Operation) -> None:
-        """Remember the last bridge that gave the memory a second version counter."""
+        """Remember the last bridges that gave the memory another version counter."""
         for source, result, *_ in operation.conversions:
             if result.allocation is not None and result.allocation is source.allocation:
                 bridges = result.owner != source.owner or operation.name in ("numpy", "data")
                 if bridges and result.layout:
-                    self._bridges.put(result.allocation, (operation.site, result.layout.library))
+                    bridge = Bridge(operation.site, result.layout.library, result.clock)
+                    earlier = self._bridges.get(result.allocation) or ()
+                    self._bridges.put(result.allocation, (*earlier, bridge)[-MAX_BRIDGES:])
 
     def write(self, write: Write) -> None:
-        self._crossed[write.site] = self._bridges.get(write.target.allocation)
         steps = write.target.lineage()
         if any(step.link is Link.VIEW and step.site.name == "data" for step in steps):
             self.sampler.look_closer(write.site)
@@ -44,15 +52,17 @@ class SilentGradCorruption(Rule):
             if not saved.changed:
                 continue
             past = saved.writes[0]
-            bridge = self._crossed.get(past.site) or self._bridges.get(saved.allocation)
+            known = self._bridges.get(saved.allocation) or ()
+            crossed = [bridge for bridge in known if bridge.clock <= past.clock] or known
+            bridge = crossed[-1] if crossed else None
             shape = f"{saved.layout.dtype} {list(saved.layout.shape or ())}"
             story = [
-                bridge and at(bridge[0], "shared", "autograd does not see writes across this"),
+                bridge and at(bridge.site, "shared", "autograd does not see writes across this"),
                 changed_at(past, len(saved.writes)),
                 at(backward.site, "backward", f"{saved.node} used the changed {shape} tensor"),
             ]
             fix = edits.Fix("make this write after backward, or to a copy")
-            if bridge and bridge[0].name != "data":
-                fix = edits.copy_at(*bridge)
+            if bridge and bridge.site.name != "data":
+                fix = edits.copy_at(bridge.site, bridge.library)
             message = "a tensor saved for backward was changed, so the gradients are wrong"
             self.report(past.site, message, story, fix)
