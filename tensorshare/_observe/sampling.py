@@ -33,7 +33,7 @@ class Schedule(NamedTuple):
 
 
 RUN = Schedule(
-    warm_up=8,
+    warm_up=12,
     warm_up_work=1500,
     growth=1 / 8,
     early_gap=12,
