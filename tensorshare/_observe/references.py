@@ -64,6 +64,7 @@ def store_attribute(
 ) -> None:
     if value.sort is Sort.ARRAY:
         place = owner.object_id, site.name
+        _forget_a_dead_holder(state, execution, site, place, value)
         replaced = state.tags.slot(place, value) or _slot_at(place, value)
         if replaced is not None and replaced.site.kind is site.kind:
             _check_rollback(state, site, value, replaced)
@@ -78,6 +79,18 @@ def store_attribute(
         return
     if value.arrays():
         state.tell("keep", Keep(site, value, owner, handle), execution.has_tensors)
+
+
+def _forget_a_dead_holder(
+    state: State, execution: Execution, site: Site, place: tuple[int, object], value: Value
+) -> None:
+    """An object that is being initialised may have the id of a dead one that held these bytes."""
+    slot = _slot_at(place, value)
+    if slot is not None and site.function.endswith(("__init__", "__post_init__")):
+        call = state.own_variables(execution, site).call
+        if call is not None and slot.clock < call.clock:
+            assert value.allocation is not None and value.allocation.slots is not None
+            del value.allocation.slots[place]
 
 
 def _slot_at(place: tuple[int, object], value: Value) -> Handle | None:

@@ -23,3 +23,8 @@ for _ in range(20):
     steps.points.square().mean().backward()
     optimizer.step()
 print(path.points.sum().item())
+
+for _ in range(20):  # each wrapper dies at once, and leaves its id to the next
+    Path(path.points).points.square().mean().backward()
+    optimizer.step()
+    path[1:].points.square().mean().backward()
