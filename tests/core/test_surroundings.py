@@ -93,13 +93,15 @@ def test_what_a_signal_handler_raises_reaches_the_program(tmp_path, handler, opt
             def __call__(self, number, frame): raise TimeoutError
         signal.signal(signal.SIGALRM, {handler})
         a, lost = np.zeros(100), 0
+        def spin():  # Python 3.13 leaves a loop's jump back out of the `try` around it
+            end = time.monotonic() + 2
+            while time.monotonic() < end:
+                b = a[1:].astype("f4")
+                b += 1
         for trial in range(150):
             try:
                 signal.setitimer(signal.ITIMER_REAL, 0.002)
-                end = time.monotonic() + 2
-                while time.monotonic() < end:
-                    b = a[1:].astype("f4")
-                    b += 1
+                spin()
                 lost += 1
             except TimeoutError:
                 pass
