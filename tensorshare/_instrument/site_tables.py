@@ -1,14 +1,14 @@
-"""A statement's sites as nested tuples, which `marshal` can store, and back again."""
+"""A statement's sites as plain values, which `marshal` can store, and back again."""
 
 from __future__ import annotations
 
+import marshal
 from collections.abc import Sequence
-from typing import Any
 
 from .._model.source import NO_LITERAL, Kind, Role, Site, Source, Span, Statement
 
-SiteRow = tuple[Any, ...]
-GateRow = tuple[Span, str, bool, tuple[SiteRow, ...]]  # statement, function, is it an assertion
+# Most statements never run, so their sites stay packed, where the garbage collector has no work.
+GateRow = tuple[Span, bytes]
 _KINDS = {int(kind): kind for kind in Kind}
 _ROLES = {int(role): role for role in Role}
 
@@ -36,12 +36,13 @@ def flatten(sites: Sequence[Site]) -> GateRow:
         )
         for site in sites
     )
-    return sites[0].statement, sites[0].function, sites[0].is_assertion, rows
+    return sites[0].statement, marshal.dumps((sites[0].function, sites[0].is_assertion, rows))
 
 
 def inflate(table: GateRow, source: Source, gate: Statement) -> list[Site]:
     """The sites that have probes, by slot."""
-    statement, function, is_assertion, rows = table
+    statement, packed = table
+    function, is_assertion, rows = marshal.loads(packed)
     sites = [Site(source, row[0], statement, function, _KINDS[row[1]]) for row in rows]
     linked: list[Site | None] = [*sites, None]
     for site, row in zip(sites, rows, strict=True):

@@ -19,6 +19,7 @@ from .gating import Gatekeeper
 from .session import Session
 from .settings import Settings
 from .shadowing import own_imports
+from .stack_room import with_stack_room
 from .terminal import STDERR
 
 Launcher = Callable[[Session], Callable[[], object]]
@@ -32,6 +33,7 @@ class Process:
         self._session = Session.running(settings)
         self._family = Family.of(self._session, folder)
 
+    @with_stack_room
     def __call__(self, launch: Launcher) -> int:
         """The exit status. Raises CannotStart."""
         session = self._session

@@ -129,3 +129,17 @@ def test_exhaustive_inspects_every_execution(tmp_path):
     python(tmp_path, "-m", "pytest", "--tensorshare-exhaustive", "--tensorshare-output", "r.json")
     (row,) = json.loads((tmp_path / "r.json").read_text())["conversions"]
     assert row["observed"] == 300
+
+
+def test_pytest_does_not_compile_the_tool_anew(tmp_path):
+    # As pytest does for the package of every plugin that was installed from a wheel.
+    write(tmp_path, "import pytest; pytest.register_assert_rewrite('tensorshare')", "conftest.py")
+    test = """
+        import sys, numpy
+        def test_it():
+            assert "@pytest_ar" in globals()
+            assert "@pytest_ar" not in vars(sys.modules["tensorshare._backends.numpy"])
+        numpy.ones(2).sum()
+    """
+    write(tmp_path, test, "test_it.py")
+    assert "1 passed" in python(tmp_path, "-m", "tensorshare", "explain", "-m", "pytest").stdout

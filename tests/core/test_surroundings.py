@@ -202,3 +202,21 @@ def test_finished_children_are_merged_one_at_a_time(tmp_path):
     )
     assert (few[1], many[1]) == (5, 40)
     assert many[0] < 1.5 * few[0]
+
+
+def test_no_depth_of_the_stack_makes_calls_map_memory(tmp_path):
+    program = """
+        import resource
+        def faults(): return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        def leaf(): pass
+        def at(depth):
+            if depth:
+                return at(depth - 1)
+            before = faults()
+            for _ in range(500):
+                leaf()
+            return faults() - before
+        at(0)
+        print(max(map(at, range(400))))
+    """
+    assert int(explain(tmp_path, program).stdout) < 250

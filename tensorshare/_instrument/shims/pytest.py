@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import sys
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
+from ..._model.faults import OWN_FOLDER
 from ..._model.source import Source
 from ..importing import Rewriter, is_traced
 from ..units import Recipe
@@ -22,6 +24,8 @@ def install(rewrite: Any, observed_file: Rewriter) -> None:
         return tree
 
     def read_or_rewrite(path: Path, *args: object, **kwargs: object) -> object:
+        if str(path).startswith(OWN_FOLDER):  # pytest would compile all of a plugin's package anew
+            return SourceFileLoader(path.stem, str(path)).get_code(path.stem)
         defers = not is_traced()
         recipe = Recipe(f"pytest {version} {defers}", defers, with_pytests_asserts)
         return observed_file("", str(path), recipe) or read_pyc(path, *args, **kwargs)
