@@ -66,15 +66,16 @@ class Divergence:
 
 
 def parting(one: Origin, other: Origin) -> Origin:
-    above = set(one.lineage())
-    step = next((step for step in other.lineage() if step in above), None) or other.root
+    above = {step.renews or step for step in one.lineage()}
+    shared = (step for step in other.lineage() if (step.renews or step) in above)
+    step = next(shared, None) or other.root
     return step.tag or step
 
 
 def steps_below(top: Origin, bottom: Origin) -> tuple[Origin, ...]:
     steps = []
     for step in bottom.lineage():
-        if step is top:
+        if (step.renews or step) is (top.renews or top):
             break
         steps.append(step)
     return tuple(reversed(steps))

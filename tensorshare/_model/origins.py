@@ -97,10 +97,11 @@ class Gives(enum.IntEnum):
 class Routine:
     """What all the calls of one function have in common."""
 
-    __slots__ = ("gives",)
+    __slots__ = ("gives", "outputs")
 
     def __init__(self) -> None:
         self.gives = Gives.NOTHING
+        self.outputs: tuple[Site, ...] = ()  # parameters that gave empty memory its first content
 
 
 class Call:
@@ -126,6 +127,7 @@ class Origin:
     # For a store: the expression that gave its value, and whether that is the array itself.
     given: tuple[Site, bool] | None = None
     tag: Origin | None = None  # the nearest fork above, unless this is one
+    renews: Origin | None = None  # the same name, as it was seen before sampling lost sight of it
     depth = 0
     guessed = False  # what happened on the way to it is unknown, so no earlier write counts
     follows = False  # it stands for an item of an argument, and so sees what the caller does

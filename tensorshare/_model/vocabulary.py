@@ -81,9 +81,8 @@ ACCUMULATORS = listed(
     """Add Sub add_ sub_ addcmul_ addcdiv_ lerp_ index_add_ at _foreach_add_ _foreach_sub_
     _foreach_addcmul_ _foreach_addcdiv_ _foreach_lerp_ _foreach_maximum_"""
 )
-BLANKS = listed(
-    "zeros ones full empty zeros_like ones_like full_like empty_like new_zeros new_empty"
-)
+UNFILLED = listed("empty empty_like new_empty")
+BLANKS = UNFILLED | listed("zeros ones full zeros_like ones_like full_like new_zeros")
 TAKERS = listed("get get_nowait pop popleft")
 COPIERS = listed("copy_ copyto load_state_dict set_weights set_ _foreach_copy_")
 KEEPING_FUNCTIONS = listed("heappush heappushpop heapreplace insort insort_left insort_right")

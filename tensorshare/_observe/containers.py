@@ -15,11 +15,13 @@ from .execution import Execution
 from .state import State
 
 
-def open_up(state: State, container: Value, obj: object) -> None:
-    """Look inside one that was there before."""
+def open_up(state: State, container: Value, obj: object, made_since: int = 0) -> None:
+    """Look inside one that was there before, or that was made out of sight since some time."""
     state.describer.open(container, obj)
     for member in container.members:
         if member.place is not None:
+            if made_since and member.place[0] == container.object_id:
+                state.tags.forget_dead_holder(container.object_id, member, made_since)
             state.tags.fetch(member.place, member, container.entry)
 
 

@@ -17,7 +17,7 @@ MAX_ATTRIBUTES = 2048
 
 def recall(state: State, execution: Execution, value: Value) -> None:
     variables = state.variables(execution, value.site)
-    if state.tags.recall(variables, value) or value.sort < Sort.CONTAINER:
+    if state.tags.recall(variables, value.site.variable, value) or value.sort < Sort.CONTAINER:
         return
     # It was bound by a lambda, a `with`, an import, or a statement that sampling skipped.
     passed = state.tags.received(value)
@@ -81,16 +81,23 @@ def store_attribute(
         state.tell("keep", Keep(site, value, owner, handle), execution.has_tensors)
 
 
+def unpacked_into_attribute(state: State, execution: Execution, site: Site, owner: Value) -> None:
+    """As in `self.y, t = step(self.y)`, where the attribute may get back the array that it had."""
+    place = owner.object_id, site.name
+    for source in execution.values.values():
+        for member in source.members if source.site.role is Role.ASSIGNED else ():
+            if state.tags.slot(place, member) is not None:
+                state.tags.store(place, site, member, Link.NAME)
+
+
 def _forget_a_dead_holder(
     state: State, execution: Execution, site: Site, place: tuple[int, object], value: Value
 ) -> None:
     """An object that is being initialised may have the id of a dead one that held these bytes."""
-    slot = _slot_at(place, value)
-    if slot is not None and site.function.endswith(("__init__", "__post_init__")):
+    if _slot_at(place, value) and site.function.endswith(("__init__", "__post_init__")):
         call = state.own_variables(execution, site).call
-        if call is not None and slot.clock < call.clock:
-            assert value.allocation is not None and value.allocation.slots is not None
-            del value.allocation.slots[place]
+        if call is not None:
+            state.tags.forget_dead_holder(place[0], value, call.clock)
 
 
 def _slot_at(place: tuple[int, object], value: Value) -> Handle | None:
@@ -110,6 +117,8 @@ def arrived(state: State, execution: Execution, value: Value) -> None:
     site = value.site
     if site.role is Role.PARAMETER:
         argument = state.tags.received(value)
+        if argument is not None and _passed_on_unseen(state, argument, value):
+            return
         if argument is not None and execution.variables and execution.variables.call:
             execution.variables.call.site = argument.site.parent
         elif value.allocation is not None:
@@ -121,6 +130,15 @@ def arrived(state: State, execution: Execution, value: Value) -> None:
     else:
         assigned = (v for v in execution.values.values() if v.site.role is Role.ASSIGNED)
         _from_one_of(state, list(assigned), value)
+
+
+def _passed_on_unseen(state: State, argument: Value, value: Value) -> bool:
+    """The argument went to an outer call, which passed it on in a statement that was skipped.
+    Then it comes by way of that call's variable."""
+    between = state.callers_variables() if value.allocation is not None else None
+    if between is None or between.call is None or between.call.clock <= argument.clock:
+        return False
+    return any(state.tags.recall(between, name, value) for name in list(between.handles))
 
 
 def _in_turn(sources: list[Value], name: Site) -> list[Value]:

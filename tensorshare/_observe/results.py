@@ -53,7 +53,8 @@ def explain(state: State, execution: Execution, operation: Operation, obj: objec
         if not traced and result.temporary and not (callee and callee.observed):
             containers.fill(state, result, obj, operation.inputs, execution.clock)
         elif site.kind is Kind.CALL:
-            containers.open_up(state, result, obj)
+            is_new = not traced and result.temporary and result.type == "tuple"
+            containers.open_up(state, result, obj, made_since=operation.clock if is_new else 0)
     found: Found = []
     if site.kind is not Kind.OPERATOR and site.kind is not Kind.COMPREHENSION:
         if result.sort >= Sort.CONTAINER or result.sort is Sort.NUMBERS:

@@ -128,6 +128,12 @@ class State:
             variables = execution.variables = variables or self.enter(site)
         return variables
 
+    def callers_variables(self) -> Variables | None:
+        """Those of the function that called the running one, if its start was seen."""
+        caller = self.frame.f_back
+        variables = self._frames.get(id(caller))
+        return variables if caller and variables and variables.code == id(caller.f_code) else None
+
     def variables(self, execution: Execution, name: Site) -> Variables:
         if name.home == MODULE:
             key = id(self.frame.f_globals)

@@ -25,6 +25,8 @@ def finish_store(state: State, execution: Execution, site: Site) -> None:
             state.detector.read(site, stored, Use.RESTORED, partner=owner.origin)
         elif stored is not None:
             references.store_attribute(state, execution, site, owner, stored)
+        else:
+            references.unpacked_into_attribute(state, execution, site, owner)
         return
     if owner.sort is Sort.ARRAY:
         writes.measure(state, started)

@@ -10,8 +10,9 @@ from __future__ import annotations
 from .._model.allocations import Allocation, How, Past
 from .._model.events import Coverage
 from .._model.layout import Layout
-from .._model.origins import Origin
+from .._model.origins import Handle, Link, Origin
 from .._model.overlap import byte_mask, is_dense, overlaps
+from .._model.vocabulary import UNFILLED
 
 MAX_LOG = 24
 MAX_MASK_BYTES = 1 << 16
@@ -25,6 +26,8 @@ def append(allocation: Allocation, past: Past) -> None:
         tag.checked = past.clock
     for step in past.origin.lineage():
         step.wrote_at = past.clock
+    if not log and past.how is How.STORE:
+        _note_outputs(past.origin)
     if len(log) >= MAX_LOG:
         # A busy statement must not push out the one write of another.
         sites = [old.site for old in log]
@@ -33,6 +36,18 @@ def append(allocation: Allocation, past: Past) -> None:
     allocation.log = (*log, past)
     allocation.written += 1
     allocation.watched = True
+
+
+def _note_outputs(writer: Origin) -> None:
+    """A caller that passes memory with nothing in it yet has no values to lose."""
+    made = writer.root.callee
+    if made is None or made.name not in UNFILLED:
+        return
+    for step in writer.lineage():
+        if isinstance(step, Handle) and step.link is Link.PARAMETER and step.call is not None:
+            routine = step.call.routine
+            if not step.follows and step.site not in routine.outputs:
+                routine.outputs += (step.site,)
 
 
 def skipped_writer(allocation: Allocation, since: int, coverage: Coverage) -> Past | None:

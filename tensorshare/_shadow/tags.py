@@ -117,9 +117,9 @@ class Tags:
                 new.again = True
                 self._coverage.favour(new.site)
 
-    def recall(self, variables: Variables, value: Value) -> bool:
+    def recall(self, variables: Variables, name: str, value: Value) -> bool:
         """Give a value that was read from a variable the history of that variable."""
-        handle = variables.handles.get(value.site.variable)
+        handle = variables.handles.get(name)
         if handle is None or handle.object_id != value.object_id:
             return False
         if handle.memory is not value.allocation:
@@ -127,7 +127,7 @@ class Tags:
         if value.allocation is None:
             value.entry = handle.entry
         elif value.allocation.log:
-            handle = variables.handles[value.site.variable] = self._current(handle, value)
+            handle = variables.handles[name] = self._current(handle, value)
         value.origin = value.handle = handle
         if handle.cuts:
             value.cuts = handle.cuts
@@ -150,6 +150,7 @@ class Tags:
         fresh.packed = handle.packed
         fresh.passing = handle.passing
         fresh.guessed = True
+        fresh.renews = handle.renews or handle
         if value.allocation.home is handle:
             value.allocation.home = fresh
         return fresh
@@ -220,6 +221,13 @@ class Tags:
         # Items move about in a sequence.
         same = (h for h in reversed(slots.values()) if h.object_id == value.object_id)
         return next((handle for handle in same if handle.holder == place[0]), None)
+
+    def forget_dead_holder(self, holder: int, value: Value, made_since: int) -> None:
+        """Places that are older than their holder belong to a dead one that had its id."""
+        slots = (value.allocation.slots if value.allocation else None) or {}
+        for place, handle in list(slots.items()):
+            if place[0] == holder and handle.clock < made_since:
+                del slots[place]
 
     def fetch(self, place: tuple[int, object], value: Value, entry: Handle | None) -> None:
         """Give an array that was read from an attribute or a container the tag of that place."""

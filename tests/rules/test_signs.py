@@ -108,6 +108,10 @@ CASES = {
     "through-a-view": ("b = a[1:]; b += 1; a.sum()", "b = a; b += 1; a.sum()"),
     "no-other-purpose": ("b = a; b += 1; a.sum()", "b = a; b += 1; b * 2; a.sum()"),
     "refills-a-buffer": ("b = a; b[:] = 5; a.sum()", "b = a; b[0] = 5; a.sum()"),
+    "fills-a-blank": (
+        "a = np.empty(3)\n" + call("x[:] = 0.375; return x * 2"),
+        "a = np.empty(3); a[:] = 1\n" + call("x[:] = 0.375; return x * 2"),
+    ),
     "updates-parameters": (
         "w = torch.ones(2, requires_grad=True); v = w.detach(); v += 1; w.sum()",
         "w = torch.ones(2); v = w.detach(); v += 1; w.sum()",

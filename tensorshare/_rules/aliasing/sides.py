@@ -42,6 +42,12 @@ def _leaves_function(step: Origin) -> bool:
     return step.link is Link.RETURN or (step.packed and step.site.role is Role.RETURNED)
 
 
+def is_the_writers_return(d: Divergence, step: Origin) -> bool:
+    site = d.write.site
+    is_there = step.site.source is site.source and step.site.function == site.function
+    return is_there and _leaves_function(step)
+
+
 def may_have_copied(steps: tuple[Origin, ...]) -> list[Origin]:
     """The calls on a way that gave back what they were given, and that could have copied it."""
     found = []

@@ -77,6 +77,8 @@ def kept_as_the_best(d: Divergence) -> bool:
     for step in sides.keeps(d.reader):
         if step.clock > d.write.clock or (d.write.how is How.UNKNOWN and not d.allocation.trained):
             break
+        if step.site.kind is Kind.ATTRIBUTE:
+            continue  # this is where it was found, and the keep itself was not seen
         if any(own.site is step.site for own in d.writer):
             continue  # the name that writes, from another call or pass
         block = syntax.ordering_block(step.site)
@@ -169,7 +171,9 @@ def _outermost_during_its_call(d: Divergence) -> Handle | None:
     if not parameters or parameters[0].call not in d.write.calls:
         return None
     is_first = sides.borrowings(d)[0] is parameters[0]
-    return parameters[0] if is_first and not sides.may_have_copied(d.writer) else None
+    # The function that writes may well hand the array back, and is then no source of copies.
+    copies = [s for s in sides.may_have_copied(d.writer) if not sides.is_the_writers_return(d, s)]
+    return parameters[0] if is_first and not copies else None
 
 
 def returns_nothing(d: Divergence) -> bool:
@@ -212,6 +216,13 @@ def refills_a_buffer(d: Divergence) -> bool:
     whole = d.write.origin.layout is None or d.write.layout.size == d.write.origin.layout.size
     fills = d.write.how is How.STORE and d.write.exact and d.write.name not in _REORDERINGS
     return fills and whole and not sides.open_parameters(d)
+
+
+def fills_a_blank(d: Divergence) -> bool:
+    outermost = next(iter(sides.open_parameters(d)), None)
+    if outermost is None or outermost.call is None or outermost.follows:
+        return False
+    return outermost.site in outermost.call.routine.outputs
 
 
 def updates_parameters(d: Divergence) -> bool:
@@ -404,6 +415,7 @@ INTENT = (
     ),
     Sign("no-other-purpose", has_no_other_purpose, _W, 2, "the writer does not use what it wrote"),
     Sign("refills-a-buffer", refills_a_buffer, _W, 2, "the write fills a whole buffer anew"),
+    Sign("fills-a-blank", fills_a_blank, _W, 3, "the parameter is given empty memory to fill"),
     Sign("updates-parameters", updates_parameters, _W, 3, "the write changes a model's parameters"),
     Sign("advances-state", advances_state, _W, 3, "the write gathers data into stored state"),
     Sign("partly-unseen", partly_unseen, _W, 1, "part of the way to the write was not observed"),
