@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import marshal
 from collections.abc import Sequence
+from typing import Any
 
 from .._model.source import NO_LITERAL, Kind, Role, Site, Source, Span, Statement
 
@@ -36,7 +37,8 @@ def flatten(sites: Sequence[Site]) -> GateRow:
         )
         for site in sites
     )
-    return sites[0].statement, marshal.dumps((sites[0].function, sites[0].is_assertion, rows))
+    packed: Any = sites[0].function, sites[0].is_assertion, rows
+    return sites[0].statement, marshal.dumps(packed)
 
 
 def inflate(table: GateRow, source: Source, gate: Statement) -> list[Site]:
