@@ -39,7 +39,7 @@ def _on_the_writers_side(d: Divergence) -> list[Origin]:
 
 def _on_the_readers_side(d: Divergence) -> list[Origin]:
     """The wrapper that hands out its buffer, before each caller that keeps it."""
-    before = [step for step in forks(d.reader) if step.clock <= d.write.clock]
+    before = forks(sides.before_the_change(d))
     handed_out = [step for step in before if _hands_out_its_own(step)]
     if (immutable := sides.made_immutable(d)) is not None:
         return [immutable, *before]

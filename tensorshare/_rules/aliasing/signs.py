@@ -387,7 +387,10 @@ INTENT = (
         1,
         "the write was not inspected, and may be the reader's own",
     ),
-    Sign("reader-unseen", reader_unseen, _R, 4, "the reader may have come from the writer, unseen"),
+    # It may be no divergence at all, so this outweighs any sign of harm.
+    Sign(
+        "reader-unseen", reader_unseen, _R, 12, "the reader may have come from the writer, unseen"
+    ),
     Sign("swaps-buffers", swaps_buffers, _K, 3, "two buffers trade names, to be used in turn"),
     Sign("checked-by-a-test", checked_by_a_test, _R, 1, "an assertion accepts the changed values"),
     Sign(

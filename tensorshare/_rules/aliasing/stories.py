@@ -68,10 +68,12 @@ def _fork_places(d: Divergence, fault: Origin | None) -> list[tuple[int, Site, s
     """One for each statement. A parameter also brings the call that passed it."""
     places: dict[object, tuple[int, Site, str]] = {}
     partner = steps_below(d.common, d.read.partner) if d.read.partner else ()
+    partner = tuple(step for step in partner if step.clock <= d.write.clock)
+    reader = sides.before_the_change(d)
     came_in_by = sides.open_parameters(d)[:1]
-    for is_readers, steps in ((False, d.writer), (True, d.reader), (True, partner)):
+    for is_readers, steps in ((False, d.writer), (True, reader), (True, partner)):
         for step in forks(steps):
-            if step.link is Link.GUESS or (is_readers and step.clock > d.write.clock):
+            if step.link is Link.GUESS:
                 continue
             if step.follows and step not in came_in_by:
                 continue

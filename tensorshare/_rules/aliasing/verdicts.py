@@ -28,8 +28,7 @@ class Judged(NamedTuple):
     def rule(self) -> str:
         sign = self.reading.unanswered or next(iter(self.reading.harm), None)
         d = self.divergence
-        kept_before = any(step.clock <= d.write.clock for step in forks(d.reader))
-        if not kept_before and forks(d.writer):
+        if not forks(sides.before_the_change(d)) and forks(d.writer):
             return WRITE_THROUGH
         return sign.rule if sign and forks(d.writer) else STALE_SNAPSHOT
 
