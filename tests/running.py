@@ -108,6 +108,8 @@ def _forked_main(folder, options, stdout, stderr):
     os.dup2(os.open(stdout, os.O_WRONLY), 1)
     os.dup2(os.open(stderr, os.O_WRONLY), 2)
     sys.path.insert(0, str(folder))
+    sys.modules["torch"].manual_seed(0)
+    sys.modules["numpy"].random.seed(0)
     sys.argv = ["tensorshare", "explain", "--output", "report.json", *options, "program.py"]
     runpy.run_module("tensorshare", run_name="__main__")
 

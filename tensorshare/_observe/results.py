@@ -120,6 +120,7 @@ def _looked_up(
 
 def _note_store(state: State, function: str, parts: int) -> None:
     state.fetched_from[function] = max(parts, state.fetched_from.get(function, 0))
+    state.first_fetch.setdefault(function, state.sampler.clock)
 
 
 def _from_cache(state: State, operation: Operation, result: Value) -> None:

@@ -52,6 +52,7 @@ class State:
         self.attributes: dict[tuple[int, str], Handle] = {}  # those that are not arrays
         self.outdated: dict[tuple[Allocation, Region], tuple[Origin, int]] = {}  # yields
         self.fetched_from: dict[str, int] = {}  # the most items that a `__getitem__` chose among
+        self.first_fetch: dict[str, int] = {}  # and when it first did
         self.outcomes: set[object] = set()
         self.marks: dict[tuple[str, int], tuple[Cut, ...]] = {}  # cuts, by the autograd edge
         self.cuts: dict[Site, Cut] = {}  # the latest from each site

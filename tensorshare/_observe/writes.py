@@ -347,11 +347,15 @@ def _written_through(operation: Operation, write: Write) -> Origin | None:
 def _look_for_repeats(state: State, write: Write, past: Past) -> None:
     """A write into what `__getitem__` fetched may meet itself only an epoch later."""
     functions = (write.site.function, *(function for _, _, function in past.stack))
-    if past.changed and any(function.endswith("__getitem__") for function in functions):
-        parts = state.fetched_from.get(next(f for f in functions if f.endswith("__getitem__")))
-        allocation = write.target.allocation
-        is_stored = any(step.is_stored for step in past.origin.lineage())
-        if parts and is_stored and allocation is not None and write.layout.size > 1:
-            refilled = any(old.how is How.STORE and old.exact for old in allocation.log)
-            if not refilled:
-                state.detector.refetched(allocation, past, parts)
+    fetch = next((function for function in functions if function.endswith("__getitem__")), "")
+    parts = state.fetched_from.get(fetch)
+    allocation = write.target.allocation
+    if not past.changed or not parts or allocation is None or write.layout.size <= 1:
+        return
+    # A record inside a list is stored too. Its age tells it from one that this fetch has made.
+    is_old = allocation.clock < state.first_fetch[fetch]
+    stores = (s for s in past.origin.lineage() if s.is_stored or (is_old and s.link is Link.KEEP))
+    store = next(stores, None)
+    is_refilled = any(old.how is How.STORE and old.exact for old in allocation.log)
+    if store is not None and not is_refilled:
+        state.detector.refetched(allocation, past, store, parts)

@@ -106,13 +106,12 @@ class Detector:
                 return
         examples[EXAMPLES - 1 :] = [found]
 
-    def refetched(self, allocation: Allocation, write: Past, parts: int) -> None:
+    def refetched(self, allocation: Allocation, write: Past, store: Origin, parts: int) -> None:
         """A statement that updates parts of a store has run more often than there are parts.
 
         Then it has met its own work again, whether or not sampling saw that.
         """
         if write.how is not How.STORE and self._coverage.executions(write.site) > 2 * parts:
-            store = next(step for step in write.origin.lineage() if step.is_stored)
             read = Read(write.site, store, write.layout, write.clock, Use.REFETCHED)
             self.record(allocation, write, read)
 

@@ -61,3 +61,10 @@ def test_intended_sharing_is_silent(path, options, tmp_path):
     run = explain_quickly(tmp_path, path.read_text(), *options)
     assert run.code == 0, run.stderr
     assert run.alarms == []
+
+
+@pytest.mark.parametrize("seed", range(6, 10))
+def test_a_fetch_that_changes_its_store_is_found_in_any_order(seed, tmp_path):
+    text = halves(ROOT / "tests/programs/write-through/dataset_of_dicts.py")[0]
+    seeded = text.replace("import torch\n", f"import torch; torch.manual_seed({seed})\n")
+    assert explain_quickly(tmp_path, seeded).rules == ["write-through"]
