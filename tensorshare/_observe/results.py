@@ -12,7 +12,7 @@ from .._model.values import Sort, Value
 from .._model.verdicts import SHARING, Memory
 from . import containers, conversions, cuts, reads
 from .execution import Execution
-from .state import State
+from .state import Fetches, State
 
 _CONTAINER_HOMES = ("builtins", "collections", "queue")
 Found = list[tuple[Value, Conversion]]  # each input that was converted, and how
@@ -119,8 +119,8 @@ def _looked_up(
 
 
 def _note_store(state: State, function: str, parts: int) -> None:
-    state.fetched_from[function] = max(parts, state.fetched_from.get(function, 0))
-    state.first_fetch.setdefault(function, state.sampler.clock)
+    fetches = state.fetches.setdefault(function, Fetches(state.sampler.clock, parts))
+    fetches.parts = max(fetches.parts, parts)
 
 
 def _from_cache(state: State, operation: Operation, result: Value) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -31,6 +32,12 @@ MAX_FRAMES = 1024
 Hook = Callable[[Any], None]
 
 
+@dataclass(slots=True)
+class Fetches:
+    since: int  # the clock at the first
+    parts: int  # the most items that one chose among
+
+
 class State:
     def __init__(self, sampler: Sampler, faults: Faults, units: dict[str, Unit]) -> None:
         self.sampler = sampler
@@ -51,8 +58,7 @@ class State:
         self.yielded: dict[tuple[Source, Span], tuple[int, tuple[Cut, ...]]] = {}
         self.attributes: dict[tuple[int, str], Handle] = {}  # those that are not arrays
         self.outdated: dict[tuple[Allocation, Region], tuple[Origin, int]] = {}  # yields
-        self.fetched_from: dict[str, int] = {}  # the most items that a `__getitem__` chose among
-        self.first_fetch: dict[str, int] = {}  # and when it first did
+        self.fetches: dict[str, Fetches] = {}  # by each `__getitem__`
         self.outcomes: set[object] = set()
         self.marks: dict[tuple[str, int], tuple[Cut, ...]] = {}  # cuts, by the autograd edge
         self.cuts: dict[Site, Cut] = {}  # the latest from each site

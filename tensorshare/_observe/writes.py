@@ -346,16 +346,20 @@ def _written_through(operation: Operation, write: Write) -> Origin | None:
 
 def _look_for_repeats(state: State, write: Write, past: Past) -> None:
     """A write into what `__getitem__` fetched may meet itself only an epoch later."""
+    allocation = write.target.allocation
+    if not past.changed or allocation is None or write.layout.size <= 1:
+        return
     functions = (write.site.function, *(function for _, _, function in past.stack))
     fetch = next((function for function in functions if function.endswith("__getitem__")), "")
-    parts = state.fetched_from.get(fetch)
-    allocation = write.target.allocation
-    if not past.changed or not parts or allocation is None or write.layout.size <= 1:
+    fetches = state.fetches.get(fetch)
+    if fetches is None or not fetches.parts:
         return
     # A record inside a list is stored too. Its age tells it from one that this fetch has made.
-    is_old = allocation.clock < state.first_fetch[fetch]
+    is_old = allocation.clock < fetches.since
     stores = (s for s in past.origin.lineage() if s.is_stored or (is_old and s.link is Link.KEEP))
     store = next(stores, None)
+    if store is None:
+        return
     is_refilled = any(old.how is How.STORE and old.exact for old in allocation.log)
-    if store is not None and not is_refilled:
-        state.detector.refetched(allocation, past, store, parts)
+    if not is_refilled:
+        state.detector.refetched(allocation, past, store, fetches.parts)

@@ -98,17 +98,21 @@ def keeps(steps: tuple[Origin, ...]) -> list[Origin]:
     return [s for s in steps if s.link in kinds and s.site.role is not Role.LOOP_VARIABLE]
 
 
+def _is_seen_to_last(step: Origin) -> bool:
+    return step.is_lasting and step.given is not None
+
+
 def before_the_change(d: Divergence) -> tuple[Origin, ...]:
     """The reader's steps up to the write, or up to a keep whose bytes changed after this read."""
-    kept = (step for step in d.reader if step.is_lasting and step.given is not None)
-    latest = max([d.write.clock, *(step.clock for step in kept if step.superseded)])
+    stale = (step for step in d.reader if step.superseded and _is_seen_to_last(step))
+    latest = max([d.write.clock, *(step.clock for step in stale)])
     return tuple(step for step in d.reader if step.clock <= latest)
 
 
 def lasting_keeps(d: Divergence) -> list[Origin]:
     """Those on the reader's side that were seen to be made before the write."""
     before = (step for step in keeps(d.reader) if step.clock <= d.write.clock)
-    return [step for step in before if step.is_lasting and step.given is not None]
+    return [step for step in before if _is_seen_to_last(step)]
 
 
 def made_immutable(d: Divergence) -> Origin | None:
