@@ -102,8 +102,8 @@ def _looked_up(
     is_latest = container.length is not None and key == container.length - 1
     if takes and not is_latest and (result.sort >= Sort.CONTAINER):
         reads.of_repeats(state, site, container)
-    if site.kind is Kind.SUBSCRIPT and container.length and site.function.endswith("__getitem__"):
-        _note_store(state, site.function, container.length)
+    if site.kind is Kind.SUBSCRIPT and container.length:
+        _note_store(state, container.length)
     if result.sort is Sort.ARRAY:
         if not state.tags.take(result, operation.clock + 1) or not result.temporary:
             state.tags.fetch((container.object_id, key), result, container.entry)
@@ -118,7 +118,10 @@ def _looked_up(
     result.cuts = result.cuts or container.cuts
 
 
-def _note_store(state: State, function: str, parts: int) -> None:
+def _note_store(state: State, parts: int) -> None:
+    function = state.fetching_function()
+    if function is None:
+        return
     fetches = state.fetches.setdefault(function, Fetches(state.sampler.clock, parts))
     fetches.parts = max(fetches.parts, parts)
 
@@ -145,8 +148,8 @@ def _give_origin(state: State, operation: Operation, result: Value, found: Found
         origin = Origin(link, site, result.clock, result.layout, source.origin)
         if allocation is not None and not is_view:
             state.tags.settle(allocation, origin)
-        if site.kind is Kind.SUBSCRIPT and site.function.endswith("__getitem__") and source.layout:
-            _note_store(state, site.function, (source.layout.shape or (0,))[0])
+        if site.kind is Kind.SUBSCRIPT and source.layout:
+            _note_store(state, (source.layout.shape or (0,))[0])
     elif allocation is not None and allocation.clock < result.clock:
         state.tags.guess(result)
         return

@@ -182,6 +182,18 @@ class State:
             frame = frame.f_back
         return tuple(stack), tuple(calls)
 
+    def fetching_function(self) -> str | None:
+        """The nearest `__getitem__` that the running statement works for, itself or as a helper."""
+        frame: FrameType | None = self.frame
+        for _ in range(MAX_STACK):
+            if frame is None:
+                break
+            code = frame.f_code
+            if code.co_name == "__getitem__" and code.co_filename in self.units:
+                return code.co_qualname
+            frame = frame.f_back
+        return None
+
     def stack(self) -> Stack:
         return self.callers()[0]
 
