@@ -43,6 +43,11 @@ class Observer:
         Probes.begin = self._begin
         Probes.see = self._see
 
+    @property
+    def is_inside(self) -> bool:
+        """Whether this thread is in the middle of an inspection, as a signal handler may find."""
+        return self._busy == get_ident()
+
     def _waited(self, thread: int) -> bool:
         """False if this thread is inside already, or the other one stays there."""
         for _ in range(_PATIENCE):

@@ -31,6 +31,7 @@ from .shadowing import own_imports
 SAVE_SECONDS = 1.0
 ALLOWANCE, SHARE = 0.05, 0.01  # seconds, and share of a child's life, for saving news at once
 TO_ANSWER, TO_SAVE = 0.5, 5.0  # seconds that a child is given
+ASK_AGAIN = 0.05  # seconds
 # Ignored by default, so it is harmless to a child that is not listening. A handler for SIGTERM
 # would keep a child that is stuck in native code from dying.
 SAVE_NOW = signal.SIGURG
@@ -52,6 +53,7 @@ class Family:
         self._session, self._folder = session, folder
         self._file: Path | None = None  # this process's report, if it is a child
         self._is_open, self._news = False, 0
+        self._is_asked = self._is_saving = self._ran_on = False
         self._born = self._saved = self._spent = 0.0
         self._first_rank = own_rank() if folder is None else None
         os.register_at_fork(before=self._home, after_in_child=self._forked)
@@ -71,6 +73,9 @@ class Family:
             self._folder = Path(tempfile.mkdtemp(prefix="tensorshare-"))
             tempfile.tempdir = chosen
         return self._folder
+
+    def _marker(self, pid: int | None = None) -> Path:
+        return self._home() / f"{pid or os.getpid()}.open"
 
     def _ticket(self) -> str:
         """The file from which a new interpreter learns the settings, and where to report."""
@@ -113,22 +118,28 @@ class Family:
         popen.Popen.terminate = terminate
 
     def _ask_to_save(self, pids: list[int]) -> None:
-        waiting = []
-        for pid in pids:
-            marker = self._home() / f"{pid}.open"
-            with contextlib.suppress(OSError):
-                if marker.exists():
-                    os.kill(pid, SAVE_NOW)
-                    waiting.append(marker)
-        asked = time.monotonic()
-        while any(time.monotonic() - asked < _patience_for(marker) for marker in waiting):
+        """Keep asking: Python leaves a signal unhandled if it comes just before a blocking call."""
+        start = next_request = time.monotonic()
+        while True:
+            now = time.monotonic()
+            pids = [pid for pid in pids if now - start < _patience_for(self._marker(pid))]
+            if now >= next_request:
+                pids = [pid for pid in pids if _send(pid, SAVE_NOW)]
+                next_request = now + ASK_AGAIN
+            if not pids:
+                return
             time.sleep(0.002)
 
     def _answer(self, *_: object) -> None:
+        """The handler can run in the middle of the tool's own work, when counts are half made."""
         if self._is_open:
-            with contextlib.suppress(OSError):
-                (self._home() / f"{os.getpid()}.open").write_text("saving")
-        self.save(measure=False)
+            # Never create it: a second request may have been answered since that test.
+            with contextlib.suppress(OSError), self._marker().open("r+") as marker:
+                marker.write("saving")
+        if self._is_saving or self._session.observer.is_inside:
+            self._is_asked = True
+        else:
+            self.save(measure=False)
 
     def _forked(self) -> None:
         session = self._session
@@ -143,6 +154,7 @@ class Family:
             atexit.register(self.save)
         self._file = self._home() / f"{os.getpid()}-{time.monotonic_ns()}.json"
         self._is_open, self._news, self._spent = False, 0, 0.0
+        self._is_asked = self._is_saving = self._ran_on = False
         self._born = self._saved = time.monotonic()
         self._session.observer.after_statement = self._save_if_due
         self._session.on_urgent = lambda _: self.save(final=False)
@@ -155,7 +167,7 @@ class Family:
     def leave_home(self) -> None:
         """For a child that writes a report of its own, and so is the first process of a tree."""
         if self.is_child:
-            (self._home() / f"{os.getpid()}.open").unlink(missing_ok=True)
+            self._marker().unlink(missing_ok=True)
             self._file = self._folder = None
             self._session.observer.after_statement = self._session.on_urgent = None
 
@@ -163,7 +175,10 @@ class Family:
         if not self._is_open:
             self._is_open = True
             with contextlib.suppress(OSError):
-                (self._home() / f"{os.getpid()}.open").touch()
+                self._marker().touch()
+        if self._is_asked:
+            self.save(measure=False)
+            return
         now, session = time.monotonic(), self._session
         news = len(session.rows) + sum(rule.count for rule in session.rules)
         affordable = self._spent < ALLOWANCE + SHARE * (now - self._born)
@@ -173,11 +188,22 @@ class Family:
             self._spent += self._saved - now
 
     def save(self, *, final: bool = True, measure: bool = True) -> None:
+        was_saving, self._is_saving = self._is_saving, True
+        try:
+            self._write(final, measure)
+        finally:
+            self._is_saving = was_saving
+            if final:
+                self._is_asked = False
+
+    def _write(self, final: bool, measure: bool) -> None:
         session = self._session
         if self._file is None or not session.settings.observes:
             return
-        if final and not (self._is_open or session.notices or session.watches):
+        if final and not (self._is_open or self._ran_on or session.notices or session.watches):
             return
+        # Only a save at exit measures. After any other, skipped executions may yet add to counts.
+        self._ran_on = not measure
         # Workers come and go with every epoch: the first to end measures the hints for all.
         with contextlib.suppress(OSError):  # the first process has ended, and removed the folder
             claim = self._home() / "measured"
@@ -197,7 +223,7 @@ class Family:
             draft.replace(self._file)
             if final:
                 self._is_open = False
-                (self._home() / f"{os.getpid()}.open").unlink(missing_ok=True)
+                self._marker().unlink(missing_ok=True)
 
     def _report(self, measure: bool) -> Report:
         session = self._session
@@ -235,12 +261,16 @@ def _patience_for(marker: Path) -> float:
         return 0
 
 
-def _is_alive(pid: int) -> bool:
+def _send(pid: int, number: int) -> bool:
     try:
-        os.kill(pid, 0)
+        os.kill(pid, number)
     except OSError:
         return False
     return True
+
+
+def _is_alive(pid: int) -> bool:
+    return _send(pid, 0)
 
 
 class _Passenger:

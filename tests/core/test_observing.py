@@ -104,6 +104,43 @@ def test_a_killed_worker_loses_only_its_latest_and_the_report_says_so(tmp_path, 
     assert "1 worker process(es) were killed" in run.report["notices"][0]
 
 
+def test_a_worker_that_misses_a_request_to_save_is_asked_again(tmp_path):
+    program = """
+        import multiprocessing, signal, time
+        import numpy as np
+        def work(ready):
+            for _ in range(300):
+                np.ones((3, 3)).reshape(-1)
+            answer = signal.getsignal(signal.SIGURG)
+            signal.signal(signal.SIGURG, lambda *_: signal.signal(signal.SIGURG, answer))
+            ready.set(), time.sleep(60)
+        context = multiprocessing.get_context("fork")
+        ready = context.Event()
+        child = context.Process(target=work, args=(ready,))
+        child.start(), ready.wait(), child.terminate(), child.join()
+    """
+    run = explain(tmp_path, program)
+    assert [row["count"] for row in run.rows("np.ones((3, 3)).reshape(-1)")] == [300]
+    assert run.report["notices"] == []
+
+
+def test_a_request_to_save_at_any_moment_leaves_the_counts_exact(tmp_path):
+    program = """
+        import multiprocessing, os, signal
+        import numpy as np
+        def work():
+            for _ in range(3000):
+                np.ones((3, 3)).reshape(-1)
+        child = multiprocessing.get_context("fork").Process(target=work)
+        child.start()
+        while child.is_alive():
+            os.kill(child.pid, signal.SIGURG), child.join(0.0005)
+    """
+    run = explain(tmp_path, program)
+    assert [row["count"] for row in run.rows("np.ones((3, 3)).reshape(-1)")] == [3000]
+    assert run.report["internal_errors"] == []
+
+
 def test_a_worker_stuck_in_native_code_can_still_be_terminated(tmp_path):
     program = """
         import multiprocessing, time
