@@ -1,6 +1,8 @@
 """Which lines a story names, and which suspects come first."""
 
-from running import explain_quickly
+from textwrap import dedent
+
+from running import explain_quickly, with_edits
 
 SOLVER = """
 import numpy as np
@@ -54,3 +56,43 @@ def test_a_keep_that_went_stale_after_its_last_read_is_named(tmp_path):
 def test_a_guess_ranks_below_a_divergence_that_was_seen_whole(tmp_path):
     suspects = explain_quickly(tmp_path, GUESSED_AND_SEEN).report["suspects"]
     assert [lines_of(suspect, "written") for suspect in suspects] == [{"row += 1"}, {"x *= 2"}]
+
+
+def test_the_fix_leaves_a_helper_that_works_in_place_alone(tmp_path):
+    program = """
+        import numpy as np
+        def decay_(values):
+            values *= 0.5
+        def step(mean):
+            proposal = mean
+            decay_(proposal)
+            return np.abs(proposal - mean).sum()
+        print(step(np.ones(3)))
+    """
+    program = dedent(program).lstrip()
+    (finding,) = explain_quickly(tmp_path, program).report["findings"]
+    fixed = explain_quickly(tmp_path, with_edits(program, finding["edits"]))
+    assert fixed.stdout.strip() == "1.5"
+
+
+def test_the_fix_lets_kept_state_go_on_being_updated(tmp_path):
+    program = """
+        import numpy as np
+        def advance(arrays):
+            for array in arrays:
+                array += 1
+        class Tracker:
+            def start(self, point):
+                self.state = {"at": point}
+            def step(self):
+                advance([self.state["at"]])
+        origin, tracker = np.zeros(2), Tracker()
+        tracker.start(origin)
+        tracker.step()
+        print(eval("tracker.state['at'].sum()"), origin.sum())
+    """
+    program = dedent(program).lstrip()
+    report = explain_quickly(tmp_path, program).report
+    story = (report["findings"] + report["suspects"])[0]
+    fixed = explain_quickly(tmp_path, with_edits(program, story["edits"]))
+    assert fixed.stdout.strip() == "2.0 0.0"

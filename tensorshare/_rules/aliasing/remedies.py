@@ -11,7 +11,7 @@ from ..._model.divergences import Divergence, Use, forks
 from ..._model.layout import Trait
 from ..._model.origins import Link, Origin
 from ..._model.source import Kind, Role, Site
-from . import sides
+from . import sides, signs
 
 DEEP_COPIES = 3
 
@@ -25,8 +25,12 @@ def ranked_forks(d: Divergence, blames_writer: bool) -> list[Origin]:
 
 
 def _on_the_writers_side(d: Divergence) -> list[Origin]:
-    """What its author took for a copy; or else the parameter that it came in by."""
-    parameters = sides.open_parameters(d)
+    """What its author took for a copy; or else the parameter that it came in by.
+
+    A copy below a function that says it works in place, or below an owner that keeps the array,
+    would throw the update away. That can pass a test, but it is seldom the cure.
+    """
+    parameters = [step for step in sides.open_parameters(d) if not signs.says_in_place(step)]
     calls = [step for step in sides.may_have_copied(d.writer) if step.link is Link.CALL]
     handed_out = [step for step in d.writer if _hands_out_its_own(step)]
     names = sides.second_names(d.writer)
@@ -34,7 +38,13 @@ def _on_the_writers_side(d: Divergence) -> list[Origin]:
         step for step in (*calls, *names) if not parameters or step.clock > parameters[0].clock
     ]
     nearby = [step for step in inner if step.site.function == d.write.site.function]
-    return [*nearby[-1:], *handed_out, *inner[::-1], *parameters[::-1], *forks(d.writer)[::-1]]
+    owners = [
+        step
+        for step in sides.keeps(d.writer)
+        if step.is_lasting and step.given and parameters and step.clock < parameters[0].clock
+    ]
+    likely = [*nearby[-1:], *handed_out, *inner[::-1], *owners[:1], *parameters[::-1]]
+    return [*likely, *forks(d.writer)[::-1]]
 
 
 def _on_the_readers_side(d: Divergence) -> list[Origin]:

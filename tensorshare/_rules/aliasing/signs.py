@@ -152,10 +152,10 @@ def declared_in_place(d: Divergence) -> bool:
         return True
     if any(call.permits and call.clock <= began for call in d.write.calls):
         return True
-    return isinstance(first, Handle) and sides.is_parameter(first) and _says_in_place(first)
+    return isinstance(first, Handle) and sides.is_parameter(first) and says_in_place(first)
 
 
-def _says_in_place(parameter: Handle) -> bool:
+def says_in_place(parameter: Handle) -> bool:
     name = sides.function_name(parameter)
     marked = name.endswith("_") and not name.endswith("__")
     spelt_out = "inplace" in name.replace("_", "") or name == "__setitem__"
