@@ -4,7 +4,9 @@ import contextlib
 import json
 import multiprocessing
 import os
+import re
 import runpy
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,9 +15,20 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parent.parent
 TIMEOUT = 240
-PRELOADED = ["tensorshare._cli", "tensorshare._process.running", "tensorshare._observe.inspector"]
+PRELOADED = [
+    "tensorshare._cli",
+    "tensorshare._process.running",
+    "tensorshare._analysis.statements.inspector",
+]
+unix_only = pytest.mark.skipif(
+    sys.platform == "win32", reason="needs fork, Unix signals, links or sh"
+)
+needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+SIGHUP = getattr(signal, "SIGHUP", None)
 
 
 @dataclass
@@ -125,6 +138,12 @@ def explain_quickly(folder, text, *options):
         child.join(TIMEOUT)
         child.kill()
         return _with_report(folder, Run(child.exitcode, out.read(), err.read()))
+
+
+def halves(path):
+    """The bug and the innocent twin of a file in tests/programs."""
+    head, bug, twin = re.split(r"^# --- .* ---\n", path.read_text(), flags=re.M)
+    return head + bug, head + twin
 
 
 def with_edits(text, edits):

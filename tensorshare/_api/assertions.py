@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from .._backends.compare import Item, compare_items, items_of, related_pairs
 from .._backends.snapshots import Snapshot
 from .._model.comparison import Comparison
 from .._model.layout import Trait
+from .._model.naming import CallPlace, arguments_at
 from .._model.verdicts import GRADIENT_ORDER, MEMORY_ORDER, SHARING, Gradient, Memory
 
 __tracebackhide__ = True
@@ -134,8 +136,12 @@ def fail(expected: str, wrong: Sequence[Pair]) -> None:
     first = wrong[0]
     named = [f"{pair.names}: {pair.memory}, {pair.gradient}" for pair in wrong]
     which = _listed(named) if first.source.path or first.result.path else ""
+    source, result = arguments_at(CallPlace.of(sys._getframe(2)), ["source", "result"])
+    told = first.comparison._told(source + first.source.path, result + first.result.path)
+    consequence, _, details = told.partition("\n")
+    instead = _instead(expected, first)
     raise AssertionError(
-        f"expected {expected}{which}\n{first.comparison}\ninstead: {_instead(expected, first)}"
+        f"{consequence}\nexpected {expected}{which}\n{details}\ninstead: {instead}"
     )
 
 
@@ -149,14 +155,16 @@ def fail_unreadable(snapshots: Sequence[Snapshot]) -> None:
         raise AssertionError(f"whether these change is unknown{_listed(hidden)}")
 
 
-def fail_changed(objects: Sequence[object], snapshots: Sequence[Snapshot]) -> None:
+def fail_changed(
+    objects: Sequence[object], snapshots: Sequence[Snapshot], names: Sequence[str]
+) -> None:
     changed = [
-        f"argument {number}{path} {how}"
-        for number, (obj, snapshot) in enumerate(zip(objects, snapshots, strict=True), start=1)
+        f"{name}{path} {how}"
+        for name, obj, snapshot in zip(names, objects, snapshots, strict=True)
         for path, how in snapshot.changes(obj)
     ]
     if changed:
         raise AssertionError(
-            f"expected nothing to be mutated{_listed(changed)}\n"
+            f"The block changed what it was to leave alone:{_listed(changed)}\n"
             "instead: write to a .clone() or .copy(), or use the out-of-place operation"
         )

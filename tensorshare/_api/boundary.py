@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._backends.compare import Item, compare_items, items_of, related_pairs
+from .._backends.containers import Reach
 from .._backends.passive import is_module
 from .._backends.snapshots import Snapshot
 from .._model.comparison import Comparison
@@ -30,6 +32,7 @@ class Crossing(NamedTuple):
 class Outcome(NamedTuple):
     crossings: tuple[Crossing, ...]
     mutated: tuple[str, ...]
+    unknown: tuple[str, ...] = ()  # on a device whose memory is never read, and not seen written
 
     @property
     def key(self) -> tuple[Any, ...]:
@@ -37,7 +40,11 @@ class Outcome(NamedTuple):
 
 
 def _data_in(obj: Any) -> list[Item]:
-    return [i for i in items_of(obj) if i.backend or (i.layout.dtype and i.layout.shape)]
+    return [
+        i
+        for i in items_of(obj, Reach.CONTAINERS)
+        if i.backend or (i.layout.dtype and i.layout.shape)
+    ]
 
 
 def _parts(name: str, obj: Any) -> list[tuple[str, list[Item]]]:
@@ -60,9 +67,22 @@ def _closest(sources: list[Item], results: list[Item]) -> Comparison:
 class Call:
     """Lives no longer than the call's own arguments."""
 
-    def __init__(self, arguments: dict[str, Any], *, thorough: bool) -> None:
+    def __init__(
+        self, arguments: dict[str, Any], *, thorough: bool, writes_to: Callable[[object], int]
+    ) -> None:
+        """`writes_to` counts the writes that were seen to an array's memory."""
         self._arguments = {name: obj for name, obj in arguments.items() if _data_in(obj)}
-        self._before = {n: Snapshot(o, sampled=not thorough) for n, o in self._arguments.items()}
+        self._before = {
+            n: Snapshot(o, sampled=not thorough, reach=Reach.CONTAINERS)
+            for n, o in self._arguments.items()
+        }
+        self._writes_to = writes_to
+        self._unread = {
+            (name, item.path): (item.obj, writes_to(item.obj))
+            for name, obj in self._arguments.items()
+            for item in _data_in(obj)
+            if not thorough and item.layout.device not in ("cpu", None)
+        }
 
     def outcome(self, result: Any) -> Outcome:
         results = _parts("result", result)
@@ -73,7 +93,13 @@ class Call:
             for returned, made in results
         ]
         mutated: list[str] = []
+        unknown: list[str] = []
         for name, obj in self._arguments.items():
-            paths = [name + path for path, _ in self._before[name].changes(obj)]
-            mutated += paths if len(paths) <= MAX_PARTS else [name]
-        return Outcome(tuple(crossings), tuple(mutated))
+            paths = dict.fromkeys(path for path, _ in self._before[name].changes(obj))
+            unread = {path: pair for (own, path), pair in self._unread.items() if own == name}
+            for path, (array, writes) in unread.items():
+                if self._writes_to(array) > writes:  # the version counter may not show it
+                    paths[path] = None
+            mutated += [name + path for path in paths] if len(paths) <= MAX_PARTS else [name]
+            unknown += [name] if unread and not paths else []
+        return Outcome(tuple(crossings), tuple(mutated), tuple(unknown))

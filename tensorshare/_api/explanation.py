@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import sys
 from types import CodeType
 from typing import Any
 
 from .._instrument.units import gates_of, nested_code
+from .._model.verdicts import SHARING, Gradient
 from .._process.session import Session
+from .._report.columns import wrapped
 from .._report.model import Finding, Report, finding_key
 from .._report.printable import printable
+from .._system.streams import say
 from .boundary import Call, Crossing, Outcome
 
 MAX_OUTCOMES = 64
+MAX_TOLD = 8
 
 
 class Explanation:
@@ -49,6 +52,11 @@ class Explanation:
     def mutated(self) -> tuple[str, ...]:
         """The arguments that the latest call changed."""
         return self._last.mutated
+
+    @property
+    def unknown(self) -> tuple[str, ...]:
+        """The arguments on a GPU that the latest call was not seen to change, and yet may have."""
+        return self._last.unknown
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -91,7 +99,7 @@ class Explanation:
 
         from .._report import text
 
-        lines = [f"tensorshare: {self._name}, call {self.calls:,}"]
+        lines = [f"tensorshare: {self._name}, call {self.calls:,}", *self._consequences()]
         rows = [
             [*map(printable, (c.argument, c.result)), c.memory, c.gradient, c.comparison.reason]
             for c in self.boundary
@@ -99,13 +107,41 @@ class Explanation:
         if rows:
             headers = ["argument", "returned", "memory", "gradient", "why"]
             lines.append(tabulate(rows, headers, "plain", maxcolwidths=[18, 18, None, None, 36]))
-        lines.append(f"mutated: {printable(', '.join(self.mutated)) or 'nothing'}")
-        return "\n".join([*lines, "", text.render(self._report(measure=False))])
+        unknown = f"unknown for {', '.join(self.unknown)}" if self.unknown else ""
+        changed = "; ".join(filter(None, (", ".join(self.mutated), unknown)))
+        lines.append(f"mutated: {printable(changed) or 'nothing'}")
+        body = text.render(self._report(measure=False))
+        body = body.replace("tensorshare: no findings", "tensorshare: nothing else to report")
+        return "\n".join([*lines, "", body])
+
+    def _consequences(self) -> list[str]:
+        told = [
+            f"The call changed the caller's `{name}`. That is a bug if it needs the old values."
+            for name in self.mutated
+        ]
+        for crossing in self.boundary:
+            # In a table of every argument against every result, most pairs are unrelated.
+            is_related = crossing.memory in SHARING or crossing.gradient is Gradient.CUT
+            if is_related or len(self.boundary) == 1:
+                told.append(crossing.comparison._consequence(crossing.argument, crossing.result))
+        if self.boundary and not told:
+            told.append("Changing an argument will not change the result.")
+        return [wrapped("", sentence) for sentence in told[:MAX_TOLD]]
+
+    def _writes_to(self, array: object) -> int:
+        inspector = self._session.observer.inspector
+        graphs = inspector.state.graphs if inspector else None
+        if inspector is None or graphs is None or not graphs.is_tensor(array):
+            return 0
+        allocation = graphs.allocation_of(inspector.state, array)
+        return allocation.written if allocation else 0
 
     def _begin(self, arguments: dict[str, Any]) -> Call | None:
         self.calls += 1
         with self._session.observer.paused():
-            return self._session.guarded(lambda: Call(arguments, thorough=self._exhaustive))
+            return self._session.guarded(
+                lambda: Call(arguments, thorough=self._exhaustive, writes_to=self._writes_to)
+            )
 
     def _end(self, call: Call | None, result: Any, error: BaseException | None = None) -> None:
         if error is not None:
@@ -125,5 +161,5 @@ class Explanation:
             self._rows = len(rows)
             news |= {key for key, row in rows.items() if row.site.gate in self._gates}
         if not news <= self._told and not self._quiet:
-            print(self, file=sys.stderr)
+            say(str(self), error=True)
         self._told |= news

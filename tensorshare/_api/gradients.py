@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from .._backends import backend_of
 from .._backends.compare import item_of
-from .._backends.containers import members
+from .._backends.containers import Reach, members
 from .._backends.passive import is_module
 from .._model.layout import Layout
+from .._model.naming import arguments_in
 from .._report.printable import printable
 from . import path_ends
-from .naming import arguments_in
 
 MAX_SHOWN = 200
 
@@ -62,9 +62,12 @@ def _tensors_in(name: str, obj: object, is_alone: bool) -> Iterator[tuple[str, A
         prefix = "" if is_alone else f"{name}."
         yield from ((prefix + path, tensor) for path, tensor in modules.parameters(obj))
         return
-    is_generator = isinstance(obj, Iterator)  # as from `model.parameters()`
-    for path, member in members(list(obj) if is_generator else obj):  # type: ignore[call-overload]
-        if item_of(path, member).layout.library == "torch":
+    root = list(obj) if isinstance(obj, Iterator) else obj  # as from `model.parameters()`
+    for path, member in members(root, reach=Reach.OBJECTS):
+        layout = item_of(path, member).layout
+        # An object's data and an optimizer's state are no parameters, frozen or not.
+        is_wanted = layout.requires_grad or layout.type == "Parameter" or "." not in path
+        if layout.library == "torch" and is_wanted:
             yield name + path, member
 
 

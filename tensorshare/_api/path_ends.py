@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .._model.layout import Layout
-from .._model.origins import Cause
 from .._process.session import Session
+from .._trace.origins import Cause
 
 
 class PathEnd(NamedTuple):

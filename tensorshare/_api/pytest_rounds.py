@@ -1,4 +1,8 @@
-"""Gives each test what it would get alone: a round of its own, with nothing carried over."""
+"""Gives each test a round of its own, and decides how closely the analysis looks at it.
+
+The capture follows every array in every test. Inspecting every statement again in every test would
+cost many times the test itself, so a large suite does that only as far as an allowance goes.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,19 @@ from typing import Any
 
 import pytest
 
-from .._observe.sampling import RUN, TEST
+from .._analysis.context.sampling import COLLECTING, LATER_TEST, RUN, TEST, Schedule
 from .._process.session import Session
-from .._report.model import Report
+from .._report.model import COLLECTION, Report
 from .._rules.registry import RULES, rule_names
 
 FAILED_TEST_WEIGHT = 1000  # which puts its suspects before those of the others
+FREE_INSPECTIONS = 30_000  # probes: a suite that needs no more has every test inspected afresh
+PROBES_FOR_ONE_INSPECTION = 2000  # what the allowance grows by afterwards
+NEIGHBOURS = 4  # test functions after one that ran a backward pass, which are likely to run one too
+NOT_AFRESH = (
+    "in this large suite, later tests were inspected only where they did something new; "
+    "a test that is run alone gets the closest look"
+)
 
 
 def ignored_by(item: pytest.Item) -> set[str]:
@@ -29,6 +40,31 @@ class Rounds:
 
     def __init__(self, session: Session) -> None:
         self.session = session
+        session.tests = session.tests or []
+        with session.observer.paused():
+            session.observer.sampler.start_round(COLLECTING)
+        self._spent = 0  # probes that were inspected in rounds that began afresh
+        self._inspected_before = 0  # the present round
+        self._has_found = False  # in the last round
+        self._trains_until = 0  # so many test functions are taken to be about training
+        self._backwards = 0
+        self._functions: set[object] = set()  # tests, without their parameters
+
+    def _schedule_for(self, item: pytest.Item) -> Schedule:
+        observer = self.session.observer
+        if self.session.backwards > self._backwards:
+            self._backwards = self.session.backwards
+            self._trains_until = len(self._functions) + NEIGHBOURS
+        allowance = FREE_INSPECTIONS + observer.capture.clock // PROBES_FOR_ONE_INSPECTION
+        function = item.nodeid.partition("[")[0]
+        # The rules on gradients need a whole forward pass, which the capture cannot replay.
+        is_new = function not in self._functions
+        self._functions.add(function)
+        is_new_training = is_new and len(self._functions) <= self._trains_until
+        if self._spent < allowance or self._has_found or is_new_training:
+            return TEST
+        self.session.notice(NOT_AFRESH)
+        return LATER_TEST
 
     def end_round(self, test: str, ignored: set[str], failed: bool = False) -> Report:
         report = self.session.conclusions(measure=True, ignored=ignored)
@@ -36,7 +72,14 @@ class Rounds:
             one["tests"] = [test]
         for suspect in report["suspects"] if failed else ():
             suspect["weight"] += FAILED_TEST_WEIGHT
-        self.session.start_round(TEST)
+        sampler = self.session.observer.sampler
+        if sampler.schedule is TEST:
+            self._spent += sampler.inspected - self._inspected_before
+        self._inspected_before = sampler.inspected
+        if failed or any(one["severity"] != "hint" for one in report["findings"]):
+            self._has_found = True
+            self.session.observer.capture.tell_again()
+        self.session.start_round(sampler.schedule)
         return report
 
     def deliver(self, report: Report, test: pytest.TestReport | None) -> None:
@@ -44,10 +87,15 @@ class Rounds:
             self.session.earlier.add(report)
 
     def pytest_collection_finish(self) -> None:
-        self.deliver(self.end_round("(collection)", set()), None)
+        self.deliver(self.end_round(COLLECTION, set()), None)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        schedule = self._schedule_for(item)
+        self._has_found = False
+        with self.session.observer.paused():
+            self.session.observer.sampler.start_round(schedule)
+            self.session.observer.capture.forget_memory()
         try:
             rule_names(sorted(ignored_by(item)))
         except ValueError as error:
@@ -60,6 +108,8 @@ class Rounds:
         report = yield
         if call.excinfo is not None and report.failed:
             self.session.observer.crashed(call.excinfo.value)
+        if call.when == "call" and call.excinfo is None and self.session.tests is not None:
+            self.session.tests.append(item.nodeid)
         goes_on = call.when == "setup" and report.passed  # a fixture's story goes on in the test
         if not goes_on and self.session.observer.sampler.has_inspected:
             self.deliver(self.end_round(item.nodeid, ignored_by(item), report.failed), report)

@@ -12,6 +12,7 @@ from .._process import history, settings
 from .._process.children import Family
 from .._process.destination import Destination
 from .._process.gating import Gatekeeper
+from .._process.ranks import own_rank
 from .._process.session import Session
 from .._process.terminal import STDERR
 from .._report import text, wording
@@ -30,7 +31,10 @@ class ObservedRun(Rounds):
                 baseline=options.tensorshare_baseline,
             )
             output = options.tensorshare_output
-            self._destination = None if output is None else Destination(output, None)
+            self._destination = None
+            if output is not None:
+                baseline = self._settings.baseline
+                self._destination = Destination(output, None, rank=own_rank(), baseline=baseline)
             self._failing = Gatekeeper(self._settings, self._destination).failing
         except ValueError as error:
             raise pytest.UsageError(f"tensorshare: {error}") from None
@@ -42,6 +46,14 @@ class ObservedRun(Rounds):
         self._of_tests = Merger()
         self._others = Merger()  # tables of other processes, and findings outside any test
         self._final = empty()
+        self._was_interrupted = False
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        if self._destination is not None and not hasattr(session.config, "workerinput"):
+            try:
+                self._destination.begin("pytest")
+            except ValueError as error:
+                raise pytest.UsageError(f"tensorshare: {error}") from None
 
     def end_round(self, test: str, ignored: set[str], failed: bool = False) -> Report:
         report = super().end_round(test, ignored, failed)
@@ -96,12 +108,17 @@ class ObservedRun(Rounds):
         if self._failing(report):  # outside any test
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
         self._final = self.session.with_sources(merge([report, self._of_tests.result()]))
-        self._failing(self._final)
         history.describe(self._final, "pytest")
         self._final["ending"] = {"exit_code": int(session.exitstatus)}
+        if self._was_interrupted:
+            self._final["ending"]["signal"] = "SIGINT"
+        self._failing(self._final)
         self.session.earlier.add(self._of_tests.result())
-        if self._destination is not None:
-            self._destination.write(self._final)
+        if self._destination is not None and not self._destination.write(self._final):
+            session.exitstatus = session.exitstatus or pytest.ExitCode.INTERNAL_ERROR
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self._was_interrupted = excinfo.type is KeyboardInterrupt  # and not pytest's subclass
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         report = self._final

@@ -7,14 +7,15 @@ from types import FrameType
 from typing import Literal, get_args
 
 from .._backends.compare import items_of
+from .._model.naming import arguments_in
 from .._process.scope import Scope
 from .._process.settings import Settings, working_folder
 from .._process.watches import location_of
 from .._report import text
 from .._report.columns import wrapped
+from .._system.streams import say
 from .._watch.targets import Target, why_unwatchable
 from .._watch.watchpoint import Change, Watchpoint
-from .naming import arguments_in
 
 OnChange = Literal["print", "raise", "debug"]
 MAX_NAMED = 3
@@ -58,7 +59,7 @@ class Watch:
         if self._on_change == "raise":
             self.stop()  # the error may leave the block before its end could do so
             raise AssertionError(story)
-        print(f"tensorshare: {story}", file=sys.stderr)
+        say(f"tensorshare: {story}", error=True)
         if self._on_change == "debug":
             import pdb
 

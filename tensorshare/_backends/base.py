@@ -54,6 +54,10 @@ class Backend:
         layout = self.layout(keeper)
         return [part.region for part in layout.parts or [layout]]
 
+    def owns_its_memory(self, keeper: Any) -> bool:
+        """Not a mapped file or a borrowed buffer, which could vanish while the keeper lives."""
+        return False
+
     def reaches(self, result: Any, source: Layout, source_object: Any = None) -> bool | None:
         """Whether backward from `result` would arrive at the source."""
         return False

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .._model.comparison import Comparison
 from .._model.groups import overlapping_pairs
 from .._model.layout import Layout, Trait
+from .._model.naming import CallPlace
 from .._model.reasons import NO_REQUEST, reason
 from .._model.verdicts import (
     GRADIENT_ORDER,
@@ -19,7 +21,7 @@ from .._model.verdicts import (
 )
 from . import backend_of, layout_of
 from .base import Backend, type_name
-from .containers import inner_lists, length, members, numbers_layout
+from .containers import Reach, inner_lists, length, members, numbers_layout
 from .foreign import FOREIGN, offers_protocol
 
 _LAZY = Trait.LAZY_COPY
@@ -37,9 +39,15 @@ class Item(NamedTuple):
 def compare(source: object, result: object) -> Comparison:
     """Say whether `result` shares memory with `source`, and whether gradients lead back to it.
 
-    Both may be tensors, arrays, buffers, nested lists, or containers and modules that hold
-    arrays. For containers, the pair that shares most stands for the whole.
+    Both may be tensors, arrays, buffers, nested lists, or any object that holds arrays. For
+    those, the pair that shares most stands for the whole.
     """
+    comparison = _of_objects(source, result)
+    comparison._call = CallPlace.of(sys._getframe(1))
+    return comparison
+
+
+def _of_objects(source: object, result: object) -> Comparison:
     first, second = backend_of(source), backend_of(result)
     if first is not None and second is not None:
         return _compare(source, layout_of(source, first), result, layout_of(result, second), second)
@@ -74,12 +82,12 @@ def item_of(path: str, obj: Any) -> Item:
     return Item(path, obj, None, layout or hidden)
 
 
-def items_of(obj: Any) -> list[Item]:
-    """The arrays in a container; anything else as its own single item."""
+def items_of(obj: Any, reach: Reach = Reach.OBJECTS) -> list[Item]:
+    """The arrays that it holds; anything else as its own single item."""
     whole = item_of("", obj)
     if whole.backend is not None:
         return [whole]
-    return [item_of(path, member) for path, member in members(obj)] or [whole]
+    return [item_of(path, member) for path, member in members(obj, reach=reach)] or [whole]
 
 
 def related_pairs(sources: list[Item], results: list[Item]) -> Iterator[tuple[Item, Item]]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import enum
 import types
 from collections import UserDict, deque
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Set
+from itertools import chain, compress, islice
 from typing import Any
 
 from .._model.layout import Layout, Trait
 from . import backend_of
 from .base import class_attribute, inherits, module_of, type_name
+from .closures import held_by
 from .passive import MISSING, attribute, is_module, is_optimizer, namespace
 
 _SEQUENCES: tuple[Any, ...] = (list, tuple, deque, set, frozenset)
@@ -21,6 +23,16 @@ _DICT_VALUES: type = type(vars(types).values())
 _MAX_NESTING = 64
 _MAX_PATH = 120
 Place = tuple[str, tuple[int, object], object]  # path; holder and key; the array
+Keyed = tuple[str, object, object]  # one step of a path; its key; the item
+
+
+class Reach(enum.IntEnum):
+    """How far a search for arrays goes. Each includes those before it."""
+
+    CONTAINERS = enum.auto()  # with dataclasses, optimizers, and what a module registers
+    OBJECTS = enum.auto()  # the attributes of any other instance
+    ATTRIBUTES = enum.auto()  # a module's other public attributes
+    CLOSURES = enum.auto()  # what functions and hooks hold on to
 
 
 def scalar_dtype(obj: Any) -> str | None:
@@ -80,7 +92,7 @@ def _key_text(key: Any) -> str:
     return f"[{key!r}]" if plain else f"[<{type_name(type(key))}>]"
 
 
-def children(obj: Any, width: int | None, objects: bool) -> Iterable[tuple[str, Any]] | None:
+def children(obj: Any, width: int | None, reach: Reach) -> Iterable[tuple[str, Any]] | None:
     """None for what is no container."""
     obj = _queued(obj)
     cls = type(obj)
@@ -99,11 +111,14 @@ def children(obj: Any, width: int | None, objects: bool) -> Iterable[tuple[str, 
     if cls is _DICT_VALUES:
         return [(f"[{i}]", v) for i, v in enumerate(islice(obj, width))]
     if inherits(cls, UserDict):
-        return children(attribute(obj, "data"), width, objects)
+        return children(attribute(obj, "data"), width, reach)
     if is_module(obj):
         stored = namespace(obj)
         tables = [stored.get(name) or {} for name in ("_parameters", "_buffers", "_modules")]
-        loose = [(k, v) for k, v in stored.items() if objects and not k.startswith("_")]
+        public = [(k, v) for k, v in stored.items() if not k.startswith("_")]
+        loose = public if reach >= Reach.ATTRIBUTES else []
+        if reach >= Reach.CLOSURES:
+            loose = [(k, v) for k, v in stored.items() if not any(v is t for t in tables)]
         return [(f".{k}", v) for k, v in chain(*map(dict.items, tables), loose)]
     if is_optimizer(obj):
         state = list(dict.values(attribute(obj, "state", {})))
@@ -111,11 +126,19 @@ def children(obj: Any, width: int | None, objects: bool) -> Iterable[tuple[str, 
     fields = class_attribute(cls, "__dataclass_fields__")
     if type(fields) is dict:
         return [(f".{name}", attribute(obj, name)) for name in fields]
-    if cls is types.SimpleNamespace or (objects and not any(inherits(cls, c) for c in _CODE)):
+    if reach >= Reach.CLOSURES and (held := list(held_by(obj))):
+        return [(f".<{name}>", value) for name, value in held]
+    is_instance = reach >= Reach.OBJECTS and not any(inherits(cls, code) for code in _CODE)
+    if cls is types.SimpleNamespace or (is_instance and not _is_the_shell(cls)):
         slots = class_attribute(cls, "__slots__")
         names = [*namespace(obj), *(slots if type(slots) in (tuple, list) else ())]
         return [(f".{name}", attribute(obj, name)) for name in names] or None
     return None
+
+
+def _is_the_shell(cls: type) -> bool:
+    """Through IPython's own objects, every variable of a notebook would be found again."""
+    return module_of(cls).startswith(("IPython.", "ipykernel."))
 
 
 def members(
@@ -123,12 +146,12 @@ def members(
     *,
     limit: int | None = None,
     width: int | None = None,
-    objects: bool = False,
+    reach: Reach = Reach.CONTAINERS,
     repeats: int = 0,
 ) -> Iterator[tuple[str, Any]]:
     """Arrays in order, depth first. `limit` bounds the objects visited, `width` one container's
-    share, and `objects` also enters the attributes of ordinary instances. Up to `repeats`
-    times, a layer or plain container that stands in a second place is entered again."""
+    share. Up to `repeats` times, a layer or container that stands in a second place is entered
+    again."""
     pending: list[tuple[str, Any]] = [("", root)]
     entered: dict[int, tuple[Any, str]] = {}
     visits = 0
@@ -140,7 +163,7 @@ def members(
             del entered[id(obj)]
         if backend_of(obj) is not None:
             yield path, obj
-        elif id(obj) not in entered and (found := children(obj, width, objects)) is not None:
+        elif id(obj) not in entered and (found := children(obj, width, reach)) is not None:
             entered[id(obj)] = obj, path
             # Without this cap, paths through a very deep container cost its depth squared.
             stem = path if len(path) < 400 else f"{path[:100]}…{path[-200:]}"
@@ -154,29 +177,59 @@ def _stands_again(obj: object, path: str, earlier: str) -> bool:
     return not is_inside_itself and (is_plain or is_module(obj))
 
 
-def places(root: object, limit: int, width: int) -> list[Place]:
-    """As `members`, with the id of the container that each array is directly in, and its key."""
-    found: list[Place] = []
-    _gather(root, "", width, limit, {id(root): root}, found)
-    return found
+class Inside:
+    """As `members` finds, with the id of the container that each array is directly in."""
+
+    def __init__(self, root: object, limit: int, width: int, wanted: Set[int]) -> None:
+        """Of a long container only the ends are entered, and the items whose ids are `wanted`."""
+        self.places: list[Place] = []
+        self.singled_out: list[Place] = []
+        self.has_objects = False  # something that is no array, number, text or plain container
+        self.is_partial = False
+        self._limit = limit
+        self._width = width
+        self._entered = {id(root): root}
+        self._gather(root, "", _keyed(root, width), self.places)
+        if wanted and self.is_partial:
+            seen = {place for _, place, _ in self.places}
+            items = [one for one in _with_ids(root, wanted) if (id(root), one[1]) not in seen]
+            self._gather(root, "", items, self.singled_out)
+        self._entered.clear()
+
+    def _gather(self, obj: object, path: str, items: list[Keyed], found: list[Place]) -> None:
+        self.is_partial |= (length(obj) or 0) > self._width
+        for step, key, item in items:
+            if backend_of(item) is not None:
+                found.append((path + step, (id(obj), key), item))
+                continue
+            if length(item) is None and scalar_dtype(item) is None:
+                self.has_objects = True
+            has_room = len(self._entered) < self._limit and len(path) < _MAX_PATH
+            self.is_partial |= not has_room
+            if has_room and id(item) not in self._entered:
+                self._entered[id(item)] = item
+                self._gather(item, path + step, _keyed(item, self._width), found)
 
 
-def _gather(
-    obj: object, path: str, width: int, limit: int, entered: dict[int, object], found: list[Place]
-) -> None:
-    for step, key, item in _keyed(obj, width):
-        if backend_of(item) is not None:
-            found.append((path + step, (id(obj), key), item))
-        elif id(item) not in entered and len(entered) < limit and len(path) < _MAX_PATH:
-            entered[id(item)] = item
-            _gather(item, path + step, width, limit, entered, found)
+def _with_ids(container: Any, wanted: Set[int]) -> list[Keyed]:
+    """The search runs in C, since the container may be very long."""
+    if inherits(type(container), dict):
+        is_wanted = map(wanted.__contains__, map(id, dict.values(container)))
+        entries = list(islice(compress(dict.items(container), is_wanted), len(wanted)))
+        return [(_key_text(key), _key_of(_key_text(key)), item) for key, item in entries]
+    for base in (list, tuple, deque):
+        if inherits(type(container), base):
+            is_wanted = map(wanted.__contains__, map(id, base.__iter__(container)))
+            items = compress(enumerate(base.__iter__(container)), is_wanted)
+            return [(f"[{n}]", n, item) for n, item in list(islice(items, len(wanted)))]
+    return []
 
 
-def _keyed(obj: Any, width: int) -> list[tuple[str, object, object]]:
+def _keyed(obj: Any, width: int) -> list[Keyed]:
     cls = type(obj)
     if (cls is list or cls is tuple) and len(obj) <= width:
         return [(f"[{n}]", n, v) for n, v in enumerate(obj) if id(type(v)) not in _ATOMS]
-    found = children(obj, width, False) or ()
+    found = children(obj, width, Reach.CONTAINERS) or ()
     return [(s, _key_of(s), v) for s, v in found if id(type(v)) not in _ATOMS and v is not MISSING]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from .._model.layout import Layout
 from .._model.overlap import is_dense
-from .reading import MAX_PIECES, read
+from .._system.reading import MAX_PIECES, read
 
 WHOLE_BYTES = 8192  # up to here a fingerprint or digest covers every byte
 SAMPLED_ELEMENTS = 192
@@ -20,7 +20,7 @@ MAX_ROWS = 512
 CHUNK_BYTES = 1 << 18
 CACHED_BYTES = 120_000  # so that copies stay in the processor's cache, and need no new pages
 _TYPESTR = {"float": "f", "int": "i", "uint": "u"}
-_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(("Add", "add_"), operator.add),
     **dict.fromkeys(("Sub", "sub_"), operator.sub),
     **dict.fromkeys(("Mult", "mul_"), operator.mul),
@@ -172,7 +172,7 @@ def _broadcast(layout: Layout, shape: tuple[int, ...]) -> Layout | None:
 def predicted(operator: str, target: Layout, operand: Layout) -> Any:
     """A sample of `target <operator> operand`, had the two lain apart."""
     stretched = _broadcast(operand, target.shape or ())
-    if stretched is None or operator not in _ARITHMETIC:
+    if stretched is None or operator not in ARITHMETIC:
         return None
     sample = _spread(target.size, SAMPLED_ELEMENTS)
     left = _typed(target, sample)
@@ -180,7 +180,7 @@ def predicted(operator: str, target: Layout, operand: Layout) -> Any:
     if left is None or right is None:
         return None
     with sys.modules["numpy"].errstate(all="ignore"):
-        return _ARITHMETIC[operator](left, right).astype(left.dtype)
+        return ARITHMETIC[operator](left, right).astype(left.dtype)
 
 
 def holds(layout: Layout, expected: Any) -> bool | None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import types
 from collections.abc import Iterator
 from typing import Any
 
 from .base import inherits
+from .closures import names_in
 from .passive import is_module, library_class, namespace
 
 MAX_MODULES = 20_000
@@ -45,6 +47,33 @@ def buffers(root: object) -> Iterator[tuple[str, Any]]:
     for prefix, module in submodules(root):
         for name, buffer in _entries(module, "_buffers"):
             yield prefix + name, buffer
+
+
+def functions(module: object) -> Iterator[tuple[str, Any, bool]]:
+    """Those that it holds, and whether a forward pass would call each, as far as its code shows."""
+    methods = (one for cls in type(module).__mro__[:-2] for one in vars(cls).values())
+    named = {name for method in methods if _runs_later(method) for name in names_in(method)}
+    for name, held in namespace(module).items():
+        if type(held) is types.FunctionType:
+            yield name, held, name in named or name == "forward"
+    for table in ("_forward_hooks", "_forward_pre_hooks"):
+        for key, hook in _entries(module, table):
+            yield f"{table}[{key}]", hook, True
+
+
+def _runs_later(method: object) -> bool:
+    return type(method) is types.FunctionType and method.__name__ != "__init__"
+
+
+def reached_by(function: object, held: object) -> list[Any]:
+    """The parameters that a function can use through something that it holds."""
+    if not is_module(held):
+        return trainable_in(held)
+    parts = (*_entries(held, "_modules"), *own_parameters(held))
+    mentioned = names_in(function)
+    if not mentioned & namespace(held).keys() or mentioned & dict(parts).keys():
+        return trainable_in(held)
+    return []  # it only keeps a record there, as a hook that fills `self.activations` does
 
 
 def trainable_in(obj: object) -> list[Any]:

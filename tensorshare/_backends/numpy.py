@@ -23,7 +23,8 @@ _OWNS_DATA, _WRITABLE, _CONTIGUOUS = 0x4, 0x400, 0x1
 # NumPy's C interface promises that the data pointer is an array's first field.
 _DATA_FIELD = object.__basicsize__
 _word_at = ctypes.c_size_t.from_address
-_dtypes: dict[Any, tuple[str, int]] = {}
+_Described = tuple[str, int, tuple[tuple[str, int, int, str], ...]]  # name, size and fields
+_dtypes: dict[Any, _Described] = {}
 
 
 def _root(array: Any) -> tuple[Any, Any]:
@@ -48,8 +49,10 @@ def _released(view: memoryview) -> bool:
         return True
 
 
-def _described(dtype: Any) -> tuple[str, int]:
-    found = str(dtype), dtype.itemsize
+def _described(dtype: Any) -> _Described:
+    parts = ((name, *dtype.fields[name][:2]) for name in dtype.names or ())
+    fields = tuple((name, offset, part.itemsize, str(part)) for name, part, offset in parts)
+    found = str(dtype), dtype.itemsize, fields
     if len(_dtypes) < 256:
         _dtypes[dtype] = found
     return found
@@ -58,16 +61,18 @@ def _described(dtype: Any) -> tuple[str, int]:
 def _own_layout(array: Any, flags: int) -> Layout:
     """As if the array were all of its allocation."""
     dtype = _dtype(array)
-    name, itemsize = _dtypes.get(dtype) or _described(dtype)
+    name, itemsize, fields = _dtypes.get(dtype) or _described(dtype)
     address = _word_at(id(array) + _DATA_FIELD).value
     kind = "ndarray" if type(array) is _Array else type_name(type(array))
     shape = _shape(array)
     strides = _strides(array)
     size = _nbytes(array)
     writable = flags & _WRITABLE != 0
-    return Layout(
+    layout = Layout(
         kind, "numpy", "cpu", name, shape, strides, itemsize, address, address, size, writable
     )
+    layout.fields = fields
+    return layout
 
 
 class NumPy(Backend):
@@ -101,7 +106,10 @@ class NumPy(Backend):
         return backend.keeper(lender) if backend else (root, self)
 
     def whereabouts(self, keeper: Any) -> object:
-        return _word_at(id(keeper) + _DATA_FIELD).value
+        return _word_at(id(keeper) + _DATA_FIELD).value, _nbytes(keeper)
+
+    def owns_its_memory(self, keeper: Any) -> bool:
+        return bool(_flags(keeper).num & _OWNS_DATA)
 
     def digest(self, obj: Any) -> int | None:
         """Memory that NumPy allocated for this very object needs no kernel to read it safely."""

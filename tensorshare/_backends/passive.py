@@ -6,6 +6,7 @@ import sys
 import types
 from typing import Any
 
+from .._model.source import Kind, Site
 from .base import class_attribute, inherits
 
 MISSING: Any = object()
@@ -65,3 +66,24 @@ def is_module(obj: Any) -> bool:
 def is_optimizer(obj: Any) -> bool:
     cls = library_class("torch.optim.optimizer", "Optimizer")
     return cls is not None and inherits(type(obj), cls)
+
+
+def key_fetched(place: Site, key: object) -> object:
+    """For `a.b += c` or `a[k] += c`. `key` is the value of `k`, if that is a plain name."""
+    if place.kind is Kind.STORE_ATTRIBUTE:
+        return place.name
+    return place.index.literal if place.index and place.index.slot < 0 else key
+
+
+def about_to_fetch(place: Site, owner: Any, key: object) -> object:
+    """What such a statement will update, or MISSING."""
+    key = key_fetched(place, key)
+    if place.kind is Kind.STORE_ATTRIBUTE:
+        return attribute(owner, place.name)
+    if type(key) is not str and type(key) is not int:
+        return MISSING
+    if issubclass(type(owner), dict):
+        return dict.get(owner, key, MISSING)
+    if (type(owner) is list or type(owner) is tuple) and type(key) is int:
+        return owner[key] if -len(owner) <= key < len(owner) else MISSING
+    return MISSING

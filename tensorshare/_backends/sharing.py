@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from .._model.groups import allocations, overlapping_indices
 from .._model.layout import Layout, Trait, format_bytes
 from .compare import item_of
-from .containers import members
+from .containers import Reach, members
 
 MAX_SHOWN, MAX_NAMES_SHOWN = 40, 8
 MAX_REPEATS = 10_000
@@ -90,6 +91,13 @@ def _group(size: int, parts: Sequence[tuple[int, Layout]], names: list[str]) -> 
     return Group(tuple(by_name), size, tuple(overlapping), tuple(by_name.values()))
 
 
+def _the_shells_own() -> dict[str, object]:
+    """The variables that IPython puts among the user's, such as `Out` and `_3`."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython.get_ipython() if ipython else None
+    return shell.user_ns_hidden if shell else {}
+
+
 def sharing(**objects: Any) -> Sharing:
     """Group these objects, and the arrays inside them, by the allocation that they lie in.
 
@@ -97,8 +105,11 @@ def sharing(**objects: Any) -> Sharing:
     `sharing(**locals())` works at a debugger prompt.
     """
     names, layouts, unknown = [], [], {}
+    hidden = _the_shells_own()
     for name, root in objects.items():
-        for path, member in members(root, objects=True, repeats=MAX_REPEATS):
+        if name in hidden and hidden[name] is root:
+            continue
+        for path, member in members(root, reach=Reach.ATTRIBUTES, repeats=MAX_REPEATS):
             layout = item_of(path, member).layout
             if layout.opaque or layout.trait is Trait.LAZY_COPY:
                 unknown[name + path] = layout.opaque or "a lazy copy"

@@ -6,11 +6,11 @@ import hashlib
 from typing import Any
 
 from .._model.layout import Trait
+from .._system.reading import MAX_PIECES
 from . import contents
 from .base import NO_ANCHOR
 from .compare import Item, items_of
-from .containers import children, scalar_dtype
-from .reading import MAX_PIECES
+from .containers import Reach, children, scalar_dtype
 
 WHOLE_BYTES = 1 << 22
 
@@ -21,7 +21,9 @@ def _digest_numbers(root: Any, digest: Any) -> None:
         obj = pending.pop()
         if scalar_dtype(obj) is not None:
             digest.update(f"{obj!r},".encode())
-        elif id(obj) not in entered and (found := children(obj, None, False)) is not None:
+        elif (
+            id(obj) not in entered and (found := children(obj, None, Reach.CONTAINERS)) is not None
+        ):
             entered[id(obj)], inside = obj, [value for _, value in found]
             digest.update(b"[%d" % len(inside))
             pending.extend(inside)
@@ -66,9 +68,11 @@ def _digest(item: Item, sampled: bool = False) -> bytes | None:
 class Snapshot:
     """Holds no reference to the object."""
 
-    def __init__(self, obj: Any, *, sampled: bool = False) -> None:
+    def __init__(self, obj: Any, *, sampled: bool = False, reach: Reach = Reach.OBJECTS) -> None:
         self._sampled = sampled
-        self._parts = {item.path: (item.layout, _digest(item, sampled)) for item in items_of(obj)}
+        self._reach = reach
+        items = items_of(obj, reach)
+        self._parts = {item.path: (item.layout, _digest(item, sampled)) for item in items}
         self.requires_grad = any(layout.requires_grad for layout, _ in self._parts.values())
 
     def unreadable(self) -> list[tuple[str, str]]:
@@ -79,7 +83,7 @@ class Snapshot:
 
     def changes(self, obj: Any) -> list[tuple[str, str]]:
         """The path of each part that differs now, and how."""
-        now, found = Snapshot(obj, sampled=self._sampled)._parts, []
+        now, found = Snapshot(obj, sampled=self._sampled, reach=self._reach)._parts, []
         for path in {**self._parts, **now}:
             if path not in now or path not in self._parts:
                 found.append((path, "was added" if path in now else "was removed"))

@@ -27,6 +27,7 @@ _tracing_state, _no_torch_function = _C._get_tracing_state, _C.DisableTorchFunct
 _is_lazy_copy, _is_wrapped = _C._is_cow_tensor, _C._functorch.is_functorch_wrapped_tensor
 _is_inference = _Base.is_inference
 _Tensor, _Parameter = torch.Tensor, torch.nn.Parameter
+_DEFERRED = ("lazy", "xla")
 _dtypes: dict[Any, tuple[str, int]] = {}
 
 
@@ -37,6 +38,8 @@ def _why_no_address(tensor: Any) -> str | None:
             return f"{type_name(cls)} wraps or fakes its data, and has no address of its own"
         if inherits(cls, torch.nn.parameter.UninitializedTensorMixin):
             return "a lazy parameter has no memory yet"
+    if not _is_cpu(tensor) and (kind := str(_device(tensor)).partition(":")[0]) in _DEFERRED:
+        return f"a tensor on {kind} is a recipe for a value, and shows no address"
     if _is_wrapped(tensor) or torch._is_functional_tensor(tensor):
         return "inside a torch.func transform a tensor has no address"
     if _is_meta(tensor):
@@ -123,7 +126,10 @@ class Torch(Backend):
             return _storage(obj), self
 
     def whereabouts(self, keeper: Any) -> object:
-        return keeper.data_ptr()
+        return keeper.data_ptr(), keeper.nbytes()
+
+    def owns_its_memory(self, keeper: Any) -> bool:
+        return keeper.resizable() and not keeper.is_shared()
 
     def same_storage(self, a: Any, b: Any) -> bool:
         with _no_torch_function():

@@ -11,7 +11,7 @@ from .._fixes import patching
 from .._report.model import Alternative, Edit, Finding, Report
 from .trials import Texts
 
-# The other rules are about gradients, speed or a misused call, and not about what shares memory.
+# The other rules are about speed, memory, another device or a misused call.
 SHARING_RULES = (
     "write-through",
     "stale-snapshot",
@@ -23,6 +23,8 @@ SHARING_RULES = (
     "silent-grad-corruption",
     "modified-before-backward",
     "accidental-tie",
+    "discarded-result",
+    "grad-cut",
 )
 _TEST = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)")
 

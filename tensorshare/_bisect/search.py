@@ -22,7 +22,9 @@ FIRST_SINGLES = 10  # before any set is tried
 PAIRED = 5  # stories whose best changes are tried two at a time
 FOLLOWED = 2  # other failures that are observed, at each depth
 MAX_DEPTH = 3
-REPEATS = 2
+# A program that passes by chance, at any rate p, must fail twice, and then fail and pass in turn
+# this many times. The odds of that are (1 - p) ** 6 * p ** 4, which is at most 1 in 837.
+REPEATS = 4
 
 
 class NoVerdict(Exception):
@@ -58,6 +60,12 @@ class Search:
         if proof is not None:
             self._confirm(proof)
         return proof
+
+    @property
+    def untried(self) -> int:
+        """How many single changes are left."""
+        tried = [one.edits for one in (*self.ruled_out, *self.unconfirmed)]
+        return sum(one.edits not in tried for one in self.candidates)
 
     def _try(self, changes: list[Candidate], base: Proof) -> Outcome | None:
         """None for changes that do not fit together."""
@@ -95,6 +103,8 @@ class Search:
         proof = proof or self._behind_another_failure(own[:FIRST_SINGLES], base, depth)
         if proof is None and depth == 1:
             closer = self._trials.run("observing every execution", {}, observe=True, thorough=True)
+            if closer.passed:
+                raise NoVerdict("the program is flaky: with no change, it both failed and passed")
             found += self._candidates(closer, base)
             own = [one for one in found if not one.is_in_a_test]
             tests = [one for one in found if one.is_in_a_test]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from .._fixes import patching
 from .._report.model import Bisection, Edit, Finding, Location, Report, empty
 from .candidates import SHARING_RULES, Candidate
@@ -52,15 +54,15 @@ def _finding(proof: Proof, originals: dict[str, str]) -> Finding:
     return finding
 
 
-def report_of(search: Search, proof: Proof | None, verdict: str, runs: int) -> Report:
+def report_of(search: Search, proof: Proof | None, verdict: str, runs: int, context: int) -> Report:
+    """`context` is the number of unchanged lines around each change in the diff."""
     report = empty()
     report.update({key: value for key, value in search.observed.items() if key in _CARRIED_OVER})  # type: ignore[typeddict-item]
-    tried = [one.edits for one in (*search.ruled_out, *search.unconfirmed)]
     bisection = Bisection(
         verdict=verdict,
         runs=runs,
         ruled_out=[str(one) for one in search.ruled_out],
-        untried=0 if proof else sum(one.edits not in tried for one in search.candidates),
+        untried=0 if proof else search.untried,
         diff="",
     )
     report["bisection"] = bisection
@@ -78,6 +80,7 @@ def report_of(search: Search, proof: Proof | None, verdict: str, runs: int) -> R
     report["findings"] = [finding]
     named = [*proof.texts, *(place["file"] for place in finding["locations"])]
     report["sources"] = {file: originals[file] for file in named if file in originals}
-    diffs = (patching.diff(file, originals[file], text) for file, text in proof.texts.items())
-    bisection["diff"] = "".join(line for lines in diffs for line in lines)
+    for file, text in proof.texts.items():
+        from_the_root = os.path.normpath(os.path.join(report.get("directory", "."), file))
+        bisection["diff"] += "".join(patching.diff(from_the_root, originals[file], text, context))
     return report

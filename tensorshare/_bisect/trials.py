@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-import signal
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -18,6 +15,7 @@ from .._process.settings import Settings
 from .._report.loading import load
 from .._report.merge import merge
 from .._report.model import Report
+from .._system.processes import run_and_clear_up
 
 PATIENCE, GRACE = 10, 20.0  # a run hangs after this many times the first run, plus seconds
 MAX_OUTPUT = 1 << 26  # bytes that are searched, from the end
@@ -56,6 +54,7 @@ class Trials:
         self._is_timeout_chosen = timeout is not None
         self._say = say
         self.runs = 0
+        self.on_start: Callable[[str], None] = lambda what: None
 
     def run(
         self, what: str, texts: Texts, *, observe: bool = False, thorough: bool = False
@@ -76,6 +75,7 @@ class Trials:
         timeout = (
             None if is_open_ended or self._timeout is None else self._timeout * (1 + 4 * thorough)
         )
+        self.on_start(what)
         started = time.monotonic()
         with tempfile.TemporaryDirectory(
             prefix="tensorshare-", ignore_cleanup_errors=True
@@ -91,9 +91,9 @@ class Trials:
         subprocesses.write_ticket(ticket, settings)
         command = subprocesses.command(str(ticket), self._program, [])
         with open(folder / "output", "w+b") as output:
-            status = _wait_for(command, output.fileno(), timeout)
+            status = run_and_clear_up(command, output.fileno(), timeout, GRACE / 4)
             output.seek(max(output.seek(0, os.SEEK_END) - MAX_OUTPUT, 0))
-            text = output.read().decode(errors="replace")
+            text = output.read().decode(errors="replace").replace("\r\n", "\n")
         is_shown = self._until is None or self._until.search(text) is not None
         if status is None:
             how = f"fails (stopped after {timeout:.0f} s)"
@@ -107,21 +107,3 @@ class Trials:
         if settings.observes:
             report = merge(load(str(file)) for file in sorted(folder.glob("*.json")))
         return Outcome(status == 0 and is_shown, how, symptom, tail, report)
-
-
-def _wait_for(command: list[str], output: int, timeout: float | None) -> int | None:
-    """None if it hung. Whatever it started ends with it."""
-    process = subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
-    )
-    try:
-        return process.wait(timeout)
-    except subprocess.TimeoutExpired:
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, signal.SIGINT)  # so that it says what it has seen
-            process.wait(GRACE / 4)
-        return None
-    finally:
-        with contextlib.suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()

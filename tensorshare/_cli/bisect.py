@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 import signal
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,8 @@ from .._process.destination import Destination
 from .._process.terminal import STDERR, STDOUT
 from .._report.columns import WIDTH, elided
 from .._report.printable import printable
+from .._report.wording import plural
+from .._system.processes import FATAL_SIGNALS
 from . import options
 from .programs import find_script
 
@@ -19,10 +22,20 @@ if TYPE_CHECKING:
     from .._bisect.search import Proof, Search
 
 SHOWN_LINES = 5
+_ERASE = "\r\x1b[K"
+INTERRUPTED = "interrupted, with nothing proved"
 
 
 def _say(text: str) -> None:
-    STDERR.write(f"{elided(text, WIDTH)}\n")
+    STDERR.write(f"{_ERASE * STDERR.wants_colour}{elided(text, WIDTH)}\n")
+
+
+def _show_progress(search: Search, run: int, what: str) -> None:
+    """On a line that the run's outcome will replace."""
+    left = plural(search.untried, "change") + " left to try"
+    state = "confirming" if search.unconfirmed else left if search.candidates else "starting"
+    columns = shutil.get_terminal_size().columns
+    STDERR.write(_ERASE + elided(f"run {run} ({state}): {what}", columns - 1))
 
 
 def _pattern(until: str | None) -> re.Pattern[str] | None:
@@ -37,7 +50,7 @@ def _carry_out(search: Search) -> tuple[Proof | None, str, int]:
     from .._bisect.search import NoVerdict
     from .._bisect.trials import OutOfRuns
 
-    for number in (signal.SIGTERM, signal.SIGHUP):  # the run in hand must not outlive us
+    for number in FATAL_SIGNALS:  # the run in hand must not outlive us
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     try:
@@ -47,7 +60,7 @@ def _carry_out(search: Search) -> tuple[Proof | None, str, int]:
     except OutOfRuns:
         return None, "stopped at --max-runs, with nothing proved", 1
     except KeyboardInterrupt:
-        return None, "interrupted, with nothing proved", 1
+        return None, INTERRUPTED, 1
     if proof is not None:
         return proof, "proved: the program passes with this patch, and fails without it", 0
     if search.failure is not None and search.failure.tail:
@@ -106,8 +119,15 @@ def bisect(
         if start[0].endswith(".ipynb"):
             raise ValueError("bisect takes a script or a module: export the notebook as a script")
         chosen = settings.load(None if is_module else start[0], include=include, exclude=exclude)
-        destination = Destination(output, format, inputs=start[:1], terminal=STDOUT)
+        inputs = [*start, *arguments]
+        destination = Destination(
+            output, format, inputs=inputs, baseline=chosen.baseline, terminal=STDOUT
+        )
+        if destination.is_baseline:
+            raise ValueError(f"--output would overwrite {output}, which is the baseline")
         pattern = _pattern(until)
+        command = " ".join(start) if is_module else program
+        destination.begin(command)
     _say(
         f"tensorshare: the program will be run many times (up to {max_runs}), side effects and all"
     )
@@ -115,9 +135,15 @@ def bisect(
         [*start, *arguments], chosen, until=pattern, max_runs=max_runs, timeout=timeout, say=_say
     )
     search = Search(trials)
+    if STDERR.wants_colour:
+        trials.on_start = lambda what: _show_progress(search, trials.runs + 1, what)
     proof, verdict, status = _carry_out(search)
-    report = report_of(search, proof, verdict, trials.runs)
-    report["command"] = " ".join(start) if is_module else program
+    # JSON keeps no line that it has no need of.
+    context = 0 if destination.format == "json" else 3
+    report = report_of(search, proof, verdict, trials.runs, context)
+    report["command"] = command
+    if verdict == INTERRUPTED:
+        report["ending"] = {"exit_code": status, "signal": "SIGINT"}
     if output is not None or format not in (None, "text"):
         _say(f"tensorshare: {verdict}")
     return status if destination.write(report) else 1

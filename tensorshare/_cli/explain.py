@@ -73,7 +73,7 @@ def explain(
             from .._process.cells import notebook
 
             start = notebook
-        elif not is_module:
+        elif not is_module and not name.lower().endswith(".exe"):
             _check_comments(name)
         chosen = settings.load(name if name == program and not is_module else None, **choices)
         destination = Destination(
@@ -83,7 +83,8 @@ def explain(
             suspects=suspects,
             quiet=quiet,
             rank=own_rank(),
-            inputs=[name],
+            inputs=[name, *arguments],
+            baseline=chosen.baseline,
         )
         run = Run(chosen, destination, f"-m {program}" if is_module else program)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from .._system.streams import say
 from . import options
 
 
@@ -26,4 +27,4 @@ def matrix(api: tuple[str, ...], source: tuple[str, ...], timed: bool, format: s
         click.echo(matrix_tables.as_json(found))
     else:
         render = matrix_tables.listing if api or source or timed else matrix_tables.grid
-        click.echo(render(found, markdown=format == "markdown"))
+        say(render(found, markdown=format == "markdown"))

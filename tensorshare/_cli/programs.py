@@ -7,6 +7,8 @@ import shutil
 
 import click
 
+from .._system.paths import packed_script
+
 
 def find_script(name: str) -> str:
     """A file, or else a console script on PATH."""
@@ -18,7 +20,7 @@ def find_script(name: str) -> str:
         raise click.UsageError(f"{path} does not exist")
     if not os.access(path, os.R_OK):
         raise click.UsageError(f"cannot read {path}: Permission denied")
-    if on_path is not None:
+    if on_path is not None and packed_script(on_path) is None:
         with open(on_path, "rb") as file:
             head = file.readline(512) + file.readline(512)  # a long path takes a second line
         if not head.startswith(b"#!") or b"python" not in head:

@@ -9,6 +9,7 @@ import click
 from .._process.destination import Destination
 from .._process.gating import Gatekeeper
 from .._process.terminal import STDOUT
+from .._report import excerpts
 from .._report.loading import load
 from .._report.merge import merge
 from .._report.model import silence
@@ -48,12 +49,15 @@ def report(
             suspects=suspects,
             quiet=quiet,
             inputs=files,
+            baseline=chosen.baseline,
             terminal=STDOUT,
         )
         gatekeeper = Gatekeeper(chosen, destination)
         merged = merge(map(load, {os.path.realpath(file): file for file in files}.values()))
     if chosen.ignore:
         silence(merged, lambda one: "the ignore option" if one["rule"] in chosen.ignore else "")
-    failing = gatekeeper.failing(merged)
-    written = destination.write(merged)
-    return int(bool(failing) or not written)
+    is_refused = gatekeeper.refuses(merged)
+    if destination.format == "html":
+        merged["sources"] = excerpts.sources_for_display(merged, chosen.project)
+    is_written = destination.write(merged)
+    return int(is_refused or not is_written)

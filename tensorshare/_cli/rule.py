@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from .._system.streams import say
 from . import options
 
 
@@ -20,4 +21,4 @@ def rule(name: str | None) -> None:
         click.echo(tabulate(rows, ["rule", "severity", "what was seen"], maxcolwidths=60))
         return
     with options.as_usage_errors():
-        click.echo(registry.page(name), nl=False)
+        say(registry.page(name).removesuffix("\n"))

@@ -4,28 +4,18 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from .._model.source import Source, encoding_of
-from .._report.model import Edit, Finding, Report, primary
+from .._report import excerpts
+from .._report.model import Edit, Excerpt, Finding, Report, primary
+from .._system.paths import is_within, portable, relative
 from . import patching
-
-# Their fixes add a copy or a detach(), or mend a call that raised. The others change what is
-# computed, trained or drawn at random, rebind a name, or make a copy into a share.
-SAFE_RULES = (
-    "write-through",
-    "stale-snapshot",
-    "readonly-write",
-    "silent-grad-corruption",
-    "failed-conversion",
-    "graph-retained",
-    "oversized-storage",
-)
 
 
 def is_safe(finding: Finding) -> bool:
-    return finding.get("proven", False) or finding["rule"] in SAFE_RULES
+    return finding.get("proven", False) or finding.get("safe", False)
 
 
 def describe(finding: Finding) -> str:
@@ -39,73 +29,83 @@ class Refusal(Exception):
 
 @dataclass
 class Patch:
-    """One file, as a report saw it, with the fixes that fit together."""
+    """One file, as some reports saw it, with their fixes."""
 
     path: str
-    reported: str | None
-    edits: list[Edit] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    excerpt: Excerpt | None
+    wanted: list[tuple[Finding, list[Edit]]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # those whose fixes fit together
+    has_skipped: bool = False
 
-    def add(self, finding: Finding, edits: list[Edit]) -> None:
-        """Raises Conflict."""
-        if self.reported is not None:
-            patched = patching.apply(self.reported, [*self.edits, *edits])
-            if _comments(self.reported) - _comments(patched):
-                raise patching.Conflict("it would drop a comment")
-        self.edits += edits
-        self.findings.append(finding)
-
-    def contents(self, project: str) -> tuple[bytes, bytes]:
+    def contents(self, project: str, say: Callable[[str], None]) -> tuple[bytes, bytes]:
         """The file now, and with the fixes. The two are equal if it has them already."""
-        if self.path.endswith("]") or not os.path.lexists(self.path):
-            raise Refusal(
-                "it is a notebook's cell" if self.path.endswith("]") else "it does not exist"
-            )
-        is_inside = os.path.realpath(self.path).startswith(
-            os.path.join(os.path.realpath(project), "")
-        )
-        if not is_inside or "-packages/" in os.path.realpath(self.path):
-            raise Refusal("it lies outside the project")
-        if self.reported is None:
-            raise Refusal("the report does not hold its text")
+        self._check_its_place(project)
+        if self.excerpt is None:
+            raise Refusal("the report does not know its text")
         try:
             with open(self.path, "rb") as file:
                 content = file.read()
-            now = Source(self.path, content, "").text
-            if now == patching.apply(self.reported, self.edits):
+            text = Source(self.path, content, "").text
+            if excerpts.digest(text) != self.excerpt["digest"]:
+                if not self._has_its_fixes(text, self.excerpt):
+                    raise Refusal("it has changed since the report")
+                say(f"{relative(self.path)} has its fixes already")
                 return content, content
-            if now != self.reported:
-                raise Refusal("it has changed since the report")
             encoding = encoding_of(content)
-            patched = patching.apply(content.decode(encoding, "surrogateescape"), self.edits)
+            edits = self._that_fit(text, say)
+            patched = patching.apply(content.decode(encoding, "surrogateescape"), edits)
             return content, patched.encode(encoding, "surrogateescape")
         except (OSError, SyntaxError, ValueError) as error:
             raise Refusal(str(error)) from None
+
+    def _check_its_place(self, project: str) -> None:
+        if self.path.endswith("]"):
+            raise Refusal("it is a notebook's cell")
+        if not os.path.lexists(self.path):
+            raise Refusal("it does not exist")
+        path = os.path.realpath(self.path)
+        if not is_within(path, os.path.realpath(project)) or "-packages/" in portable(path):
+            raise Refusal("it lies outside the project")
+
+    def _has_its_fixes(self, text: str, excerpt: Excerpt) -> bool:
+        edits = [edit for _, own in self.wanted for edit in own]
+        original = patching.undo(text, edits, excerpt["lines"])
+        return original is not None and excerpts.digest(original) == excerpt["digest"]
+
+    def _that_fit(self, text: str, say: Callable[[str], None]) -> list[Edit]:
+        """Of two fixes that overlap, the earlier stays."""
+        kept: list[Edit] = []
+        for finding, edits in self.wanted:
+            if all(edit in kept for edit in edits):
+                continue  # another rank has it too
+            try:
+                if _comments(text) - _comments(patching.apply(text, [*kept, *edits])):
+                    raise patching.Conflict("it would drop a comment")
+            except patching.Conflict as conflict:
+                say(f"skipped {describe(finding)}: {conflict}")
+                self.has_skipped = True
+                continue
+            kept += edits
+            self.findings.append(finding)
+        return kept
 
 
 def _comments(text: str) -> Counter[str]:
     return Counter(comment for _, comment in Source("", text, "").comments())
 
 
-def plan(
-    chosen: Iterable[tuple[Report, Finding]], project: str
-) -> tuple[list[Patch], list[tuple[Finding, str]]]:
-    """The patches, and each finding that was skipped, with the reason."""
+def plan(chosen: Iterable[tuple[Report, Finding]], project: str) -> list[Patch]:
     patches: dict[tuple[str, str | None], Patch] = {}
-    skipped = []
+    known: dict[int, dict[str, Excerpt]] = {}  # by the report's id
     for report, finding in chosen:
-        try:
-            for file, edits in _by_file(finding):
-                path = os.path.normpath(os.path.join(project, report.get("directory", "."), file))
-                reported = report.get("sources", {}).get(file)
-                patch = patches.setdefault((path, reported), Patch(path, reported))
-                if not all(edit in patch.edits for edit in edits):  # another rank has it too
-                    patch.add(finding, edits)
-        except patching.Conflict as conflict:
-            skipped.append((finding, str(conflict)))
-    return [patch for patch in patches.values() if patch.edits], skipped
-
-
-def _by_file(finding: Finding) -> Iterator[tuple[str, list[Edit]]]:
-    for file in dict.fromkeys(edit["file"] for edit in finding["edits"]):
-        yield file, [edit for edit in finding["edits"] if edit["file"] == file]
+        if id(report) not in known:
+            known[id(report)] = excerpts.of(report)
+        for file in dict.fromkeys(edit["file"] for edit in finding["edits"]):
+            path = os.path.normpath(os.path.join(project, report.get("directory", "."), file))
+            excerpt = known[id(report)].get(file)
+            key = path, excerpt["digest"] if excerpt else None
+            patch = patches.setdefault(key, Patch(path, excerpt))
+            if patch.excerpt is not None and excerpt is not None:
+                patch.excerpt["lines"] |= excerpt["lines"]
+            patch.wanted.append((finding, [e for e in finding["edits"] if e["file"] == file]))
+    return list(patches.values())

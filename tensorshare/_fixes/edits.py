@@ -8,8 +8,8 @@ from typing import NamedTuple
 from .._model import syntax
 from .._model.layout import Layout
 from .._model.source import Kind, Role, Site, Span, one_line
-from .._model.values import Sort, Value
 from .._report.model import Edit
+from .._trace.values import Sort, Value
 
 _PRIMARIES = (Kind.NAME, Kind.BIND, Kind.ATTRIBUTE, Kind.SUBSCRIPT, Kind.CALL, Kind.DISPLAY)
 _BINDERS = (ast.stmt, ast.comprehension, ast.Lambda)
@@ -19,6 +19,13 @@ NUMPY_IN_ORDER = "numpy, keeping the order"
 class Fix(NamedTuple):
     text: str
     edits: tuple[Edit, ...] = ()
+    is_safe: bool = False  # it changes nothing for any reader but the one that was harmed
+    expects: tuple[Site, frozenset[str]] | None = None  # the kinds of value that it works on
+    parts_at: Site | None = None  # writes through what is made there stop reaching the owner
+
+    def only_for(self, value: Value) -> Fix:
+        """For a fix that calls a method of this value."""
+        return self._replace(expects=(value.site, frozenset({value.kind})))
 
 
 def _edit(site: Site, span: Span, text: str) -> Edit:
@@ -89,22 +96,45 @@ def deep_copy(site: Site, code: str) -> tuple[str, str]:
     return f"{module_name(site, 'copy')}.deepcopy({code})", "copy"
 
 
-def copy_code(site: Site, library: str | None, *, detach: bool = False) -> tuple[str, str]:
-    """An expression for a copy of the site's value, and the import that it needs."""
-    if library == "torch":
-        return f"{operand(site)}{'.detach()' if detach else ''}.clone()", ""
-    if library == NUMPY_IN_ORDER:
+def on_a_tensor(site: Site, calls: str) -> tuple[str, str] | None:
+    """Methods called on the site's value, also where that is sometimes None or a number."""
+    code = operand(site)
+    if not _is_mixed(site):
+        return code + calls, ""
+    if site.kind not in (Kind.NAME, Kind.BIND):
+        return None  # the test would evaluate it a second time
+    guarded = f"{code}{calls} if {module_name(site, 'torch')}.is_tensor({code}) else {code}"
+    return guarded if site.kind is Kind.BIND else f"({guarded})", "torch"
+
+
+def _is_mixed(site: Site) -> bool:
+    """A parameter's default counts even if no call that was inspected used it."""
+    return site.seen.is_mixed or (site.role is Role.PARAMETER and syntax.has_default(site))
+
+
+def copy_code(site: Site, library: str | None, *, detach: bool = False) -> tuple[str, str] | None:
+    """An expression that copies whatever the site has given, and the import that it needs."""
+    if library == "torch" or "torch" in site.seen.kinds:
+        return on_a_tensor(site, ".detach().clone()" if detach else ".clone()")
+    if library == NUMPY_IN_ORDER and not _is_mixed(site):
         return f'{operand(site)}.copy(order="K")', ""
-    if library in ("numpy", "pandas"):
+    if library in ("numpy", "pandas") and not _is_mixed(site):
         return f"{operand(site)}.copy()", ""
+    if site.seen.holds_graph:
+        return None
     return deep_copy(site, operand(site) if site.kind in (Kind.DISPLAY, Kind.BIND) else site.code)
 
 
 def copy_at(site: Site, library: str | None, *, detach: bool = False) -> Fix:
-    code, needs = copy_code(site, library, detach=detach)
+    copied = copy_code(site, library, detach=detach)
+    if copied is None:
+        return Fix(f"copy each array that `{site.text}` gives")
+    code, needs = copied
     if site.kind is Kind.BIND:
-        return _copy_once_bound(site, f"{site.name} = {code}", needs)
-    return replace(site, code, needs=needs)
+        fix = _copy_once_bound(site, f"{site.name} = {code}", needs)
+    else:
+        fix = replace(site, code, needs=needs)
+    return fix._replace(expects=(site, site.seen.kinds), parts_at=site)
 
 
 def _copy_once_bound(name: Site, code: str, needs: str) -> Fix:

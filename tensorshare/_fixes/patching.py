@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 import difflib
 import itertools
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from .._model.source import no_syntax_warnings
 from .._report.model import Edit
@@ -59,11 +60,34 @@ def apply(text: str, edits: Iterable[Edit]) -> str:
     return patched
 
 
-def diff(file: str, old: str, new: str) -> Iterator[str]:
-    """The lines of a unified diff that `git apply` and `patch -p1` take."""
-    names = (file, file) if file.startswith("/") else (f"a/{file}", f"b/{file}")
-    names = tuple(f"{name}\t" if " " in name else name for name in names)  # type: ignore[assignment]
-    for line in difflib.unified_diff(lines_of(old), lines_of(new), *names):
+def undo(text: str, edits: Iterable[Edit], old_lines: Mapping[str, str]) -> str | None:
+    """What `text` was before these edits, given the lines that they touched. None if it cannot
+    have come from them."""
+    spans = {(e["line"], e["column"], e["end_line"], e["end_column"], e["text"]) for e in edits}
+    # From the top, so that each edit is found where the report says, once those above are undone.
+    for line, column, end_line, end_column, new in sorted(spans):
+        start = sum(map(len, lines_of(text)[: line - 1])) + column
+        if not text.startswith(new, start):
+            return None
+        rows = [old_lines.get(str(number), "") for number in range(line, end_line + 1)]
+        rows[-1] = rows[-1][:end_column]
+        text = text[:start] + "\n".join(rows)[column:] + text[start + len(new) :]
+    return text
+
+
+def diff(file: str, old: str, new: str, context: int = 3) -> Iterator[str]:
+    """The lines of a unified diff that `git apply` and `patch -p1` take.
+
+    `file` is seen from the project's root. Git's own header tells it so, in any folder.
+    """
+    file = file.replace(os.sep, "/")
+    old_name, new_name = file, file
+    if not os.path.isabs(file):
+        old_name, new_name = f"a/{file}", f"b/{file}"
+        yield f"diff --git {old_name} {new_name}\n"
+    end = "\t" if " " in file else ""
+    names = old_name + end, new_name + end
+    for line in difflib.unified_diff(lines_of(old), lines_of(new), *names, n=context):
         yield line if line.endswith(("\n", "\r")) else f"{line}\n\\ No newline at end of file\n"
 
 

@@ -78,7 +78,10 @@ def out_of_place(site: Site, target: Site, library: str | None) -> Fix | None:
     )
     if root is None or statement is None:
         return None
-    code, needs = edits.copy_code(root, library)
+    copied = edits.copy_code(root, library)
+    if copied is None:
+        return None
+    code, needs = copied
     first = f"{root.code} = {code}"
     return Fix(
         f"{first}  # before line {site.line}", edits.insert_before(site, statement, first, needs)

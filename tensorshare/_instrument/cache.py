@@ -17,18 +17,18 @@ import zlib
 from importlib.util import MAGIC_NUMBER
 from typing import Any
 
-from .._model.faults import reraise_if_programs
+from platformdirs import user_cache_dir
+
+from .._model.faults import reraise_if_programs, suppressed
+from .._system.paths import is_trusted
 
 # Entries lie in 256 folders, by their first byte. Bounding each keeps clearing up cheap.
 MAX_FOLDER_BYTES = 1 << 20
 
 
 def _home() -> str:
-    chosen = os.environ.get("TENSORSHARE_CACHE_DIR")
-    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual)
-    home = chosen or os.path.join(base, "tensorshare")
-    with contextlib.suppress(OSError):  # the working folder has been deleted
+    home = os.environ.get("TENSORSHARE_CACHE_DIR") or user_cache_dir("tensorshare", False)
+    with suppressed(OSError):  # the working folder has been deleted
         home = os.path.abspath(home)
     return home
 
@@ -59,7 +59,7 @@ def read(key: str) -> Any:
     """None for a miss."""
     try:
         with open(_path(key), "rb", buffering=0) as file:
-            if os.fstat(file.fileno()).st_uid not in (os.geteuid(), 0):
+            if not is_trusted(os.fstat(file.fileno())):
                 return None  # it is code, and somebody else wrote it
             stored_key, entry = marshal.loads(zlib.decompress(file.read()))
     except (OSError, zlib.error, EOFError, ValueError, TypeError) as error:
@@ -82,7 +82,7 @@ def write(key: str, entry: object) -> None:
             file.write(content)
         os.replace(draft, path)
     except (OSError, ValueError) as error:
-        with contextlib.suppress(OSError):
+        with suppressed(OSError):
             os.remove(draft)
         reraise_if_programs(error)
 

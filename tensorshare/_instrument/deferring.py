@@ -23,15 +23,12 @@ import sys
 import weakref
 from collections.abc import Callable
 from types import CodeType, FunctionType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from .._model.source import MODULE, Source, no_syntax_warnings
-from .gate import Constant
+from .gate import Constant, Owner
 from .nodes import LOAD, at, at_start, blocks_of, split_docstring
 from .scopes import Scope
-
-if TYPE_CHECKING:
-    from .units import Unit
 
 LATER = "\0tensorshare later "
 _RESUME = opcode.opmap["RESUME"]
@@ -169,7 +166,7 @@ class Later(Constant):
 
     __slots__ = ("_code", "_function", "_number")
 
-    def __init__(self, unit: Unit, number: int) -> None:
+    def __init__(self, unit: Owner, number: int) -> None:
         self.unit = unit
         self.hex = False
         self._number = number

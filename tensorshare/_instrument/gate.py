@@ -1,47 +1,45 @@
 """The constants that rewritten code consults.
 
-A rewritten statement reads `original if GATE.hex or GATE.tick() or GATE.begin() else probed`. The
-first two tests run in C, so an execution that is skipped makes no Python call.
+A rewritten statement reads `original if GATE.hex or GATE.begin() else probed`. When it first runs,
+the gate takes its `begin`, `see` and `note` from a tap of the capture.
 """
 
 from __future__ import annotations
 
 import importlib
-import itertools
 import operator
 import sys
 from collections.abc import Callable, Sequence
-from types import FrameType
-from typing import TYPE_CHECKING, Any, TypeVar
+from types import CodeType
+from typing import Any, Protocol
 
-from .._model.source import Site
+from .._capture import Tap
+from .._model.source import Site, Source
+from .._system import collector
 from . import site_tables
 
-if TYPE_CHECKING:
-    from .units import Unit
-
-T = TypeVar("T")
 LOOKUP_NAME = "_tensorshare_gate"
-_getframe = sys._getframe
-_refcount = sys.getrefcount
 
 
-def _count_references(value: object) -> int:
-    return _refcount(value)
+class Owner(Protocol):
+    """The file or cell whose code holds a constant."""
 
+    source: Source
+    built: dict[Gate, tuple[list[Site], Tap]]
 
-_UNSHARED = _count_references(object())  # 2, or 1 where the interpreter borrows references
+    @property
+    def recipe_name(self) -> str: ...
 
+    def function(self, number: int) -> CodeType | None: ...
 
-def _ignore(*_: object) -> None:
-    return None
+    def original(self, code: CodeType) -> CodeType: ...
 
 
 class Probes:
-    """Where gates report. Until an observer starts, nowhere."""
+    """Where gates get their taps. An observer starts before any code is rewritten."""
 
-    begin: Callable[[Gate, FrameType], None] = _ignore
-    see: Callable[[Gate, FrameType, int, bool, object, object], None] = _ignore
+    tap_for: Callable[[Gate, Sequence[Site]], Tap]
+    entrances: tuple[Callable[..., object], ...] = ()  # the Python functions that a tap calls
 
 
 class Constant(bytearray):
@@ -56,7 +54,7 @@ class Constant(bytearray):
     __eq__ = object.__eq__
     __ne__ = object.__ne__
     hex: Any
-    unit: Unit
+    unit: Owner
 
     def __bool__(self) -> bool:
         return True
@@ -72,58 +70,52 @@ class Gate(Constant):
     """The state of one statement. The sampler owns its counters."""
 
     __slots__ = (
-        *("tick", "address", "row", "sites", "pending", "rows", "always", "has_arrays", "writes"),
-        *("gap", "executions", "calm", "work", "owed", "blind_until", "alerts", "round"),
+        *("begin", "see", "note", "tap", "address", "row", "sites", "pending", "rows", "always"),
+        *("has_arrays", "writes", "counted", "calm", "work", "alerts", "round"),
     )
+    tap: Tap
 
-    def __init__(self, unit: Unit, address: tuple[int, int], row: site_tables.GateRow) -> None:
+    def __init__(self, unit: Owner, address: tuple[int, int], row: site_tables.GateRow) -> None:
         self.unit = unit
         self.address = address  # the number of its piece of the unit, and its own in that piece
         self.row = row
         self.sites: Sequence[Site] = ()  # built when it first runs
         self.hex = False  # true while dormant
-        self.tick: Callable[[], int] = int
         self.always = False  # never sampled
         self.round = -1
+        self.begin: Callable[[], bool] = self.first_run
 
     def build(self) -> Sequence[Site]:
+        """The sites, by slot."""
         if not self.sites:
-            self.sites = site_tables.inflate(self.row, self.unit.source, self)
-            # Such a call can free memory under a view, which must never go unseen.
-            self.always |= any("refcheck" in site.keywords for site in self.sites)
-            self.pending: dict[int, Any] = {}  # executions under way, by frame
-            self.rows: list[Any] = []  # the outcomes last seen, credited with skipped executions
-            self.has_arrays = self.writes = False
-            self.gap = self.executions = self.calm = self.work = 0
-            self.owed = self.blind_until = self.alerts = 0
+            self._build()
         return self.sites
 
-    def skip(self, count: int) -> None:
-        self.gap = count
-        self.tick = itertools.count(-count).__next__
+    def _build(self) -> None:
+        sites = site_tables.inflate(self.row, self.unit.source, self)
+        tap = Probes.tap_for(self, sites)
+        # Of threads that come at once, all take what the first has made.
+        sites, tap = self.unit.built.setdefault(self, (sites, tap))
+        # Such a call can free memory under a view, which must never go unseen.
+        self.always |= any("refcheck" in site.keywords for site in sites)
+        self.pending: dict[int, Any] = {}  # inspected executions under way, by frame
+        self.rows: tuple[Any, ...] = ()  # where the executions that are not inspected count
+        self.has_arrays = self.writes = False
+        self.counted = self.calm = self.work = self.alerts = 0
+        self.tap = tap
+        self.see = tap.see
+        self.note = tap.note
+        self.begin = tap.begin
+        collector.hide(self, sites, tap, tap.slots)
+        self.sites = sites  # last, since another thread takes it to mean that all is ready
 
-    def begin(self) -> bool:
-        """False to run the probed form."""
+    def first_run(self) -> bool:
         try:
-            Probes.begin(self, _getframe(1))
+            self.build()
+            self.tap.begin_first(sys._getframe(1))
         except RecursionError:
             return True
-        return not self.sites
-
-    def see(self, slot: int, value: T, key: object = None) -> T:
-        """`key` is the subscript that an augmented assignment is about to look up in `value`."""
-        try:
-            Probes.see(self, _getframe(1), slot, _refcount(value) == _UNSHARED, value, key)
-        except RecursionError:
-            self.pending.clear()
-        return value
-
-    def note(self, slot: int, value: object) -> None:
-        """As a statement of its own; an interactive shell would print anything but None."""
-        try:
-            Probes.see(self, _getframe(1), slot, False, value, None)
-        except RecursionError:
-            self.pending.clear()
+        return False
 
     def __reduce_ex__(self, protocol: object) -> Any:
         # getattr(sys, LOOKUP_NAME, to_empty)(key): an observed worker finds its own gate for this
@@ -131,7 +123,7 @@ class Gate(Constant):
         to_empty = operator.itemgetter(slice(0))
         lookup = _Call(getattr, _Call(importlib.import_module, "sys"), LOOKUP_NAME, to_empty)
         piece, number = self.address
-        key = f"{piece}:{number}:{self.unit.recipe.name}:{self.unit.source.filename}"
+        key = f"{piece}:{number}:{self.unit.recipe_name}:{self.unit.source.filename}"
         return operator.call, (lookup, key.encode(errors="surrogateescape"))
 
 

@@ -91,6 +91,8 @@ def root_of_path(node: ast.AST) -> str | None:
 def _is_only_looked_at(node: ast.AST) -> bool:
     if isinstance(node, ast.Tuple):
         return all(map(_is_only_looked_at, node.elts))
+    if isinstance(node, ast.Attribute) and node.attr == "grad":
+        return False  # whether a tensor has one can depend on the device
     return root_of_path(node) is not None or is_inert(node)
 
 

@@ -6,6 +6,7 @@ A probe wraps a value and hands it straight back, so every call still runs in th
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -42,14 +43,19 @@ class Plan:
         self._constant = at(ast.Constant(f"{PLACEHOLDER}{number}"), self.anchor)
 
     def _call(self, method: str, arguments: list[ast.expr], origin: ast.AST) -> ast.expr:
-        function = at_start(ast.Attribute(self._constant, method, LOAD), origin)
+        function: ast.expr = at_start(ast.Attribute(self._constant, method, LOAD), origin)
+        # `None or` compiles to nothing, and saves a slow search for a method. On Python 3.14 it
+        # also ends the borrowing of references after it, which makes NumPy's `resize` raise.
+        if sys.version_info < (3, 14):
+            nothing = at_start(ast.Constant(None), origin)
+            function = at_start(ast.BoolOp(ast.Or(), [nothing, function]), origin)
         return at(ast.Call(function, arguments, []), origin)
 
     def skips(self) -> ast.expr:
-        """The test that is true when this execution is not inspected."""
+        """The test that is true when this execution needs no probes."""
         dormant = at(ast.Attribute(self._constant, "hex", LOAD), self.anchor)
-        calls = [self._call(method, [], self.anchor) for method in ("tick", "begin")]
-        return at(ast.BoolOp(ast.Or(), [dormant, *calls]), self.anchor)
+        begin = self._call("begin", [], self.anchor)
+        return at(ast.BoolOp(ast.Or(), [dormant, begin]), self.anchor)
 
     def site(self, node: ast.AST, kind: Kind, name: str = "") -> Site:
         site = Site(self.source, span_of(node), self.statement, self.scope.function, kind)

@@ -2,7 +2,7 @@
 
 `y = f(x)` becomes
 
-    if GATE.hex or GATE.tick() or GATE.begin():
+    if GATE.hex or GATE.begin():
         y = f(x)
     else:
         y = GATE.see(1, f(GATE.see(0, x)))

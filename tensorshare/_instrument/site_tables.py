@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._model.source import NO_LITERAL, Kind, Role, Site, Source, Span, Statement
+from .._system import collector
 
 # Most statements never run, so their sites stay packed, where the garbage collector has no work.
 GateRow = tuple[Span, bytes]
@@ -55,4 +56,5 @@ def inflate(table: GateRow, source: Source, gate: Statement) -> list[Site]:
         site.literal = row[8][0] if row[8] else NO_LITERAL
         site.target, site.index, site.completes, site.parent = [linked[n] for n in row[9:13]]
         site.arguments = tuple([sites[number] for number in row[13]])
+        collector.hide(site, site.seen)
     return sorted((site for site in sites if site.slot >= 0), key=lambda site: site.slot)

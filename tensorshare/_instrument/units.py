@@ -15,11 +15,12 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import NamedTuple
 
+from .._capture import Tap
 from .._model.faults import reraise_if_programs
-from .._model.source import Source, no_syntax_warnings
+from .._model.source import Site, Source, no_syntax_warnings
 from . import cache, deferring
 from .deferring import LATER, Deferral, Deferrals, Later
-from .gate import Constant, Gate
+from .gate import Constant, Gate, Owner
 from .nodes import PLACEHOLDER
 from .rewriting import Rewriter
 from .scopes import Scope, imported_by, statements_in
@@ -70,8 +71,13 @@ class Unit:
         self._outline = Outline([], [], [], [])
         self._functions: dict[int, CodeType | None] = {}
         self._gates: dict[tuple[int, int], Gate] = {}
+        self.built: dict[Gate, tuple[list[Site], Tap]] = {}
         self._laters: dict[int, Later] = {}
         self._originals: dict[tuple[str, int], list[CodeType]] = {}
+
+    @property
+    def recipe_name(self) -> str:
+        return self.recipe.name
 
     def module(self) -> CodeType | None:
         """None where rewriting fails, and then the original runs."""
@@ -199,7 +205,7 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
             yield from nested_code(constant)
 
 
-def unit_of(code: CodeType) -> Unit | None:
+def unit_of(code: CodeType) -> Owner | None:
     for inner in nested_code(code):
         for constant in inner.co_consts:
             if isinstance(constant, Constant):

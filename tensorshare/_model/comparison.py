@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from . import consequences
 from .layout import PUBLIC_FIELDS, Layout
+from .naming import CallPlace, arguments_at
 from .verdicts import Gradient, Memory
 
 
@@ -17,6 +19,7 @@ class Comparison:
     reason: str
     source: Layout
     result: Layout
+    _call: CallPlace | None = field(default=None, compare=False)
 
     def _rows(self) -> list[list[str]]:
         def cell(layout: Layout, name: str) -> str:
@@ -28,14 +31,24 @@ class Comparison:
     def _headline(self) -> str:
         return f"memory {self.memory}, gradient {self.gradient}: {self.reason}"
 
-    def __repr__(self) -> str:
-        return f"<Comparison {self._headline()}>"
+    def _names(self) -> list[str]:
+        return arguments_at(self._call, ["source", "result"])
 
-    def __str__(self) -> str:
+    def _consequence(self, source: str, result: str) -> str:
+        memory = consequences.of_memory(self.memory, (self.source, self.result), source, result)
+        return f"{memory} {consequences.of_gradient(self.gradient, source, result)}"
+
+    def _told(self, source: str, result: str) -> str:
         from tabulate import tabulate
 
-        table = tabulate(self._rows(), ["", "source", "result"], disable_numparse=True)
-        return f"{self._headline()}\n{table}"
+        table = tabulate(self._rows(), ["", source, result], disable_numparse=True)
+        return f"{self._consequence(source, result)}\n{self._headline()}\n{table}"
+
+    def __repr__(self) -> str:
+        return f"{self._consequence(*self._names())}\n({self._headline()})"
+
+    def __str__(self) -> str:
+        return self._told(*self._names())
 
     def _repr_html_(self) -> str:
         from html import escape
@@ -44,6 +57,10 @@ class Comparison:
 
         from .picture import draw
 
-        table = tabulate(self._rows(), ["", "source", "result"], "html", disable_numparse=True)
-        picture = draw([("source", self.source), ("result", self.result)])
-        return f"<div><p><b>{escape(self._headline())}</b></p>{picture}{table}</div>"
+        source, result = self._names()
+        table = tabulate(self._rows(), ["", source, result], "html", disable_numparse=True)
+        picture = draw([(source, self.source), (result, self.result)])
+        consequence = escape(self._consequence(source, result).replace("`", ""))
+        return (
+            f"<div><p><b>{consequence}</b><br>{escape(self._headline())}</p>{picture}{table}</div>"
+        )

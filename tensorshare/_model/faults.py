@@ -17,6 +17,7 @@ from typing import TypeVar
 T = TypeVar("T")
 OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _LIBRARIES = ("builtins", "torch", "numpy", "jax", "jaxlib", "tensorflow", "pandas", "pyarrow")
+_COMPILED_CORE = "tensorshare._capture.native"
 _VARARGS = 0x4
 MAX_ERRORS = 20
 
@@ -51,7 +52,7 @@ def is_programs(error: BaseException) -> bool:
     trace = error.__traceback__
     while trace is not None and trace.tb_next is not None:
         frame = trace.tb_next.tb_frame
-        if not frame.f_code.co_filename.startswith(OWN_FOLDER):
+        if not is_own(frame):
             if _was_given_its_caller(frame, trace.tb_frame) or frame.f_code in _handler_code():
                 return True
         trace = trace.tb_next
@@ -63,10 +64,34 @@ def reraise_if_programs(error: BaseException) -> None:
         raise error
 
 
+class suppressed:
+    """As `contextlib.suppress`, but a `TimeoutError` from the program's signal handler goes on."""
+
+    def __init__(self, *kinds: type[Exception]) -> None:
+        self._kinds = kinds
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        return isinstance(error, self._kinds) and not is_programs(error)
+
+
+def is_too_deep(error: Exception) -> bool:
+    """ctypes wraps a RecursionError in an error of its own."""
+    return isinstance(error, RecursionError) or "RecursionError" in str(error)
+
+
+def is_own(frame: FrameType) -> bool:
+    """A traceback gets frames for the compiled core too, and they name no real file."""
+    is_compiled = frame.f_globals.get("__name__") == _COMPILED_CORE
+    return is_compiled or frame.f_code.co_filename.startswith(OWN_FOLDER)
+
+
 def without_own_frames(trace: TracebackType | None) -> TracebackType | None:
     kept = []
     while trace is not None:
-        if not trace.tb_frame.f_code.co_filename.startswith(OWN_FOLDER):
+        if not is_own(trace.tb_frame):
             kept.append(trace)
         trace = trace.tb_next
     for link in reversed(kept):
@@ -93,7 +118,7 @@ class Faults:
         if isinstance(error, RecursionError):
             raise error
         reraise_if_programs(error)
-        if "RecursionError" in str(error):  # ctypes wraps it
+        if is_too_deep(error):
             raise RecursionError from None
         trace = error.__traceback__
         while trace is not None and trace.tb_next is not None:

@@ -53,6 +53,7 @@ class Layout:
     trait: Trait = Trait.PLAIN
     opaque: str | None = None  # why there is no address
     parts: tuple[Layout, ...] = ()  # the buffers of a table or a chunked array
+    fields: tuple[tuple[str, int, int, str], ...] = ()  # of a record: name, offset, size, dtype
 
     @property
     def size(self) -> int:

@@ -143,6 +143,14 @@ def byte_mask(layout: Layout, origin: int) -> int:
     return mask << max(layout.extent[0] - origin, 0)
 
 
+def distinct_bytes(layout: Layout) -> int:
+    """How many it covers. `Layout.bytes` counts a byte once for each index that names it."""
+    if not overlaps_itself(layout):
+        return layout.bytes
+    low, high = layout.extent
+    return high - low if is_dense(layout) else byte_mask(layout, low).bit_count()
+
+
 def _axes(layout: Layout) -> list[tuple[int, int]]:
     pairs = zip(layout.byte_strides or (), layout.shape or (), strict=False)
     return sorted((abs(step), length) for step, length in pairs if length > 1)

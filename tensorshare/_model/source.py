@@ -13,6 +13,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
+from .sightings import Sightings
+
 Span = tuple[int, int, int, int]  # line, column, end line, end column; columns count UTF-8 bytes
 NO_LITERAL = object()
 MODULE = "<module>"
@@ -145,7 +147,7 @@ class Site:
     __slots__ = (
         *("source", "span", "statement", "function", "kind", "role", "name", "target", "index"),
         *("arguments", "keywords", "literal", "slot", "completes", "variable", "home", "gate"),
-        *("parent", "is_assertion"),
+        *("parent", "is_assertion", "seen"),
     )
     gate: Statement
 
@@ -168,6 +170,7 @@ class Site:
         self.variable = ""  # a name, made unique if a lambda or comprehension owns it
         self.home = MODULE  # the function that owns the variable
         self.is_assertion = False
+        self.seen = Sightings()
 
     def adopt(self) -> None:
         for child in (self.target, self.index, *self.arguments):
@@ -177,6 +180,17 @@ class Site:
     @property
     def local(self) -> bool:
         return self.home != MODULE
+
+    @property
+    def is_inner(self) -> bool:
+        """Its variable belongs to a lambda or comprehension."""
+        return " " in self.variable
+
+    @property
+    def is_through_flat(self) -> bool:
+        """As `a.flat[::5]`, which counts elements and not rows."""
+        target = self.target if self.index is not None else None
+        return target is not None and target.kind is Kind.ATTRIBUTE and target.name == "flat"
 
     @property
     def line(self) -> int:

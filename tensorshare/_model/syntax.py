@@ -10,12 +10,13 @@ from itertools import pairwise
 from typing import Any
 
 from .source import Site, Source, Span, span_of
+from .vocabulary import METADATA
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _LEAVES = (ast.Return, ast.Continue)
 _SIZES = {"len", "shape", "size", "ndim"}
-_WRITES = re.compile(r"in[- ]?place|overwrit|\bmutat|\b(is|are|be) modified|\bmodifies", re.I)
+_WRITES = re.compile(r"\bin[- _]?place\b|overwrit|\bmutat|\b(is|are|be) modified|\bmodifies", re.I)
 _HEDGES = re.compile(r"\b(not|never|if|whether|unless|without)\b", re.I)
 _LIKENESS = re.compile("close|equal|equiv|approx|share|same")
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
@@ -37,7 +38,7 @@ class Tree:
             yield node
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=8)  # each is thousands of objects for the garbage collector to walk
 def tree_of(source: Source) -> Tree:
     return Tree(source)
 
@@ -85,6 +86,74 @@ def used_after(name: Site) -> bool:
         or (any(contains(loop, span_of(node)) for loop in loops) and span_of(node) != name.span)
         for node in mentions(name, is_attribute=False)
     )
+
+
+def is_optional_for(site: Site, later: Site) -> bool:
+    """Whether a condition can skip the one, and still let the other run."""
+    branches = [node for node in around(site) if isinstance(node, ast.If | ast.IfExp)]
+    shared = around(later) if later.source is site.source else []
+    return any(node not in shared and "__name__" not in words_in(node.test) for node in branches)
+
+
+def is_returned(variable: Site) -> bool:
+    """Whether its function returns it as it is, alone or among other results."""
+    parents = tree_of(variable.source).parents
+    for mention in mentions(variable, is_attribute=False):
+        outer = parents[mention]
+        if isinstance(outer, ast.Tuple):
+            outer = parents[outer]
+        if isinstance(outer, ast.Return):
+            return True
+    return False
+
+
+@lru_cache(maxsize=4096)
+def raises_before_storing(variable: Site, write: Site) -> bool:
+    """As `w = layer.weight`, `w += step`, `if bad(w): raise`, `layer.weight = w`."""
+    if variable.target is None or not variable.local or variable.function != write.function:
+        return False
+    later = [n for n in ast.walk(around(variable)[-1]) if getattr(n, "lineno", 0) > write.line]
+    raises = [node for node in later if isinstance(node, ast.Raise)]
+    source = variable.source
+    for store in (node for node in later if isinstance(node, ast.Assign)):
+        is_back = source.segment(span_of(store.targets[0])) == variable.target.code
+        if is_back and variable.name in words_in(store.value):
+            return any(node.lineno < store.lineno for node in raises)
+    return False
+
+
+def has_default(parameter: Site) -> bool:
+    tree = tree_of(parameter.source)
+    node = tree.by_span.get(parameter.span)
+    arguments = tree.parents.get(node) if node else None
+    if not isinstance(arguments, ast.arguments):
+        return False
+    if node in arguments.kwonlyargs:
+        return arguments.kw_defaults[arguments.kwonlyargs.index(node)] is not None
+    positional = [*arguments.posonlyargs, *arguments.args]
+    return node in positional[len(positional) - len(arguments.defaults) :]
+
+
+def is_read_below(variable: Site, line: int) -> bool:
+    """Whether its function reads its elements after the statement that is on this line."""
+    tree = tree_of(variable.source)
+    for mention in mentions(variable, is_attribute=False):
+        statement = next(node for node in tree.ancestors(mention) if isinstance(node, ast.stmt))
+        if statement.lineno > line and _is_read(mention, tree):
+            return True
+    return False
+
+
+def _is_read(node: ast.expr, tree: Tree) -> bool:
+    """Not so the `x` of `x[0] = 1`, `x.mul_(2)` or `x.shape`."""
+    outer = tree.parents[node]
+    if isinstance(outer, ast.Attribute) and outer.attr in METADATA:
+        return False
+    if isinstance(outer, ast.Attribute | ast.Subscript) and outer.value is node:
+        return isinstance(outer.ctx, ast.Load) and _is_read(outer, tree)
+    if isinstance(outer, ast.Call) and outer.func is node:
+        return _is_read(outer, tree)
+    return not isinstance(outer, ast.Expr)
 
 
 @lru_cache(maxsize=4096)
@@ -138,6 +207,8 @@ def _compares(tests: list[ast.expr]) -> bool:
 @lru_cache(maxsize=4096)
 def documents_writing(parameter: Site) -> bool:
     """Whether the docstring of a parameter's function says that it works in place."""
+    if not _WRITES.search(parameter.source.text):
+        return False  # which saves parsing the file
     function = around(parameter)[-1:]
     if not function or not isinstance(function[0], _FUNCTIONS):
         return False

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 
-from .origins import Callee
+from .callee import Callee
 
 
 def listed(text: str) -> frozenset[str]:
@@ -28,6 +28,8 @@ _CUTTING = listed("detach item tolist numpy tensor new_tensor as_tensor asarray 
 DISCRETE = listed(
     "argmax argmin argsort topk max min sort multinomial long int short char byte bool"
 )
+TAKE_AN_ARGUMENT = listed("new_tensor new")
+NO_DATA_KEYWORDS = listed("index indices mask condition repeats reps shape size shifts like out")
 _BUILTIN_FLOAT = ("float", "builtins")
 CONVERSIONS = (
     DTYPE_CALLS | DEVICE_CALLS | LAYOUT_CALLS | RESHAPES | ALWAYS_COPIES | JOINS | GATHERS
@@ -37,7 +39,7 @@ CONVERSIONS = (
     resolve_conj resolve_neg repeat_interleave fromiter convert_to_tensor constant identity
     read_value device_get to_numpy to_pandas from_pandas to_pylist DataFrame Series table
     chunked_array atleast_1d atleast_2d atleast_3d squeeze unsqueeze expand_dims transpose permute
-    matrix masked_array item frombytes"""
+    matrix masked_array item frombytes new"""
 )
 BUILTIN_CONVERSIONS = listed("bytes bytearray memoryview list tuple float int array copy deepcopy")
 PLAIN_PACKAGES = listed("builtins copy array")

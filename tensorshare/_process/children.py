@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import json
 import os
 import pickle
@@ -20,8 +19,10 @@ from typing import Any, ClassVar
 from .._instrument import importing
 from .._instrument.shims.originals import on_arguments
 from .._instrument.units import WHOLE
+from .._model.faults import suppressed
 from .._report.merge import Merger, merge
 from .._report.model import Report, mark_rank
+from .._system.processes import SAVE_NOW, after_fork, ask_to_save, is_alive
 from . import endings, history, subprocesses
 from .ranks import own_rank
 from .session import Session
@@ -32,9 +33,6 @@ SAVE_SECONDS = 1.0
 ALLOWANCE, SHARE = 0.05, 0.01  # seconds, and share of a child's life, for saving news at once
 TO_ANSWER, TO_SAVE = 0.5, 5.0  # seconds that a child is given
 ASK_AGAIN = 0.05  # seconds
-# Ignored by default, so it is harmless to a child that is not listening. A handler for SIGTERM
-# would keep a child that is stuck in native code from dying.
-SAVE_NOW = signal.SIGURG
 _SPAWNERS = ("multiprocessing.spawn", "joblib.externals.loky.backend.spawn", "loky.backend.spawn")
 
 
@@ -56,8 +54,9 @@ class Family:
         self._is_asked = self._is_saving = self._ran_on = False
         self._born = self._saved = self._spent = 0.0
         self._first_rank = own_rank() if folder is None else None
-        os.register_at_fork(before=self._home, after_in_child=self._forked)
-        importing.after_import("multiprocessing.popen_fork", self._save_before_terminate)
+        after_fork(self._forked, before=self._home)
+        for name in ("multiprocessing.popen_fork", "multiprocessing.popen_spawn_win32"):
+            importing.after_import(name, self._save_before_terminate)
         importing.after_import("multiprocessing.forkserver", self._board_the_fork_server)
         for name in _SPAWNERS:
             importing.after_import(name, self._stow_away)
@@ -124,7 +123,7 @@ class Family:
             now = time.monotonic()
             pids = [pid for pid in pids if now - start < _patience_for(self._marker(pid))]
             if now >= next_request:
-                pids = [pid for pid in pids if _send(pid, SAVE_NOW)]
+                pids = [pid for pid in pids if ask_to_save(pid)]
                 next_request = now + ASK_AGAIN
             if not pids:
                 return
@@ -134,7 +133,7 @@ class Family:
         """The handler can run in the middle of the tool's own work, when counts are half made."""
         if self._is_open:
             # Never create it: a second request may have been answered since that test.
-            with contextlib.suppress(OSError), self._marker().open("r+") as marker:
+            with suppressed(OSError), self._marker().open("r+") as marker:
                 marker.write("saving")
         if self._is_saving or self._session.observer.is_inside:
             self._is_asked = True
@@ -161,7 +160,7 @@ class Family:
         endings.before_exit(lambda _: self.save())
         endings.before_exec(lambda: self.save(measure=False))
         endings.release_fatal_signals()
-        if signal.getsignal(SAVE_NOW) == signal.SIG_DFL:
+        if SAVE_NOW is not None and signal.getsignal(SAVE_NOW) == signal.SIG_DFL:
             signal.signal(SAVE_NOW, self._answer)
 
     def leave_home(self) -> None:
@@ -174,7 +173,7 @@ class Family:
     def _save_if_due(self) -> None:
         if not self._is_open:
             self._is_open = True
-            with contextlib.suppress(OSError):
+            with suppressed(OSError):
                 self._marker().touch()
         if self._is_asked:
             self.save(measure=False)
@@ -205,7 +204,7 @@ class Family:
         # Only a save at exit measures. After any other, skipped executions may yet add to counts.
         self._ran_on = not measure
         # Workers come and go with every epoch: the first to end measures the hints for all.
-        with contextlib.suppress(OSError):  # the first process has ended, and removed the folder
+        with suppressed(OSError):  # the first process has ended, and removed the folder
             claim = self._home() / "measured"
             measure = (
                 final and measure and not (claim.exists() or session.settings.offers_alternatives)
@@ -240,7 +239,7 @@ class Family:
             self._ask_to_save([int(marker.stem) for marker in self._folder.glob("*.open")])
         unsaved = {marker.stem for marker in self._folder.glob("*.open")}
         for file in sorted(self._folder.glob("*.json")):
-            if last or not _is_alive(int(file.stem.partition("-")[0])):
+            if last or not is_alive(int(file.stem.partition("-")[0])):
                 yield json.loads(file.read_text())
                 file.unlink()
         if last and unsaved:
@@ -255,22 +254,9 @@ class Family:
 
 def _patience_for(marker: Path) -> float:
     """A child that is stuck in native code never answers. One on a busy machine is only slow."""
-    try:
+    with suppressed(OSError):
         return TO_SAVE if marker.stat().st_size else TO_ANSWER
-    except OSError:  # it has saved
-        return 0
-
-
-def _send(pid: int, number: int) -> bool:
-    try:
-        os.kill(pid, number)
-    except OSError:
-        return False
-    return True
-
-
-def _is_alive(pid: int) -> bool:
-    return _send(pid, 0)
+    return 0  # it has saved
 
 
 class _Passenger:

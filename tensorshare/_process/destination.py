@@ -1,14 +1,21 @@
-"""Where a report goes, and in which format. A file is replaced whole or not at all."""
+"""Where a report goes, and in which format. No file of the user's is lost to it.
+
+Only an empty file or a report of ours is replaced. While a run is under way, the file holds a
+report that says so, since the old one would pass for this run's if it were killed. The old one
+waits beside it, as `NAME.previous`, until some run reaches its end. A baseline is an input too, so
+it stays in place, and only a complete run replaces it.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
+import shutil
 from collections.abc import Iterable
 
-from .._report import files
-from .._report.model import Finding, Report, mark_rank
+from .._report import excerpts, files
+from .._report.model import Finding, Report, empty, is_complete, mark_rank, was_cut_short
+from .._report.recognising import is_replaceable
 from .._rules import registry
 from .ranks import Rank
 from .terminal import STDERR, Terminal
@@ -29,16 +36,19 @@ class Destination:
         quiet: bool = False,
         rank: Rank | None = None,
         inputs: Iterable[str] = (),
+        baseline: str | None = None,
         terminal: Terminal = STDERR,
     ) -> None:
         stem, suffix = os.path.splitext(output or "")
-        self._format = format or (suffix[1:].lower() if suffix[1:].lower() in FORMATS else "text")
+        self.format = format or (suffix[1:].lower() if suffix[1:].lower() in FORMATS else "text")
+        self.is_baseline = False
         self._every_row = every_row
         self._suspects = suspects
         self._quiet = quiet
         self._rank = rank
         self._terminal = terminal
         self._path: str | None = None
+        self._has_begun = False
         if output is None:
             return
         name = output.replace("{rank}", str(rank.number if rank else 0))
@@ -46,95 +56,139 @@ class Destination:
             name = name if _is_device(name) else f"{stem}.rank{rank.number}{suffix}"
         try:
             self._path = os.path.abspath(name) if _is_device(name) else os.path.realpath(name)
-            self._check(self._path, name, inputs)
+            _check(self._path, name, inputs)
         except OSError as error:
             raise ValueError(f"cannot write {name}: {error.strerror}") from None
+        self.is_baseline = baseline is not None and os.path.realpath(baseline) == self._path
+        if self.is_baseline and self.format != "json":
+            raise ValueError(f"{name} is the baseline, which must be JSON")
 
-    def _check(self, path: str, name: str, inputs: Iterable[str]) -> None:
-        if os.path.isdir(path) or name.endswith(os.sep):
-            raise ValueError(f"cannot write {name}: it is a folder")
-        if os.path.exists(path):
-            is_code = path.endswith((".py", ".ipynb"))
-            if is_code or any(os.path.exists(i) and os.path.samefile(path, i) for i in inputs):
-                raise ValueError(f"--output would overwrite {name}, which is code or an input")
-            if not os.access(path, os.W_OK):
-                raise ValueError(f"cannot write {name}: Permission denied")
-        if not _is_device(path):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            draft = files.draft_of(path)
-            open(draft, "w").close()
-            os.remove(draft)
+    @property
+    def _file(self) -> str | None:
+        return None if self._path is None or _is_device(self._path) else self._path
 
-    def _rendered(self, report: Report) -> str:
-        if self._rank is not None:
-            mark_rank(report, self._rank.number)
-        if self._format == "json":
-            return json.dumps(report, indent=1) + "\n"
-        if self._format == "html":
-            from .._report import html
+    @property
+    def _previous(self) -> str:
+        return f"{self._path}.previous"
 
-            return html.render(report, registry.texts())
-        if self._format == "sarif":
-            from .._report import sarif
-
-            return sarif.render(report, registry.texts())
-        from .._report import text
-
-        colour = self._path is None and self._terminal.wants_colour
-        return text.render(
-            report,
-            colour=colour,
-            every_row=self._every_row,
-            suspects=self._suspects,
-            quiet=self._quiet,
-        )
+    def begin(self, command: str) -> None:
+        """A run starts. Raises ValueError."""
+        self._has_begun = True
+        if self._file is None or self.is_baseline or not os.path.exists(self._file):
+            return
+        try:
+            # One that is there already is from the last run that finished.
+            if not os.path.exists(self._previous):
+                shutil.copy2(self._file, self._previous)
+            elif not is_replaceable(self._previous):
+                raise ValueError(f"{self._previous} is in the way, and is no tensorshare report")
+        except OSError as error:
+            raise ValueError(f"cannot write {self._previous}: {error.strerror}") from None
+        unfinished = empty()
+        unfinished["unfinished"] = True
+        unfinished["command"] = command
+        self.write(unfinished)
 
     def write(self, report: Report) -> bool:
         """False if it could not be written. One that was meant for a file then goes to stderr."""
-        rendered = self._rendered(report)
+        if self._rank is not None:
+            mark_rank(report, self._rank.number)
         if self._path is None:
-            failure = self._terminal.write(rendered)
+            failure = self._terminal.write(self._rendered(report))
             if failure is not None and self._terminal is not STDERR:
                 STDERR.write(f"tensorshare: cannot write the report: {failure}\n")
             return failure is None
-        try:
-            _write(self._path, rendered)
-        except OSError as error:
-            STDERR.write(f"tensorshare: cannot write {self._path}: {error.strerror}\n{rendered}")
-            return False
-        return True
-
-    def is_file(self, path: str) -> bool:
-        return self._path == os.path.realpath(path)
-
-    def outdate(self, unfinished: Report) -> None:
-        """Replace an earlier run's report, which would pass for this one's if it were killed."""
-        if self._path is not None and os.path.isfile(self._path) and not _is_device(self._path):
-            with contextlib.suppress(OSError), open(self._path, "rb") as file:
-                if any(b"tensorshare" in line or b'"format"' in line for line in file):
-                    self.write(unfinished)
+        if self.is_baseline and os.path.exists(self._path) and not is_complete(report):
+            reason = "this run did not cover all that it holds; delete it to start afresh"
+            STDERR.write(f"{self._as_text(report)}tensorshare: the baseline is kept: {reason}\n")
+            return True
+        keeps_previous = self._has_begun and was_cut_short(report)
+        if keeps_previous and os.path.exists(self._previous):
+            name = os.path.basename(self._previous)
+            report = {**report, "notices": [*report.get("notices", ())]}
+            report["notices"].append(f"the report from before this run is kept as {name}")
+        rendered = self._rendered(report)
+        failure = self._store(self._path, rendered, keeps_previous)
+        if failure is not None:
+            STDERR.write(f"tensorshare: cannot write {self._path}: {failure}\n{rendered}")
+        return failure is None
 
     def early(self, report: Report, finding: Finding) -> None:
         """For a finding that the process may not survive."""
-        if self._path is not None and not _is_device(self._path):
-            report["notices"].append("written early: the program did not reach its end")
-            self.write(report)
+        if self._file is not None and not self.is_baseline:
+            self.write({**report, "unfinished": True})
             return
         from .._report import text
 
         story = text.story(finding, colour=STDERR.wants_colour)
         STDERR.write(f"tensorshare: this can kill the process, so it is shown at once\n{story}\n")
 
+    def _store(self, path: str, text: str, keeps_previous: bool) -> str | None:
+        """Why it failed, if it did."""
+        content = text.encode("utf-8", "backslashreplace")
+        try:
+            if _is_device(path):
+                with open(path, "ab") as device:
+                    device.write(content)
+                return None
+            if os.path.exists(path) and not is_replaceable(path):
+                return "the program has put a file of its own there"
+            files.replace(path, content)
+            is_outdated = self._has_begun and not keeps_previous
+            if is_outdated and os.path.exists(self._previous) and is_replaceable(self._previous):
+                os.remove(self._previous)
+        except OSError as error:
+            return error.strerror or str(error)
+        return None
+
+    def _rendered(self, report: Report) -> str:
+        if self.format == "json":
+            # What an older release saved is passed on as it is.
+            saved = excerpts.without_sources(report) if self._has_begun else report
+            return json.dumps(saved, indent=1) + "\n"
+        if self.format == "html":
+            from .._report import html
+
+            return html.render(report, registry.texts())
+        if self.format == "sarif":
+            from .._report import sarif
+
+            return sarif.render(report, registry.texts())
+        return self._as_text(report)
+
+    def _as_text(self, report: Report) -> str:
+        from .._report import text
+
+        return text.render(
+            report,
+            colour=self._path is None and self._terminal.wants_colour,
+            every_row=self._every_row,
+            suspects=self._suspects,
+            quiet=self._quiet,
+        )
+
+
+def _check(path: str, name: str, inputs: Iterable[str]) -> None:
+    if os.path.isdir(path) or name.endswith(os.sep):
+        raise ValueError(f"cannot write {name}: it is a folder")
+    if _is_device(path):
+        return
+    if os.path.exists(path):
+        # An argument can also be of the form `--config=FILE`.
+        named = [part for one in inputs for part in (one, one.partition("=")[2])]
+        is_input = any(os.path.exists(one) and os.path.samefile(path, one) for one in named)
+        if is_input or path.endswith((".py", ".ipynb")):
+            raise ValueError(f"--output would overwrite {name}, which is code or an input")
+        if not is_replaceable(path):
+            raise ValueError(f"--output would overwrite {name}, which is no tensorshare report")
+        if not os.access(path, os.W_OK):
+            raise ValueError(f"cannot write {name}: Permission denied")
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    draft = files.draft_of(path)
+    open(draft, "w").close()
+    os.remove(draft)
+
 
 def _is_device(path: str) -> bool:
     special = os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
     return special or path in ("/dev/stdout", "/dev/stderr")
-
-
-def _write(path: str, text: str) -> None:
-    content = text.encode("utf-8", "backslashreplace")
-    if _is_device(path):
-        with open(path, "ab") as device:
-            device.write(content)
-    else:
-        files.replace(path, content)

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
-FATAL_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
+from .._system.processes import FATAL_SIGNALS
+
 _exit = os._exit
 _signal = signal.signal
 _getsignal = signal.getsignal

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from .._system.processes import become
 from . import launching
 from .running import Process
 from .session import Session
@@ -26,7 +26,7 @@ def main() -> NoReturn:
     try:
         settings = Settings(*_frozen(json.loads(Path(ticket).read_bytes())))
     except OSError:  # the first process has ended already
-        os.execv(sys.executable, plain)
+        become(plain)
     start = {"-m": launching.module, "-c": launching.text}.get(program[0])
     name, *arguments = program[1:] if start else program
 
@@ -34,7 +34,7 @@ def main() -> NoReturn:
         try:
             return (start or launching.script)(session, name, arguments)
         except SyntaxError:  # nothing has run, and Python has its own words for a bad script
-            os.execv(sys.executable, plain)
+            become(plain)
 
     launching.python_flags[:] = flags
     try:

@@ -6,7 +6,7 @@ import os
 
 from .._report import baseline
 from .._report.loading import load
-from .._report.model import Finding, Report, failing
+from .._report.model import Finding, Report, failing, was_cut_short
 from .destination import Destination
 from .settings import Settings
 
@@ -19,7 +19,7 @@ class Gatekeeper:
         self._baseline: Report | None = None
         path = settings.baseline
         if path is not None:
-            is_being_made = destination is not None and destination.is_file(path)
+            is_being_made = destination is not None and destination.is_baseline
             if os.path.exists(path) or not is_being_made:
                 self._baseline = load(path)
 
@@ -28,3 +28,8 @@ class Gatekeeper:
         if self._baseline is not None:
             baseline.compare(report, self._baseline)
         return failing(report, self._fail_on)
+
+    def refuses(self, report: Report) -> bool:
+        """A run that was cut short has not shown that the rest is clean."""
+        has_findings = bool(self.failing(report))
+        return has_findings or (self._fail_on is not None and was_cut_short(report))

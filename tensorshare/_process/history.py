@@ -9,6 +9,7 @@ import sys
 import traceback
 from types import FrameType, ModuleType
 
+from .._capture import IS_NATIVE
 from .._model.faults import OWN_FOLDER
 from .._model.version import VERSION
 from .._report.model import Ending, Location, Report
@@ -18,7 +19,8 @@ _LIBRARIES = ("torch", "numpy", "pandas", "pyarrow", "PIL", "jax", "tensorflow")
 
 
 def versions() -> dict[str, str]:
-    found = {"tensorshare": VERSION, "Python": sys.version.split()[0]}
+    core = "compiled" if IS_NATIVE else "not compiled"
+    found = {"tensorshare": f"{VERSION} ({core})", "Python": sys.version.split()[0]}
     for name in _LIBRARIES:
         module = sys.modules.get(name)
         version = vars(module).get("__version__") if isinstance(module, ModuleType) else None

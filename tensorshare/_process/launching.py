@@ -12,6 +12,7 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType, ModuleType
 
 from .._instrument.units import WHOLE
+from .._system.paths import packed_script
 from .session import Session
 from .settings import working_folder
 from .shadowing import put_first
@@ -47,9 +48,10 @@ def new_main(folder: str | None, argv: list[str], command: list[str]) -> ModuleT
 def script(session: Session, name: str, arguments: list[str]) -> Callable[[], object]:
     path = os.path.join(working_folder() or "", name)
     with open(path, "rb") as file:
-        original: CodeType = compile(file.read(), path, "exec", dont_inherit=True)
+        packed = packed_script(path)
+        original: CodeType = compile(packed or file.read(), path, "exec", dont_inherit=True)
     code = original
-    if os.path.isfile(path):
+    if os.path.isfile(path) and packed is None:
         code = session.observed_file("__main__", path, WHOLE) or original
     main = new_main(os.path.dirname(os.path.realpath(path)), [name, *arguments], [name, *arguments])
     loader = SourceFileLoader("__main__", path)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import Any, cast
 
+from .._analysis.context.ledger import Band, Map
 from .._instrument.gate import Gate
 from .._model.layout import Layout
 from .._model.overlap import overlaps
 from .._model.picture import runs
 from .._model.source import Site
-from .._observe.ledger import Map, Writes
 
 MAX_NAMED = 3
+View = tuple[Site, Band]
 
 
 def _shape(layout: Layout, start: int) -> str:
@@ -21,58 +22,66 @@ def _shape(layout: Layout, start: int) -> str:
     )
 
 
-def _band(site: Site, label: str, about: str, layouts: list[Layout], start: int) -> dict[str, Any]:
-    drawn = [runs(layout, start) for layout in layouts]
-    return {
-        "file": site.source.label,
-        "line": site.line,
-        "expression": label,
-        "about": about,
-        "runs": [list(run) for covered, _ in drawn for run in covered],
-        "coarse": any(coarse for _, coarse in drawn),
-    }
-
-
 def _few(labels: list[str]) -> str:
     more = f" and {len(labels) - MAX_NAMED} more" if len(labels) > MAX_NAMED else ""
     return ", ".join(f"`{label}`" for label in labels[:MAX_NAMED]) + more
 
 
-def _relation(view: tuple[str, Layout], views: list[tuple[str, Layout]]) -> str:
+def _is_known(site: Site, band: Band) -> bool:
+    """Whether the band has every part that its expression ever gave."""
+    return band.is_whole and not cast(Gate, site.gate).tap.uninspected_at
+
+
+def _meets(one: View, other: View) -> bool | None:
+    verdicts = {overlaps(a, b) for a in one[1].parts.values() for b in other[1].parts.values()}
+    if True in verdicts:
+        return True
+    return False if None not in verdicts and _is_known(*one) and _is_known(*other) else None
+
+
+def _relation(view: View, views: list[View]) -> str:
     """Thin bars that only touch look as if they overlap, so it is said in words."""
-    verdicts = [(other[0], overlaps(view[1], other[1])) for other in views if other is not view]
+    verdicts = [(other[1].label, _meets(view, other)) for other in views if other is not view]
     phrases = {True: "overlaps", False: "has no byte in common with", None: "may overlap"}
     groups = {verdict: [label for label, v in verdicts if v is verdict] for verdict in phrases}
     return "; ".join(f"{phrases[v]} {_few(labels)}" for v, labels in groups.items() if labels)
 
 
-def _written(site: Site, writes: Writes, start: int) -> dict[str, Any]:
-    parts = list(writes.parts.values())
+def _about(site: Site, band: Band, start: int) -> str:
+    parts = list(band.parts.values())
     about = _shape(parts[0], start)
     if len(parts) > 1:
         about = f"{len(parts)} parts, the first of them {about}"
-    if not writes.exact:
+    if not band.exact:
         about = f"somewhere within {about}"
-    if not writes.is_whole:
+    if not band.is_whole:
         about += "; more parts are not drawn"
-    elif cast(Gate, site.gate).blind_until:
+    elif not _is_known(site, band):
         about += "; sampling skipped other executions, which are not drawn"
-    return _band(site, site.statement_text, about, parts, start) | {"exact": writes.exact}
+    return about
+
+
+def _band(site: Site, band: Band, start: int) -> dict[str, Any]:
+    drawn = [runs(layout, start) for layout in band.parts.values()]
+    return {
+        "file": site.source.label,
+        "line": site.line,
+        "expression": band.label or site.statement_text,
+        "about": _about(site, band, start),
+        "runs": [list(run) for covered, _ in drawn for run in covered],
+        "coarse": any(coarse for _, coarse in drawn),
+    }
 
 
 def drawn(picture: Map) -> dict[str, Any]:
-    views = list(picture.views.values())
-    layouts = [layout for _, layout in views if layout.allocation]
+    views = [(site, band) for (site, _), band in picture.views.items()]
+    layouts = [part for _, band in views for part in band.parts.values() if part.allocation]
     start = min((layout.allocation or 0 for layout in layouts), default=0)
     end = max(((v.allocation or 0) + v.allocation_bytes for v in layouts), default=0)
-    bands = []
-    for (site, _), view in picture.views.items():
-        label, layout = view
-        band = _band(site, label, _shape(layout, start), [layout], start)
-        bands.append(band | {"relation": _relation(view, views)})
+    writes = picture.writes.items()
     return {
         "bytes": end - start,
-        "views": bands,
-        "writes": [_written(site, writes, start) for site, writes in picture.writes.items()],
+        "views": [_band(*view, start) | {"relation": _relation(view, views)} for view in views],
+        "writes": [_band(site, band, start) | {"exact": band.exact} for site, band in writes],
         "left_out": sum(picture.left_out.values()),
     }

@@ -14,6 +14,7 @@ _VARIABLES = (
     ("PMIX_RANK", "SLURM_NTASKS"),
     ("SLURM_PROCID", "SLURM_NTASKS"),
 )
+_SPECIAL_STEPS = 0xFFFFFFF0  # from here up: a batch script, or the shell of `salloc`
 
 
 class Rank(NamedTuple):
@@ -21,10 +22,19 @@ class Rank(NamedTuple):
     is_alone: bool
 
 
+def _is_launched(variable: str) -> bool:
+    """Whether a launcher has set this variable for this very process."""
+    if variable == "RANK":  # that name is too common to go by alone
+        return "WORLD_SIZE" in os.environ
+    if variable == "SLURM_PROCID":  # a batch script has it too, and only `srun` starts a step
+        step = os.environ.get("SLURM_STEP_ID", os.environ.get("SLURM_STEPID", ""))
+        return step.isdecimal() and int(step) < _SPECIAL_STEPS
+    return True
+
+
 def own_rank() -> Rank | None:
     for rank, size in _VARIABLES:
         number = os.environ.get(rank, "")
-        is_meant = rank != "RANK" or size in os.environ  # that name is too common to go by alone
-        if number.isdecimal() and is_meant:
+        if number.isdecimal() and _is_launched(rank):
             return Rank(int(number), number == "0" and os.environ.get(size, "1") == "1")
     return None

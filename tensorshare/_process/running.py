@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from .._model.faults import without_own_frames
+from .._model.faults import suppressed, without_own_frames
 from .._report.merge import merge
 from .._report.model import Ending, Finding, Report, empty
 from . import endings, history, launching
@@ -23,7 +23,6 @@ from .stack_room import with_stack_room
 from .terminal import STDERR
 
 Launcher = Callable[[Session], Callable[[], object]]
-UNFINISHED = "the run has not ended, or was killed before it could write its report"
 
 
 class Process:
@@ -41,6 +40,7 @@ class Process:
             program = launch(session)
         except SyntaxError as error:
             sys.excepthook(type(error), error.with_traceback(None), None)
+            self._before_start()
             self._finish(history.by_exception(session, error, 1))
             return 1
         session.observe_imports()
@@ -68,7 +68,7 @@ class Process:
         self._family.become_child(saves_at_exit=False)
 
     def _finish(self, ending: Ending | None, *, measure: bool = True) -> int:
-        """1 if the findings fail the run."""
+        """1 if the findings fail the run, or the report could not be written."""
         self._family.save(measure=measure)
         return 0
 
@@ -122,14 +122,11 @@ class Run(Process):
         endings.before_fatal_signal(
             lambda number: self._finish(history.by_signal(session, number), measure=False)
         )
-        if session.settings.baseline is None or not self._destination.is_file(
-            session.settings.baseline
-        ):
-            unfinished = empty()
-            unfinished["notices"] = [UNFINISHED]
-            history.describe(unfinished, self._command)
-            with own_imports():
-                self._destination.outdate(unfinished)
+        with own_imports():
+            try:
+                self._destination.begin(self._command)
+            except ValueError as error:
+                raise launching.CannotStart(str(error)) from None
 
     def _report(self, *, last: bool) -> Report:
         """Without hints, which take time to measure."""
@@ -180,10 +177,10 @@ class Run(Process):
                 if measure and signals.signal is None:
                     report = self._with_hints(report, signals)
                 failed = bool(self._gatekeeper.failing(report))
-                self._destination.write(session.with_sources(report))
+                failed |= not self._destination.write(session.with_sources(report))
             except Exception as error:
                 STDERR.write(f"tensorshare: no report could be made: {error!r}\n")
-                failed = session.settings.fail_on is not None
+                failed = True
         if signals.signal is not None:
             endings.die_of(signals.signal)
         return int(failed)
@@ -198,7 +195,7 @@ class Run(Process):
 
 
 def _say(text: object) -> None:
-    with contextlib.suppress(Exception):  # the program may have closed or removed it
+    with suppressed(Exception):  # the program may have closed or removed it
         sys.stderr.write(f"{text}\n")
 
 

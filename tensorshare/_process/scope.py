@@ -7,9 +7,10 @@ import re
 from fnmatch import fnmatch
 
 from .._model.faults import OWN_FOLDER
+from .._system.paths import is_within, portable, relative
 from .settings import Settings, working_folder
 
-_STANDARD = os.path.dirname(os.__file__) + os.sep
+_STANDARD = os.path.dirname(os.__file__)
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 # Files that libraries write into a temporary folder and then import.
 _GENERATED = re.compile(r"/(__autograph_generated_|_remote_module_|torchinductor_)")
@@ -27,12 +28,17 @@ class Scope:
         self.unmatched = set(settings.include)
 
     def covers(self, filename: str) -> bool:
-        path = _absolute(filename)
-        if path.startswith(OWN_FOLDER) or _GENERATED.search(path) or self._is_excluded(path):
+        native = _absolute(filename)
+        path = portable(native)
+        if is_within(native, OWN_FOLDER) or _GENERATED.search(path) or self._is_excluded(native):
             return False
-        installed = _INSTALLED.match(path)
-        inner = path[installed.end() :] if installed else path.removeprefix(_STANDARD)
-        is_library, dotted = inner != path, "." + inner.removesuffix(".py").replace("/", ".") + "."
+        inner = path
+        if installed := _INSTALLED.match(path):
+            inner = path[installed.end() :]
+        elif is_within(native, _STANDARD):
+            inner = relative(native, _STANDARD)
+        is_library = inner != path
+        dotted = "." + inner.removesuffix(".py").replace("/", ".") + "."
         named = {
             package
             for package in self._settings.include
@@ -42,7 +48,7 @@ class Scope:
         return bool(named) or not is_library
 
     def _is_excluded(self, path: str) -> bool:
-        globs = (glob.removeprefix("./").rstrip("/") for glob in self._settings.exclude)
+        globs = (portable(glob).removeprefix("./").rstrip("/") for glob in self._settings.exclude)
         forms = ("{}", "{}/*", "*/{}", "*/{}/*")
         inside = path.removeprefix(self._settings.project + os.sep)
         return any(
@@ -53,6 +59,6 @@ class Scope:
 
     def label(self, filename: str) -> str:
         path = _absolute(filename)
-        if path.startswith(os.path.join(self._settings.project, "")):
-            return os.path.relpath(path, self._settings.directory)
-        return path
+        if is_within(path, self._settings.project):
+            return relative(path, self._settings.directory)
+        return portable(path)

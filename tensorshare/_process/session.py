@@ -10,12 +10,12 @@ from collections.abc import Callable, Collection, Iterable
 from types import CodeType
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
+from .._analysis.context.sampling import RUN, Schedule
+from .._analysis.observer import Observer
 from .._instrument import importing, shims
 from .._instrument.gate import LOOKUP_NAME, Gate
 from .._instrument.units import DEFERRED, WHOLE, Recipe, Unit
 from .._model.source import Source
-from .._observe.observer import Observer
-from .._observe.sampling import RUN, Schedule
 from .._report.merge import Merger
 from .._report.model import (
     Finding,
@@ -28,19 +28,24 @@ from .._report.model import (
     silence,
 )
 from .._rules import registry
+from .._system.paths import relative
 from . import suppression
 from .scope import Scope
 from .settings import Settings, load
 from .shadowing import own_imports
 
 if TYPE_CHECKING:
-    from .._observe.inspector import Inspector
-    from .._observe.ledger import Row
+    from .._analysis.context.ledger import Row
+    from .._analysis.statements.inspector import Inspector
     from .._rules.base import Rule
     from .watches import Watches
 
 MAX_NOTICES = 200
 OVERFLOWED = "there were too many kinds of divergence to keep, so some suspects are missing"
+DROPPED = (
+    "there were too many arrays to follow, so those that were used longest ago were forgotten; "
+    "harm to one of them can be missed"
+)
 T = TypeVar("T")
 
 
@@ -60,8 +65,9 @@ class Session:
         self.rules: list[Rule] = []
         self.earlier = Merger()  # what the rounds that have ended found
         self.watches: Watches | None = None
+        self.tests: list[str] | None = None  # under pytest, those that ran to their end
         self._patched = dict(settings.patched)
-        self._directory = os.path.relpath(settings.directory, settings.project)
+        self._directory = relative(settings.directory, settings.project)
         Session.current = self
         importing.install()
         shims.install(self.notice)
@@ -142,11 +148,13 @@ class Session:
 
     def _hire(self) -> Inspector:
         with own_imports():
-            from .._observe.inspector import Inspector
-            from .._observe.state import State
+            from .._analysis.context.state import State
+            from .._analysis.statements.inspector import Inspector
 
             observer = self.observer
-            inspector = Inspector(State(observer.sampler, observer.faults, self.units))
+            inspector = Inspector(
+                State(observer.capture, observer.sampler, observer.faults, self.units)
+            )
             inspector.on_value = self.watches.see if self.watches else None
             self._new_rules(inspector)
         return inspector
@@ -154,7 +162,7 @@ class Session:
     def _follow_training(self) -> None:
         state = self.observer.prepare().state
         with own_imports():
-            from .._observe.training import Training
+            from .._analysis.training import Training
 
         Training(state, self.observer, self.notice).install()
 
@@ -168,6 +176,11 @@ class Session:
     @property
     def rows(self) -> dict[object, Row]:
         return self.observer.inspector.state.ledger.rows if self.observer.inspector else {}
+
+    @property
+    def backwards(self) -> int:
+        """How many backward passes have run."""
+        return self.observer.inspector.state.backwards if self.observer.inspector else 0
 
     def start_round(self, schedule: Schedule) -> None:
         """Forget what was found, suspected and skipped. The table goes on."""
@@ -234,6 +247,10 @@ class Session:
             report = self.conclusions(measure=measure)
             report["mutations"] = []
             report["notices"] = list(self.notices)
+            if self.observer.capture.dropped:
+                report["notices"].append(DROPPED)
+            if self.tests is not None:
+                report["tests"] = list(self.tests)
             report["watches"] = self.watches.told() if self.watches else []
             if self.observer.inspector is not None:
                 from . import tables

@@ -8,13 +8,15 @@ import sys
 from collections.abc import Iterator
 from types import ModuleType
 
+from .._model.faults import suppressed
+
 _displaced: dict[str, ModuleType] = {}  # the tool's imports, where the program has its own
 _folders: list[str] = []  # the script's, if it has a module with a standard name
 
 
 def put_first(folder: str) -> None:
     sys.path.insert(0, folder)
-    with contextlib.suppress(OSError):
+    with suppressed(OSError):
         names = {
             entry.removesuffix(".py")
             for entry in os.listdir(folder)

@@ -7,7 +7,6 @@ were. Any other child that looks like Python is named in the report as unobserve
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
@@ -19,7 +18,7 @@ from typing import Any
 
 from .._instrument import importing
 from .._instrument.shims.originals import on_arguments
-from .._model.faults import OWN_FOLDER
+from .._model.faults import OWN_FOLDER, suppressed
 from .._report import files
 from .settings import Settings
 
@@ -29,7 +28,7 @@ _BOOTSTRAP = (
     f"import sys; path = sys.path[:]; sys.path[:] = [*filter(None, path), {_ROOT!r}]; "
     "from tensorshare._process.following import main; sys.path[:] = path; main()"
 )
-_PYTHON = re.compile(r"(?<![\w.-])(python[\d.]*|torchrun|pytest)(?![\w./-])")
+_PYTHON = re.compile(r"(?<![\w.-])(python(?:\d[\d.]*)?|torchrun|pytest)(?i:\.exe)?(?![\w./-])")
 _PLAIN_FLAGS = re.compile(r"-[bBdEIOPqsuv]+|-[WX].+")
 
 
@@ -122,7 +121,7 @@ def follow(ticket: Callable[[], str], notice: Callable[[str], None]) -> None:
                 )
             elif call["executable"] is None and isinstance(args, str | list | tuple | os.PathLike):
                 # Popen has its own errors for whatever is wrong with the command.
-                with contextlib.suppress(OSError, TypeError, ValueError, IndexError):
+                with suppressed(OSError, TypeError, ValueError, IndexError):
                     call["args"] = followed(args, call["cwd"], call["env"]) or args
             return tuple(call.values())
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._analysis.context.ledger import Ledger, Map, Mutation, Row
 from .._model.source import Site
-from .._observe.ledger import Ledger, Mutation, Row
 from .._report.model import Report
 from .maps import drawn
 
@@ -28,6 +28,7 @@ def _conversion(row: Row) -> dict[str, Any]:
         "memory": str(row.memory),
         "gradient": str(row.gradient),
         "reason": row.reason,
+        "device_dependent": row.depends_on_device,
         "count": row.count,
         "observed": row.observed,
         "estimated": row.observed < row.count,
@@ -50,11 +51,20 @@ def _mutation(found: Mutation) -> dict[str, Any]:
     return {**_place(found.site), "argument": found.argument, **counts, "estimated": estimated}
 
 
+def _allocation(picture: Map) -> dict[str, Any]:
+    found = _place(picture.born) | drawn(picture)
+    if picture.title:
+        found["title"] = picture.title
+    if picture.beside is not None:
+        found["beside"] = _allocation(picture.beside)
+    return found
+
+
 def fill(report: Report, ledger: Ledger) -> None:
     rows = sorted(ledger.rows.values(), key=lambda row: row.site.order)
     report["conversions"] = [_conversion(row) for row in rows]
     report["mutations"] = [_mutation(found) for found in ledger.mutations.values()]
-    report["allocations"] = [
-        _place(picture.born) | drawn(picture) for picture in ledger.maps.values()
-    ]
+    report["allocations"] = [_allocation(picture) for picture in ledger.maps.values()]
+    if ledger.not_drawn:
+        report["maps_left_out"] = len(ledger.not_drawn)
     report["notices"] += _traced(rows)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-import fcntl
 import os
 import sys
 
-_ASIDE = 200  # well above the numbers that a program's first files get
+from .._model.faults import suppressed
+from .._system import streams
+from .._system.processes import after_fork
+
 _Identity = tuple[int, int]
 
 
@@ -31,9 +32,9 @@ class Terminal:
         """Keep to the file that is behind the descriptor now."""
         for descriptor in self._descriptors[:1]:
             self._identity = _identity(descriptor)
-            with contextlib.suppress(OSError):
-                self._descriptors.insert(0, fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _ASIDE))
-                os.register_at_fork(after_in_child=self._let_go)
+            with suppressed(OSError):
+                self._descriptors.insert(0, streams.set_aside(descriptor))
+                after_fork(self._let_go)
 
     def _let_go(self) -> None:
         """A daemon closes its stderr so that its reader sees the end."""
@@ -47,19 +48,19 @@ class Terminal:
     @property
     def wants_colour(self) -> bool:
         descriptor = self._descriptor()
-        plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-        return descriptor is not None and os.isatty(descriptor) and not plain
+        return descriptor is not None and streams.shows_colour(descriptor)
 
     def write(self, text: str) -> str | None:
         """Why it failed, if it did."""
         for stream in (sys.stdout, sys.stderr):
-            with contextlib.suppress(Exception):
+            with suppressed(Exception):
                 stream.flush()
         descriptor = self._descriptor()
         if descriptor is None:
             return "it is closed"
         try:
             with open(descriptor, "wb", closefd=False) as out:
+                text = streams.encodable(text, self._encoding)
                 out.write(text.encode(self._encoding, "backslashreplace"))
         except OSError as error:
             return error.strerror or str(error)

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 
 from .._backends import backend_of, layout_of
 from .._backends.containers import members
-from .._model.allocations import Notes
 from .._model.layout import Layout
 from .._model.overlap import overlaps
 from .._model.source import Kind, Role, Site, Source
 from .._model.vocabulary import KEEPERS
 from .._report.model import Caller, Location, Watched
 from .._rules.base import at
+from .._trace.allocations import Notes
 from .._watch.targets import Target, why_unwatchable
 from .._watch.watchpoint import Change, Watchpoint
 from .scope import Scope
 
 if TYPE_CHECKING:
-    from .._observe.state import State
+    from .._analysis.context.state import State
 
 MAX_RUNS = 16  # of the line, whose values are watched at one time
 MAX_ARRAYS = 4096  # in one value

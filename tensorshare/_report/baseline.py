@@ -11,7 +11,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from .model import Finding, Location, Report, primary
+from .model import COLLECTION, Finding, Location, Report, is_absolute, primary, was_cut_short
 
 _CELL = re.compile(r"\[cell \d+\]$")
 _ONE_HAZARD = {"stale-snapshot": "write-through"}  # seen from its two ends
@@ -28,7 +28,7 @@ def _identity_at(rule: str, place: Location, directory: str) -> Identity:
     file = _CELL.sub("", place["file"])
     if "-packages/" in file:
         file = file.rpartition("-packages/")[2]
-    elif posixpath.isabs(file):
+    elif is_absolute(file):
         file = posixpath.basename(file)
     else:
         file = posixpath.normpath(posixpath.join(directory, file))
@@ -58,3 +58,19 @@ def compare(report: Report, baseline: Report) -> None:
         if match is not None:
             left[match] -= 1
     report["baseline"] = {"known": len(saved) - left.total(), "gone": left.total()}
+    unseen = Counter(
+        one if one.function is not None else _loosely(one)
+        for one, finding in zip(saved, baseline["findings"], strict=True)
+        if not _could_recur(finding, report)
+    )
+    if not_run := (left & unseen).total():
+        report["baseline"]["gone"] -= not_run
+        report["baseline"]["not_run"] = not_run
+
+
+def _could_recur(saved: Finding, report: Report) -> bool:
+    """Whether this run went where a saved finding was met."""
+    if was_cut_short(report):
+        return False
+    tests = set(saved.get("tests", ())) - {COLLECTION}
+    return "tests" not in report or tests <= set(report["tests"])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import textwrap
 from typing import Any
 
@@ -30,6 +29,6 @@ def wrapped(lead: str, text: str, indent: int | None = None) -> str:
 
 def short_place(place: Any, most: int = MAX_PLACE) -> str:
     text = printable(f"{place['file'].rpartition('-packages/')[2]}:{place['line']}")
-    while len(text) > most and os.sep in text.removeprefix("…/"):
-        text = "…/" + text.removeprefix("…/").partition(os.sep)[2]
+    while len(text) > most and "/" in text.removeprefix("…/"):
+        text = "…/" + text.removeprefix("…/").partition("/")[2]
     return text if len(text) <= most else f"…{text[1 - most :]}"

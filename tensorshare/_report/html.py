@@ -20,6 +20,8 @@ _SHOWN = ("file", "line", "expression", "memory", "gradient", "reason", "count",
 
 def _row(row: dict[str, Any]) -> dict[str, Any]:
     texts = {"times": wording.times(row), "copied": wording.copied(row)}
+    if row.get("device_dependent"):
+        texts["reason"] = f"{row['reason']}; it shares on a CPU, and copies to or from a GPU"
     return {**{key: row[key] for key in _SHOWN}, "source": row["source"]["expression"], **texts}
 
 
@@ -40,6 +42,7 @@ def render(report: Report, rules: Mapping[str, RuleText]) -> str:
     content = {
         "summary": wording.summary(report),
         "run": wording.run(report),
+        "unfinished": wording.UNFINISHED if report.get("unfinished") else "",
         "ending": report.get("ending"),
         "bisection": report.get("bisection"),
         "findings": list(map(_story, findings)),
@@ -51,6 +54,7 @@ def render(report: Report, rules: Mapping[str, RuleText]) -> str:
         "conversions": [_row(row) for row in report["conversions"]],
         "mutations": [{**row, "times": wording.times(row)} for row in report.get("mutations", ())],
         "allocations": report.get("allocations", []),
+        "maps_left_out": report.get("maps_left_out", 0),
         "sources": report.get("sources", {}),
         "notes": [
             *report.get("notices", ()),

@@ -11,6 +11,8 @@ from typing import Any
 from .model import FORMAT, Report
 
 MAX_BYTES = 1 << 30
+# How a report said that it was unfinished, before there was a key for that.
+_UNFINISHED_NOTICES = ("the run has not ended", "written early")
 SCHEMA = Path(__file__).parent.parent / "report.schema.json"
 
 
@@ -45,4 +47,6 @@ def load(path: str) -> Report:
     for finding in report["findings"]:
         if finding.get("primary", 0) >= len(finding["locations"]):
             raise ValueError(f"{path} is damaged: a finding's primary location does not exist")
+    if any(notice.startswith(_UNFINISHED_NOTICES) for notice in report.get("notices", ())):
+        report["unfinished"] = True
     return report

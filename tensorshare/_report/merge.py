@@ -10,6 +10,7 @@ from typing import Any, cast
 from .model import (
     FORMAT,
     Ending,
+    Excerpt,
     Finding,
     Location,
     Report,
@@ -113,6 +114,10 @@ class Merger:
         self._notices: dict[str, None] = {}
         self._errors: dict[str, None] = {}
         self._sources: dict[str, str] = {}
+        self._files: dict[str, Excerpt] = {}
+        self._tests: dict[str, None] = {}
+        self._is_unfinished = False
+        self._maps_left_out = 0
         self._ranks: set[int] = set()
         self._others: dict[str, object] = {}  # keys that need no merging: the first one stands
 
@@ -123,7 +128,10 @@ class Merger:
         for row in report.get("mutations", ()):
             _add(self._mutations, (*_site(row), row["argument"]), row)
         for picture in report.get("allocations", ()):
-            self._allocations.setdefault(_site(picture), picture)
+            shared_at = [
+                (view["file"], view["line"], view["expression"]) for view in picture["views"]
+            ]
+            self._allocations.setdefault((*_site(picture), *shared_at[:2]), picture)
         self._findings.add(report["findings"])
         self._suspects.add(report.get("suspects", ()))
         self._silenced.add(report.get("silenced", ()))
@@ -142,6 +150,14 @@ class Merger:
         self._errors.update(dict.fromkeys(report["internal_errors"]))
         self._sources.update(report.get("sources", {}))
         self._ranks.update(report.get("ranks", ()))
+        self._tests.update(dict.fromkeys(report.get("tests", ())))
+        self._is_unfinished |= report.get("unfinished", False)
+        self._maps_left_out = max(self._maps_left_out, report.get("maps_left_out", 0))
+        for file, excerpt in report.get("files", {}).items():
+            earlier = self._files.get(file)
+            is_same = earlier is not None and earlier["digest"] == excerpt["digest"]
+            lines = earlier["lines"] if earlier is not None and is_same else {}
+            self._files[file] = Excerpt(digest=excerpt["digest"], lines=lines | excerpt["lines"])
 
     def result(self) -> Report:
         rows = self._conversions.values()
@@ -155,6 +171,14 @@ class Merger:
         merged["notices"] = list(self._notices)
         merged["internal_errors"] = list(self._errors)
         merged["sources"] = dict(self._sources)
+        if self._files:
+            merged["files"] = dict(self._files)
+        if "tests" in merged:
+            merged["tests"] = list(self._tests)
+        if self._is_unfinished:
+            merged["unfinished"] = True
+        if self._maps_left_out:
+            merged["maps_left_out"] = self._maps_left_out
         if "suspects" in merged:
             found = set(map(finding_key, merged["findings"]))
             doubtful = (one for one in self._suspects.result() if finding_key(one) not in found)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 FORMAT = 1
 SEVERITIES = ("error", "warning", "hint")
+COLLECTION = "(collection)"  # stands for a test's name while pytest imports the test files
 
 
 class Caller(TypedDict):
@@ -50,6 +51,7 @@ class Finding(TypedDict):
     locations: list[Location]
     primary: NotRequired[int]  # index of the location that stands for the finding
     edits: NotRequired[list[Edit]]
+    safe: NotRequired[bool]  # its edits change nothing for any reader but the harmed one
     signs: NotRequired[list[str]]  # of harm
     doubts: NotRequired[list[str]]  # for a suspect: what kept it from being a finding
     weight: NotRequired[int]  # for a suspect: higher is likelier
@@ -88,6 +90,12 @@ class Ending(TypedDict):
 class Baseline(TypedDict):
     known: int
     gone: int
+    not_run: NotRequired[int]  # their tests did not run, or did not pass
+
+
+class Excerpt(TypedDict):
+    digest: str
+    lines: dict[str, str]  # by their numbers
 
 
 class Bisection(TypedDict):
@@ -115,7 +123,11 @@ class Report(TypedDict):
     mutations: NotRequired[list[dict[str, Any]]]
     allocations: NotRequired[list[dict[str, Any]]]
     notices: NotRequired[list[str]]
-    sources: NotRequired[dict[str, str]]
+    maps_left_out: NotRequired[int]
+    unfinished: NotRequired[bool]  # it was written before the run ended
+    tests: NotRequired[list[str]]  # those that ran to their end
+    files: NotRequired[dict[str, Excerpt]]
+    sources: NotRequired[dict[str, str]]  # whole, in memory; JSON has `files` in their place
     directory: NotRequired[str]  # what `file` is relative to, seen from the project's root
     ranks: NotRequired[list[int]]
 
@@ -124,6 +136,11 @@ class RuleText(NamedTuple):
     summary: str
     description: str
     page: str
+
+
+def is_absolute(file: str) -> bool:
+    """On the system that the report came from, which need not be this one."""
+    return file.startswith("/") or file[1:3] == ":/"
 
 
 def empty() -> Report:
@@ -148,7 +165,9 @@ def one_for_each_bug(findings: list[Finding]) -> list[Finding]:
     """A divergence says least about a write that another rule has found at fault too."""
 
     def writes(finding: Finding) -> set[tuple[str, int]]:
-        places = (p for p in finding["locations"] if p["role"] in ("written", "changed"))
+        places = (
+            p for p in finding["locations"] if p["role"] in ("written", "changed", "combined")
+        )
         return {(place["file"], place["line"]) for place in places}
 
     specific = [one for one in findings if "signs" not in one and one["severity"] != "hint"]
@@ -168,6 +187,19 @@ def new_findings(report: Report) -> list[Finding]:
 def failing(report: Report, fail_on: str | None) -> list[Finding]:
     wanted = SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on else ()
     return [finding for finding in new_findings(report) if finding["severity"] in wanted]
+
+
+def was_cut_short(report: Report) -> bool:
+    """The program was killed, was stopped, or raised."""
+    ending = report.get("ending", {})
+    return report.get("unfinished", False) or "signal" in ending or "exception" in ending
+
+
+def is_complete(report: Report) -> bool:
+    """The run could have met every finding in its baseline."""
+    if was_cut_short(report) or report.get("baseline", {}).get("not_run"):
+        return False
+    return "tests" in report or not report.get("ending", {}).get("exit_code")
 
 
 def silence(report: Report, reason_for: Callable[[Finding], str]) -> None:

@@ -8,13 +8,12 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
 from .._model.version import VERSION
 from . import baseline, wording
-from .model import Edit, Finding, Location, Report, RuleText, primary
+from .model import Edit, Finding, Location, Report, RuleText, is_absolute, primary
 
 _LEVELS = {"error": "error", "warning": "warning", "hint": "note"}
 _CELL = re.compile(r"\[(cell \d+)\]$")
@@ -29,8 +28,8 @@ def _plain(text: str) -> dict[str, str]:
 
 
 def _artifact(file: str, directory: str) -> Json:
-    if posixpath.isabs(file):
-        return {"uri": PurePosixPath(file).as_uri()}
+    if is_absolute(file):
+        return {"uri": "file:///" + quote(file.lstrip("/"), safe="/:", errors="surrogateescape")}
     inside = posixpath.normpath(posixpath.join(directory, file))
     return {"uri": quote(inside, errors="surrogateescape"), "uriBaseId": "%SRCROOT%"}
 
@@ -107,6 +106,8 @@ def _notifications(report: Report, directory: str) -> Iterator[Json]:
         steps = [_step(place, directory) for place in places]
         return {"level": level, "message": _plain(text), "locations": steps}
 
+    if report.get("unfinished"):
+        yield told("error", wording.UNFINISHED, [])
     ending = report.get("ending")
     if ending is not None:
         places = [ending["location"]] if "location" in ending else []
@@ -122,8 +123,10 @@ def _notifications(report: Report, directory: str) -> Iterator[Json]:
 
 
 def _invocation(report: Report, directory: str) -> Json:
+    """Success is the tool's own: it followed the program to its end, whatever that was."""
+    was_stopped = report.get("unfinished", False) or "signal" in report.get("ending", {})
     invocation: Json = {
-        "executionSuccessful": not report["internal_errors"],
+        "executionSuccessful": not (was_stopped or report["internal_errors"]),
         "toolExecutionNotifications": list(_notifications(report, directory)),
     }
     if "command" in report:
@@ -131,7 +134,6 @@ def _invocation(report: Report, directory: str) -> Json:
     if "ending" in report:
         ending = report["ending"]
         invocation["exitCode"] = ending["exit_code"]
-        invocation["executionSuccessful"] &= not ending["exit_code"]
         if "signal" in ending:
             invocation["exitSignalName"] = ending["signal"]
     return invocation

@@ -12,7 +12,11 @@ from .columns import WIDTH, elided, short_place, wrapped
 from .model import Finding
 from .printable import printable
 
-MAX_ROWS, SHORT_TABLE, MIN_CODE = 60, 20, 28
+MAX_ROWS, SHORT_TABLE, MIN_CODE = 60, 12, 28
+LEGEND = (
+    "shared, aliased: changing one changes the other. cut: gradients stop. untracked: no gradients."
+)
+DEVICE_NOTE = "* marks a call that shares on a CPU, and copies between the host and a GPU"
 NOTABLE_BYTES = 1_000_000
 _OBVIOUS = re.compile("^(dtype changed from |same address; )")
 Row = dict[str, Any]
@@ -42,7 +46,8 @@ def render(rows: list[Row]) -> str:
     for above, row in zip([None, *rows], rows, strict=False):
         name = os.path.basename(row["file"])
         where = short_place(row if namesakes[name] > 1 else {**row, "file": name})
-        verdicts = row["memory"], row["gradient"], wording.times(row), wording.copied(row)
+        memory = row["memory"] + "*" * row.get("device_dependent", False)
+        verdicts = memory, row["gradient"], wording.times(row), wording.copied(row)
         cells.append([where, printable(_expression(row, above, sources[_site(row)])), *verdicts])
     whys = ["why", *(_OBVIOUS.sub("", printable(row["reason"])) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -59,7 +64,7 @@ def render(rows: list[Row]) -> str:
         beside = f"{lines[number]}  {why}"
         below = f"{lines[number]}\n{wrapped(' ' * (widths[0] + 2) + '└ ', why)}"
         lines[number] = beside if len(beside) <= WIDTH else below
-    return "\n".join(lines)
+    return "\n".join([*lines, f"({LEGEND})"])
 
 
 def _weight(row: Row, told: set[tuple[str, int]]) -> tuple[int, ...]:
@@ -67,6 +72,7 @@ def _weight(row: Row, told: set[tuple[str, int]]) -> tuple[int, ...]:
         (row["file"], row["line"]) in told,
         "-packages/" not in row["file"],
         row["gradient"] == "cut",
+        row.get("device_dependent", False),
         row["bytes_copied"] >= NOTABLE_BYTES,
         row["source"].get("type") != row["result"].get("type"),
         row["bytes_copied"],
@@ -77,6 +83,17 @@ def _outcome(row: Row) -> tuple[Any, ...]:
     return *_site(row), row["source"]["expression"], row["memory"]
 
 
+def _is_routine(row: Row) -> bool:
+    """It neither copies, nor cuts, nor leaves its library, nor hangs on a coincidence."""
+    if row["memory"] in ("copied", "unknown") or row["gradient"] in ("cut", "unknown"):
+        return False
+    if row["reason"].startswith("already") or row.get("device_dependent"):
+        return False
+    tensors = ("Tensor", "Parameter")
+    old, new = row["source"].get("type"), row["result"].get("type")
+    return old == new or (old in tensors and new in tensors)
+
+
 def fold(rows: list[Row], findings: list[Finding]) -> tuple[list[Row], Counter[str]]:
     """The rows to show, still in their order, and how many of each kind were left out."""
     told = {(place["file"], place["line"]) for one in findings for place in one["locations"]}
@@ -85,13 +102,14 @@ def fold(rows: list[Row], findings: list[Finding]) -> tuple[list[Row], Counter[s
     kept = []
     for row in rows:
         is_evaluation = row["gradient"] == "untracked" or row["reason"].endswith("no_grad")
-        is_idle = row["memory"] == "aliased" and row["gradient"] != "cut"
         if (row["file"], row["line"]) in told:
             kept.append(row)
         elif is_evaluation and not row["bytes_copied"] and _outcome(row) in in_training:
             folded["repeating a row with no gradient"] += 1
-        elif is_idle and len(rows) > SHORT_TABLE:
-            folded["giving the same object back"] += 1
+        elif len(rows) > SHORT_TABLE and _is_routine(row):
+            folded[
+                "plain views" if row["memory"] != "aliased" else "giving the same object back"
+            ] += 1
         else:
             kept.append(row)
     ranked = sorted(range(len(kept)), key=lambda n: _weight(kept[n], told), reverse=True)

@@ -109,6 +109,8 @@ def _tables(report: Report, every_row: bool) -> tuple[list[str], list[str]]:
         notes += [f"folded {count} ({kinds}); --all shows them"] if folded else []
     if any(map(is_estimate, (*shown, *mutations))):
         notes.append("~ marks an estimate from a sample; --exhaustive inspects every execution")
+    if any(row.get("device_dependent") for row in shown):
+        notes.append(table.DEVICE_NOTE)
     groups = [stalled(group, every_name=every_row) for group in report.get("parameters", ())]
     listed = table.render(shown) if shown else ""
     return [*groups, _mutations(mutations), _costliest(rows), listed], notes

@@ -10,6 +10,7 @@ from typing import Any
 from .._model.layout import format_bytes
 from .model import SEVERITIES, Ending, Finding, Report, Stalled, is_estimate, new_findings
 
+UNFINISHED = "the run has not ended, or was killed before it could write its report"
 _IMPORT = re.compile(r"(from \w+ )?import \w+\n")
 
 
@@ -65,7 +66,8 @@ def remarks(finding: Finding) -> list[tuple[str, str]]:
 
 
 def stalled(group: Stalled) -> str:
-    return f"{plural(len(group['names']), 'parameter')} did not train: {group['reason']}"
+    verdict = "may not have trained" if group["cause"] == "unknown" else "did not train"
+    return f"{plural(len(group['names']), 'parameter')} {verdict}: {group['reason']}"
 
 
 def _ended(ending: Ending) -> str:
@@ -87,6 +89,8 @@ def run(report: Report) -> str:
 
 
 def summary(report: Report) -> str:
+    if report.get("unfinished"):
+        return f"UNFINISHED: {UNFINISHED}; {plural(len(new_findings(report)), 'finding')} so far"
     if "bisection" in report and not report["conversions"]:
         search = report["bisection"]
         untried = f", {plural(search['untried'], 'change')} not tried" if search["untried"] else ""
@@ -97,6 +101,8 @@ def summary(report: Report) -> str:
     parts = [found or ("no new findings" if baseline else "no findings")]
     if baseline:
         parts.append(f"{baseline['known']:,} in the baseline, {baseline['gone']:,} gone from it")
+        if baseline.get("not_run"):
+            parts.append(f"{baseline['not_run']:,} in code that did not run")
     if report.get("silenced"):
         parts.append(f"{len(report['silenced']):,} silenced")
     if ending and ending["exit_code"]:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar
 
 from .._fixes.edits import Fix
-from .._model.allocations import Past, Stack
-from .._model.events import Listener, Observation
-from .._model.origins import Link, Origin
+from .._fixes.reviewing import reviewed
 from .._model.source import Site
 from .._report.model import Finding, Location, Stalled, finding_key
+from .._trace.allocations import Past, Stack
+from .._trace.events import Listener, Observation
+from .._trace.origins import Link, Origin
 
 Story = Sequence[Location | None]
 
@@ -24,7 +25,7 @@ class Rule(Listener):
     def __init__(self, run: Observation) -> None:
         self.run = run
         self.sampler = run.sampler
-        self._found: dict[Site, Finding] = {}
+        self._found: dict[Site, tuple[Finding, Fix]] = {}
         self.offers_alternatives = False  # for `bisect`, every edit that might cure a finding
         self.on_urgent: Callable[[Finding], None] | None = None
 
@@ -46,9 +47,10 @@ class Rule(Listener):
 
     def report(self, site: Site, message: str, story: Story, fix: Fix, severity: str = "") -> None:
         if site not in self._found:
-            self._found[site] = self.finding(site, message, story, fix, severity)
+            found = self.finding(site, message, story, fix, severity)
+            self._found[site] = found, fix
             if self.urgent and self.on_urgent is not None:
-                self.on_urgent(self._found[site])
+                self.on_urgent(found)
 
     def conclusions(self) -> Iterator[Finding]:
         """Findings that rest on something not having happened so far."""
@@ -63,7 +65,8 @@ class Rule(Listener):
 
     def findings(self) -> list[Finding]:
         unique: dict[object, Finding] = {}
-        for one in (*self._found.values(), *self.conclusions()):
+        reported = [_with_fix(found, fix) for found, fix in self._found.values()]
+        for one in (*reported, *self.conclusions()):
             unique.setdefault(finding_key(one), one)
         return list(unique.values())
 
@@ -73,15 +76,21 @@ def finding(rule: str, severity: str, site: Site, message: str, story: Story, fi
     locations = [place for place in story if place is not None]
     here = _position(at(site, ""))
     same = (number for number, place in enumerate(locations) if _position(place) == here)
-    return {
+    found: Finding = {
         "rule": rule,
         "severity": severity,
         "message": message,
         "locations": locations,
         "primary": next(same, 0),
         "fix": fix.text,
-        "edits": list(fix.edits),
     }
+    return _with_fix(found, fix)
+
+
+def _with_fix(found: Finding, fix: Fix) -> Finding:
+    fix = reviewed(fix)
+    is_safe = fix.is_safe and bool(fix.edits)
+    return {**found, "fix": fix.text, "edits": list(fix.edits), "safe": is_safe}
 
 
 def _position(place: Location) -> tuple[str, int, int]:
@@ -106,7 +115,7 @@ def at(site: Site, role: str, note: str = "", stack: Stack = ()) -> Location:
 
 
 def suspect(doubtful: Finding, doubt: str) -> Finding:
-    return {**doubtful, "severity": "hint", "doubts": [doubt], "weight": 0}
+    return {**doubtful, "severity": "hint", "doubts": [doubt], "weight": 0, "safe": False}
 
 
 def changed_at(past: Past, times: int = 1) -> Location:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,9 +19,12 @@ _FOLDERS = {
     "misuse": """lost-write overlapping-write readonly-write dangling-buffer reinterpreted-bytes
         legacy-constructor failed-conversion discarded-result""",
     "gradients": """grad-cut silent-grad-corruption modified-before-backward graph-retained
-        stale-optimizer accidental-tie broken-tie""",
+        stale-optimizer""",
+    "models": "accidental-tie broken-tie",
+    "devices": "device-dependent",
     "hints": "redundant-copy slow-construction oversized-storage",
 }
+_EMPHASIS = re.compile(r"(?<![\w`*])\*{1,2}(\w[\w -]*)\*{1,2}(?![\w`])")
 _FOLDER_OF = {name: folder for folder, names in _FOLDERS.items() for name in names.split()}
 RULES = tuple(_FOLDER_OF)
 
@@ -60,11 +64,17 @@ def summary(name: str) -> str:
     return " ".join(page(name).split("\n\n")[1].split())
 
 
+def _plain(paragraph: str) -> str:
+    """Without Markdown, but for the backticks around code."""
+    items = (" ".join(item.split()) for item in paragraph.split("\n- "))
+    return _EMPHASIS.sub(r"\1", "\n• ".join(items))
+
+
 def texts() -> dict[str, RuleText]:
     """A description is the prose of a page, up to its first example."""
     found = {}
     for name in RULES:
         paragraphs = page(name).partition("```")[0].split("\n\n")
-        prose = " ".join(part for part in paragraphs if not part.startswith("#"))
-        found[name] = RuleText(summary(name), " ".join(prose.split()), page(name))
+        prose = "\n\n".join(_plain(part) for part in paragraphs if part.strip()[:1] not in "#")
+        found[name] = RuleText(summary(name), prose, page(name))
     return found

@@ -13,6 +13,7 @@ from types import FrameType
 from typing import Any
 
 from .._instrument.importing import after_import
+from .stepping import Stepper
 
 Trace = Callable[..., Any]
 _settrace = sys.settrace
@@ -30,6 +31,8 @@ class _Local:
         tracing = self._tracing
         if event == "line" or event == "return":
             tracing.tell(frame, event)
+        if self.guest is None and frame.f_trace is self and tracing.is_active:
+            return self
         guest = frame.f_trace.guest if isinstance(frame.f_trace, _Local) else frame.f_trace
         if guest is not None and tracing.guest is not None:
             guest = tracing.ask(guest, frame, event, argument) or guest
@@ -38,8 +41,8 @@ class _Local:
 
 
 class Tracing:
-    def __init__(self, step: Callable[[FrameType, str], None]) -> None:
-        self._step = step
+    def __init__(self, stepper: Stepper) -> None:
+        self._stepper = stepper
         self._guests: dict[int, Trace | None] = {}  # by thread
         self._for_new_threads: Trace | None = None
         self.is_active = False
@@ -82,6 +85,8 @@ class Tracing:
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Trace | None:
         if frame.f_code.co_filename == __file__:
             return None
+        if self._stepper.is_skipping and self.guest is None:
+            return None  # no line of this call needs an event
         self.tell(frame, event)
         local = self.ask(self.guest, frame, event, argument) if self.guest else None
         if not self.is_active:  # another thread has stopped us
@@ -92,7 +97,7 @@ class Tracing:
     def tell(self, frame: FrameType, event: str) -> None:
         try:
             if self.is_active:
-                self._step(frame, event)
+                self._stepper.step(frame, event)
         except BaseException:
             self._return_soon()
             raise

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from types import FrameType
 
-from .._model.allocations import Stack
+from .._trace.allocations import Stack
 from .monitoring import Monitoring
 from .stepping import Stepper, programs_frames
 from .targets import Target
@@ -21,7 +21,7 @@ _stepper = Stepper()
 
 @functools.cache
 def _events() -> Monitoring | Tracing:
-    return (Monitoring if hasattr(sys, "monitoring") else Tracing)(_stepper.step)
+    return Monitoring(_stepper.step) if hasattr(sys, "monitoring") else Tracing(_stepper)
 
 
 @dataclass
@@ -49,11 +49,11 @@ class Watchpoint:
         if not _stepper.watchers:
             _stepper.begin_at(frame)
             _events().start(frame)
-        _stepper.watchers.append(self)
+        _stepper.watchers = [*_stepper.watchers, self]
 
     def stop(self, frame: FrameType) -> None:
         if self in _stepper.watchers:
-            _stepper.watchers.remove(self)
+            _stepper.watchers = [one for one in _stepper.watchers if one is not self]
             self.targets = {}
             if not _stepper.watchers:
                 _events().stop(frame)
@@ -68,7 +68,10 @@ class Watchpoint:
 
     def after(self, frame: FrameType, line: int) -> None:
         with self._lock:
-            names = [name for target, name in list(self.targets.items()) if target.has_changed()]
+            names = []
+            for target, name in self.targets.items():  # it is replaced, and never changed
+                if target.has_changed():
+                    names.append(name)
             if not names:
                 return
             code = frame.f_code

@@ -9,29 +9,78 @@ RELABEL = """
 from tensorshare._backends import torch as backend
 backend._is_cpu, backend._device = lambda _: False, lambda _: "cuda:0"
 """
-FOUND_THERE_TOO = [
-    "stale-snapshot/early_stopping",
-    "stale-snapshot/checkpoint_list",
-    "write-through/adversarial_input",
-    "lost-write/two_index_steps",
-    "grad-cut/rewrapped_features",
-    "stale-optimizer/new_head",
+# A tensor on a GPU shares with no other library's array, so these programs could not run there.
+BRIDGE = re.compile(r"numpy|frombuffer|import (array|jax|tensorflow)|from_dlpack")
+EVERY = sorted((ROOT / "tests/programs").glob("*/*.py"))
+PROGRAMS = [
+    f"{path.parent.name}/{path.stem}"
+    for path in EVERY
+    if "torch" in path.read_text() and not BRIDGE.search(path.read_text())
 ]
-TORCH_ONLY = ["transformer_inference", "adversarial_training", "recurrent_training"]
+# What they did wrong shows only in the bytes, or is a matter of timing on the CPU.
+NEED_CONTENT = {
+    "overlapping-write/embedding_gradient",
+    "overlapping-write/shuffled_tensor",
+    "redundant-copy/clone_then_cast",
+    "silent-grad-corruption/swapped_data",
+    "slow-construction/nested_lists",
+    "slow-construction/store_loop",
+}
 
 
-@pytest.mark.parametrize("name", FOUND_THERE_TOO)
+def text_of(name):
+    return (ROOT / f"tests/programs/{name}.py").read_text()
+
+
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if not name.startswith("correct")])
 def test_bugs_and_twins(name, tmp_path):
-    text = (ROOT / f"tests/programs/{name}.py").read_text()
-    head, bug, twin = re.split(r"^# --- .* ---\n", text, flags=re.M)
-    run = explain_quickly(tmp_path, RELABEL + head + bug)
-    assert run.rules == [name.partition("/")[0]]
+    head, bug, twin = re.split(r"^# --- .* ---\n", text_of(name), flags=re.M)
+    found = explain_quickly(tmp_path, RELABEL + head + bug).rules
+    hazards = {"write-through", "stale-snapshot"}
+    rule = name.partition("/")[0]
+    assert len(found) == (name not in NEED_CONTENT)
+    assert set(found) <= (hazards if rule in hazards else {rule})
     assert explain_quickly(tmp_path, RELABEL + head + twin).rules == []
 
 
-@pytest.mark.parametrize("name", TORCH_ONLY)
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if name.startswith("correct")])
 def test_correct_programs(name, tmp_path):
-    text = (ROOT / f"tests/programs/correct/{name}.py").read_text()
-    run = explain_quickly(tmp_path, RELABEL + text)
-    assert "cuda:0" in {row["source"]["device"] for row in run.report["conversions"]}
-    assert run.alarms == []
+    run = explain_quickly(tmp_path, RELABEL + text_of(name))
+    assert (run.code, run.alarms) == (0, [])
+
+
+def test_a_write_counts_though_the_version_counter_stays(tmp_path):
+    text = """
+        import tensorshare, torch
+        def centred(x):
+            x -= x.mean()
+            return x * 2
+        with torch.inference_mode():
+            raw = torch.arange(3.0)
+            centred(raw)
+            raw.sum()
+        model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 1))
+        optimizer = torch.optim.AdamW(model[1].parameters(), fused=True)
+        @tensorshare.explain(quiet=True)
+        def train(weight, batch):
+            model(batch).sum().backward()
+            optimizer.step()
+        for _ in range(6):
+            train(model[1].weight, torch.ones(2))
+            for p in model[0].parameters():
+                p.data -= 0.1 * p.grad
+        print(train.explanation.mutated, train.explanation.unknown)
+    """
+    run = explain_quickly(tmp_path, RELABEL + re.sub(r"(?m)^ {8}", "", text))
+    assert run.stdout == "('weight',) ('batch',)\n"
+    assert (run.rules, run.report["parameters"]) == (["write-through"], [])
+
+
+def test_a_lazy_tensor_says_why_it_has_no_address(tmp_path):
+    text = """
+        import tensorshare, torch, torch._lazy.ts_backend
+        torch._lazy.ts_backend.init()
+        x = torch.ones(2, device="lazy")
+        print(tensorshare.compare(x, x + 1).reason)
+    """
+    assert "a tensor on lazy" in explain_quickly(tmp_path, text).stdout

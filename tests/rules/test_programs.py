@@ -3,10 +3,8 @@
 Whether there is harm is the program's own word: it prints `symptom: True`, or it dies.
 """
 
-import re
-
 import pytest
-from running import ROOT, explain_quickly, with_edits
+from running import ROOT, explain_quickly, halves, with_edits
 
 from tensorshare._rules.registry import RULES
 
@@ -15,11 +13,6 @@ CORRECT = sorted((ROOT / "tests/programs/correct").glob("*.py"))
 each_program = pytest.mark.parametrize("path", PROGRAMS, ids=lambda p: f"{p.parent.name}/{p.stem}")
 # One hazard, seen from its two ends.
 SAME_HAZARD = {"write-through", "stale-snapshot"}
-
-
-def halves(path):
-    head, bug, twin = re.split(r"^# --- .* ---\n", path.read_text(), flags=re.M)
-    return head + bug, head + twin
 
 
 def shows_harm(run):

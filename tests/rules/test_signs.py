@@ -6,7 +6,7 @@ import torch
 from recording import recording
 from running import ROOT
 
-from tensorshare._rules.aliasing.signs import HARM, INTENT
+from tensorshare._rules.aliasing.signs import HARM, INTENT, read
 
 SIGNS = {sign.name: sign for sign in (*HARM, *INTENT)}
 CALL = "def {name}({parameters}):\n    {body}\n{name}(a)\na.sum()"
@@ -31,15 +31,33 @@ def fetching(method):
     """
 
 
-def stepping(times):
+def masking(mask):
     return f"""
-        def step(x):
-            x += 1
-            return x
-        def advance(): step(a)
-        b = step(a)
-        for _ in range({times}): advance()
-        b.sum()
+        def cleaned(x):
+            x[{mask}] = 0
+            return x * 2
+        t = torch.ones(3)
+        for step in range(600):
+            t = t + 1
+            cleaned(t) + t
+        b = a; b += 1; a.sum()
+    """
+
+
+def merging(leave):
+    return f"""
+        class Box: pass
+        def merge(box):
+            merged = box.x
+            merged += 1
+            if merged.max() > 1:
+                {leave}
+            box.x = merged
+        box = Box()
+        box.x = a
+        try: merge(box)
+        except KeyError: pass
+        box.x.sum()
     """
 
 
@@ -57,11 +75,23 @@ def hooked(keep):
 
 # A program in which the sign holds, and one nearly like it that diverges without the sign.
 CASES = {
+    "expected-unchanged": (
+        "b = a.copy()\n" + call(name="f_") + "\nassert np.array_equal(a, b)",
+        "b = a * 3\n" + call(name="f_") + "\nassert np.array_equal(a, b)",
+    ),
+    "own-on-another-branch": (
+        call("r = x if len('') == 0 else x - 1; r += 1"),
+        call("r = x if len('') == 0 else x[:]; r += 1"),
+    ),
     "taken-as-two": ("b = a; a += 1; a - b", "b = a; a += 1; b - 1"),
     "restored-onto-itself": ("b = a; a += 1; a[:] = b", "b = a; a += 1; a.copy()[:] = b"),
     "kept-again": (
         "h = []\nfor _ in range(3):\n    a += 1\n    h.append(a)\nnp.stack(h)",
         "h = []\nh.append(a)\na += 1\nnp.stack(h)",
+    ),
+    "kept-among-copies": (
+        "h = [a.copy(), a, a.copy(), a.copy(), a.copy()]; a += 1; np.stack(h)",
+        "h = [a * 2, a, a * 2, a * 2, a * 2]; a += 1; np.stack(h)",
     ),
     "immutable-changed": (
         "import pyarrow\nb = pyarrow.array(a); a += 1; b.sum()",
@@ -80,6 +110,12 @@ CASES = {
         BOX + "one.x = a; two.x = a; one.x += 1; two.x += 1",
         BOX + "one.x = a; two.x = a; one.x += 1; two.x.sum()",
     ),
+    "two-entries-in-one": (
+        "h = {'x': a, 'y': a}; h['y'][0] = 5; h['x'].sum()",
+        "h = {'x': a}; g = {'y': a}; g['y'][0] = 5; h['x'].sum()",
+    ),
+    "left-half-done": (merging("raise KeyError"), merging("return")),
+    "stores-it-back": (call("b = x; b += 1; x[:] = b"), call("b = x; b += 1")),
     "lent-then-overwritten": (hooked("kept.append(output)"), hooked("kept.append(output.clone())")),
     "changed-under-a-second-name": (
         "def f():\n    c = a * 1; b = c; c += 1; b.sum()\nf()",
@@ -88,7 +124,7 @@ CASES = {
     "kept-and-only-read": (BOX + "one.x = a; a += 1; one.x.sum()", "b = a; a += 1; b.sum()"),
     "reaches-the-caller": (call(), "b = a; b += 1; a.sum()"),
     "taken-for-a-copy": ("b = np.asarray(a); b += 1; a.sum()", "b = a[1:]; b += 1; a.sum()"),
-    "skipped-by-sampling": (stepping(600), stepping(2)),
+    "may-be-no-change": (masking("x < 0"), masking("x > 0")),
     "reader-unseen": ("b = a; b += 1; eval('a').sum()", "b = a; b += 1; a.sum()"),
     "swaps-buffers": (
         "b = a * 1; c = a; a, b = b, a; b += 1; c.sum()",
@@ -104,7 +140,7 @@ CASES = {
         BOX + "one.x = a\na += 1\none.x.sum()",
     ),
     "returns-nothing": (call("x += 1"), call()),
-    "helps-its-caller": (call(name="_f"), call()),
+    "helps-its-caller": (call("x[0] = 5; return x * 2", "_f"), call(name="_f")),
     "through-a-view": ("b = a[1:]; b += 1; a.sum()", "b = a; b += 1; a.sum()"),
     "no-other-purpose": ("b = a; b += 1; a.sum()", "b = a; b += 1; b * 2; a.sum()"),
     "refills-a-buffer": ("b = a; b[:] = 5; a.sum()", "b = a; b[0] = 5; a.sum()"),
@@ -138,3 +174,63 @@ def test_the_sign(name, holds):
         recorded.run(CASES[name][not holds])
         assert recorded.divergences
         assert any(map(SIGNS[name].holds, recorded.divergences)) == holds
+
+
+@pytest.mark.parametrize(
+    ("test", "ending", "is_harm"),
+    [
+        ("start is None", "pass", True),
+        ("not start", "pass", False),  # an option
+        ("start != 'copy'", "pass", False),
+        ("start is not False", "pass", False),
+        ("x is not None", "pass", False),  # an optional output
+        ("start is None", "state['r'] = r", False),
+    ],
+)
+def test_a_branch_that_shares_is_blamed_only_if_nothing_says_that_it_should(test, ending, is_harm):
+    with recording(a=np.ones(3), state={}) as recorded:
+        recorded.run(f"""
+            def advance(x, start=None):
+                if {test}:
+                    r = x
+                else:
+                    r = x - start
+                r += 1
+                {ending}
+            advance(a)
+            a.sum()
+        """)
+        assert recorded.divergences
+        assert bool(recorded.findings) == is_harm
+
+
+@pytest.mark.parametrize(
+    "body", ["x *= 0.5; x += np.ones(3); return x / 2", "x **= 2; x * 2; return x"]
+)
+def test_a_helper_that_gathers_data_or_hands_its_argument_back_is_meant(body):
+    with recording(np=np, a=np.arange(3.0)) as recorded:
+        recorded.run(call(body, "_update"))
+        assert recorded.divergences
+        assert not any(read(one).unanswered for one in recorded.divergences)
+
+
+@pytest.mark.parametrize("name", ["level", "_level"])
+@pytest.mark.parametrize("parameter", ["x", "output"])
+@pytest.mark.parametrize("docstring", ["", "'Measured in places with noise.'"])
+@pytest.mark.parametrize("result", ["{}**2", "({}**2).mean()"])
+@pytest.mark.parametrize("is_used", [True, False])
+def test_what_the_writer_does_decides_and_not_its_wording(
+    name, parameter, docstring, result, is_used
+):
+    given = result.format(parameter if is_used else "before")
+    with recording(np=np, a=np.arange(3.0)) as recorded:
+        recorded.run(f"""
+            def {name}({parameter}):
+                {docstring}
+                before = {parameter} + 0
+                {parameter} -= {parameter}.mean()
+                return {given}
+            {name}(a)
+            a.sum()
+        """)
+        assert any(read(one).unanswered for one in recorded.divergences) == is_used

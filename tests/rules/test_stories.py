@@ -2,7 +2,7 @@
 
 from textwrap import dedent
 
-from running import explain_quickly, with_edits
+from running import explain_quickly, tool, with_edits, write
 
 SOLVER = """
 import numpy as np
@@ -89,10 +89,8 @@ def test_the_fix_lets_kept_state_go_on_being_updated(tmp_path):
         origin, tracker = np.zeros(2), Tracker()
         tracker.start(origin)
         tracker.step()
-        print(eval("tracker.state['at'].sum()"), origin.sum())
+        print(tracker.state["at"].sum(), origin.sum())
     """
-    program = dedent(program).lstrip()
-    report = explain_quickly(tmp_path, program).report
-    story = (report["findings"] + report["suspects"])[0]
-    fixed = explain_quickly(tmp_path, with_edits(program, story["edits"]))
-    assert fixed.stdout.strip() == "2.0 0.0"
+    write(tmp_path, program)
+    proof = tool(tmp_path, "bisect", "--until", "2.0 0.0", "program.py").stdout
+    assert '+        self.state = {"at": point.copy()}' in proof

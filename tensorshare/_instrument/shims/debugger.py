@@ -5,16 +5,19 @@ from __future__ import annotations
 from types import FrameType
 from typing import Any
 
+from ..._capture import Tap
 from .. import deferring, gate
 from .originals import Originals
 
-_ENTRANCES = (gate.__name__, deferring.__name__)
+_ENTRANCES = (gate.__name__, deferring.__name__, Tap.__module__)
 
 
 def _is_under_a_probe(frame: FrameType | None) -> bool:
     while frame is not None:
         if frame.f_globals.get("__name__") in _ENTRANCES:
             return True
+        if any(frame.f_code is function.__code__ for function in gate.Probes.entrances):
+            return True  # a compiled tap has no frame
         frame = frame.f_back
     return False
 

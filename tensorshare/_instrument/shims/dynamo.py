@@ -7,11 +7,17 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+from ..._capture import IS_NATIVE, Tap
 from ..deferring import Later
-from ..gate import Gate
+from ..gate import Gate, Probes
 from .originals import Originals, on_arguments
 
 _READER = "torch.compile"
+
+_RUN_BY_PROBES = (
+    *("_analysis", "_backends", "_capture", "_instrument"),
+    *("_model", "_rules", "_system", "_trace"),
+)
 
 
 def give_original_frames(convert_frame: Any, originals: Originals) -> None:
@@ -30,7 +36,8 @@ def give_original_callees(functions: Any, originals: Originals) -> None:
 
 def skip_probes(eval_frame: Any, _: Originals) -> None:
     """When Dynamo gives up on a frame, it goes on to compile what that frame calls."""
-    skip(eval_frame, (Gate.begin, Gate.see, Gate.note, Later.load, Later.twin, Later.adopt))
+    skip(eval_frame, (Gate.first_run, Later.load, Later.twin, Later.adopt))
+    skip(eval_frame, Probes.entrances if IS_NATIVE else (Tap.begin, Tap.see, Tap.note))
 
 
 def skip(eval_frame: Any, functions: Iterable[Any], *, alone: bool = False) -> None:
@@ -49,6 +56,6 @@ def skip(eval_frame: Any, functions: Iterable[Any], *, alone: bool = False) -> N
 def skip_package(trace_rules: Any, _: Originals) -> None:
     if not hasattr(sys.modules["torch"]._C._dynamo.eval_frame, "_FrameAction"):
         package = sys.modules[__name__.partition(".")[0]]
-        for folder in ("_backends", "_instrument", "_model", "_observe", "_rules", "_shadow"):
+        for folder in _RUN_BY_PROBES:
             trace_rules.SKIP_DIRS.append(os.path.join(package.__path__[0], folder, ""))
         trace_rules._recompile_re()

@@ -14,35 +14,46 @@ function make(tag, attributes, ...children) {
   return node;
 }
 
-const code = (text) => make("code", {}, text);
+// Code may wrap after punctuation, so that a narrow screen has no need to split a name.
+const breakable = (text = "") => text.split(/(?<=[.,([=/])(?![\s\d])/).flatMap((part, i) => (i ? [make("wbr", {}), part] : part));
+const code = (text) => make("code", {}, breakable(text));
 const aside = (text) => make("div", { class: "aside" }, text);
 const prose = (text) => text.split("`").map((part, i) => (i % 2 ? code(part) : part));
 const verdict = (word) => make("span", { class: word }, word);
 const fill = (section, ...nodes) => byId(section).lastElementChild.replaceChildren(...nodes);
 
+const followed = []; // the links into the source, for Back to return to
+
 function link({ file, line }) {
   const text = `${file.split("-packages/").pop()}:${line}`;
-  if (!Object.hasOwn(report.sources, file)) return make("span", { class: "place" }, text);
+  if (!Object.hasOwn(report.sources, file)) return make("span", { class: "place" }, breakable(text));
   const onclick = (event) => {
     event.preventDefault();
-    history.replaceState({ ...history.state, scroll: scrollY }, "");
+    const from = followed.push(event.currentTarget) - 1;
+    history.replaceState({ ...history.state, scroll: scrollY, from }, "");
     history.pushState({ file, line }, "", "#source");
     showSource(file, line);
   };
-  return make("a", { class: "place", href: "#source", onclick }, text);
+  return make("a", { class: "place", href: "#source", onclick }, breakable(text));
 }
 
 // A page at a time keeps a large report quick to open.
-function paged(holder, items, size, build) {
+function paged(holder, items, size, build, total = items.length) {
   let shown = 0;
   const more = make("button", { type: "button", class: "more" });
-  more.onclick = () => {
-    holder.append(...items.slice(shown, (shown += size)).map(build));
+  more.onclick = (event) => {
+    const added = items.slice(shown, (shown += size)).map(build);
+    holder.append(...added);
+    if (event) {
+      added[0].tabIndex = -1;
+      added[0].focus({ preventScroll: true });
+    }
     more.textContent = `Show more (${(items.length - shown).toLocaleString("en")} left)`;
     more.hidden = shown >= items.length;
   };
   more.onclick();
-  return items.length ? more : aside("None.");
+  if (items.length) return more;
+  return aside(total ? `The filter hides all ${total.toLocaleString("en")}.` : "None.");
 }
 
 const searchable = new WeakMap();
@@ -109,16 +120,18 @@ function stalled(group) {
   return make("article", {}, make("h3", {}, group.title), make("table", {}, names, group.locations.map(placeStep)));
 }
 
-function showList(name, size, build, ...after) {
+function mutation(row) {
+  return make("p", {}, link(row), " ", code(row.expression), " changed its argument ", code(row.argument), ` (count ${row.times})`);
+}
+
+function showList(name, size, build) {
   const holder = make("div", {});
-  fill(name, holder, paged(holder, matching(report[name]), size, build), ...after);
+  fill(name, holder, paged(holder, matching(report[name]), size, build, report[name].length));
 }
 
 function showFindings() {
-  const changed = matching(report.mutations).map((row) =>
-    make("p", {}, link(row), " ", code(row.expression), " changed its argument ", code(row.argument), ` (count ${row.times})`),
-  );
-  showList("findings", PAGE.findings, story, ...changed.slice(0, PAGE.rows));
+  showList("findings", PAGE.findings, story);
+  showList("mutations", PAGE.rows, mutation);
   showList("suspects", PAGE.suspects, story);
   showList("silenced", PAGE.suspects, story);
   showList("watches", PAGE.findings, watch);
@@ -130,6 +143,7 @@ function showRun() {
   const failed = ending?.exit_code;
   const where = ending?.location && make("table", {}, placeStep(ending.location));
   byId("run").append(
+    report.unfinished && make("article", { class: "error", role: "alert" }, make("h3", {}, "Unfinished"), report.unfinished),
     make(failed ? "article" : "p", { class: failed ? "error" : "aside" }, report.run, where),
     bisection?.diff ? make("pre", {}, bisection.diff) : "",
     ...(bisection?.ruled_out ?? []).map((change) => aside(["ruled out: ", code(change)])),
@@ -137,6 +151,10 @@ function showRun() {
 }
 
 function map(allocation) {
+  return make("article", {}, drawing(allocation), allocation.beside ? drawing(allocation.beside) : []);
+}
+
+function drawing(allocation) {
   const share = (bytes) => `${(100 * bytes) / (allocation.bytes || 1)}%`;
   const band = (view, written) => {
     const bars = view.runs.map(([start, length]) =>
@@ -151,11 +169,12 @@ function map(allocation) {
       make("div", { class: kinds, role: "img", "aria-label": about }, bars),
     );
   };
-  const size = `${allocation.bytes.toLocaleString("en")} bytes, first seen at `;
+  const size = `${allocation.bytes.toLocaleString("en")} bytes`;
+  const title = allocation.title ? `${allocation.title}: ${size}, at ` : `${size}, first seen at `;
   return make(
-    "article",
-    {},
-    make("h3", {}, size, link(allocation), " ", code(allocation.expression)),
+    "div",
+    { class: "drawing" },
+    make("h3", {}, title, link(allocation), " ", code(allocation.expression)),
     allocation.views.map((view) => band(view, false)),
     allocation.writes.map((write) => band(write, true)),
     allocation.left_out > 0 && aside(`${allocation.left_out.toLocaleString("en")} more views or writes are left out.`),
@@ -165,7 +184,10 @@ function map(allocation) {
 function showMaps() {
   const holder = make("div", {});
   const writtenFirst = (a, b) => Math.sign(b.writes.length) - Math.sign(a.writes.length);
-  fill("maps", holder, paged(holder, matching(report.allocations).sort(writtenFirst), PAGE.maps, map));
+  const maps = matching(report.allocations).sort(writtenFirst);
+  const rest = report.maps_left_out.toLocaleString("en");
+  const leftOut = report.maps_left_out ? aside(`Shared allocations from ${rest} more places are left out.`) : "";
+  fill("maps", holder, paged(holder, maps, PAGE.maps, map, report.allocations.length), leftOut);
 }
 
 const COLUMNS = {
@@ -204,7 +226,8 @@ function showConversions() {
   const cell = (row, name) => make("td", { class: isNumber(name) ? "number" : "", "data-name": name }, COLUMNS[name][1](row));
   const body = make("tbody", {});
   const head = make("thead", {}, make("tr", {}, names.map(heading)));
-  const more = paged(body, rows, PAGE.rows, (row) => make("tr", {}, names.map((name) => cell(row, name))));
+  const build = (row) => make("tr", {}, names.map((name) => cell(row, name)));
+  const more = paged(body, rows, PAGE.rows, build, report.conversions.length);
   fill("conversions", make("table", { class: "rows" }, head, body), more);
 }
 
@@ -213,6 +236,11 @@ function remarks(file) {
   const add = (place, build) => {
     if (place.file === file) byLine.set(place.line, [...(byLine.get(place.line) ?? []), build]);
   };
+  const end = report.ending?.location;
+  if (end) {
+    const text = report.ending.exception ? `raised ${report.ending.exception}` : `stopped by ${report.ending.signal}`;
+    add(end, () => make("div", { class: "label error" }, text));
+  }
   for (const finding of report.findings) {
     for (const place of finding.locations) {
       const text = `${finding.label}: ${place.role}`;
@@ -235,29 +263,44 @@ function showSource(file, wanted, from = Math.max((wanted ?? 0) - PAGE.lines / 2
       "tr",
       index + 1 === wanted ? { class: "current", tabindex: -1 } : { class: said.length ? "told" : "" },
       make("th", { scope: "row" }, index + 1),
-      make("td", {}, text),
+      make("td", {}, breakable(text)),
       make("td", {}, said.map((build) => build())),
     );
   };
   const table = make("table", { class: "listing" });
-  const onclick = () => showSource(file, undefined, 0);
+  const onclick = () => showSource(file, 1, 0);
   const start = from ? make("button", { type: "button", class: "more", onclick }, "Show from line 1") : "";
   fill("source", start, table, paged(table, [...lines.entries()].slice(from), PAGE.lines, line));
   table.querySelector(".current")?.focus();
 }
 
-// The sections above grow and shrink, and the one being read stays where it is.
+// The section being read, and how far down the screen it began.
+function readingPlace(top) {
+  const sections = [...document.querySelectorAll("section:not([hidden])")];
+  const line = Math.max(top, 0) + innerHeight / 4;
+  const section = scrollY > 0 && sections.find((one) => one.getBoundingClientRect().bottom > line);
+  return { section, top: section && section.getBoundingClientRect().top };
+}
+
+// The sections above grow and shrink, and the one being read stays where it is. A filter that
+// empties the page moves it too, so the place is taken anew only after the reader has scrolled.
+let place;
 function showFiltered() {
   const top = document.querySelector("header").getBoundingClientRect().bottom;
-  const line = Math.max(top, 0) + innerHeight / 4;
-  const sections = [...document.querySelectorAll("section:not([hidden])")];
-  const read = scrollY > 0 && sections.find((section) => section.getBoundingClientRect().bottom > line);
-  const before = read && Math.max(read.getBoundingClientRect().top, top);
+  if (place?.scroll !== scrollY) place = { ...readingPlace(top), filters: filters.shown };
+  filters.shown = filters.chosen();
   showFindings();
   showMaps();
   showConversions();
-  if (read) scrollBy(0, read.getBoundingClientRect().top - before);
+  const wanted = place.filters === filters.shown ? place.top : Math.max(place.top, top);
+  if (place.section) scrollBy(0, place.section.getBoundingClientRect().top - wanted);
+  place.scroll = scrollY;
 }
+
+const filters = {
+  chosen: () => JSON.stringify(["filter", ...Object.keys(CHOICES)].map((id) => byId(id).value)),
+  shown: undefined,
+};
 
 function setTheme(dark) {
   document.documentElement.classList.toggle("dark", dark);
@@ -274,7 +317,7 @@ for (const [id, key] of Object.entries(CHOICES)) {
   offer(id, report.conversions.map((row) => row[key]));
   byId(id).onchange = showFiltered;
 }
-for (const name of ["suspects", "silenced", "watches", "parameters"]) {
+for (const name of ["mutations", "suspects", "silenced", "watches", "parameters"]) {
   for (const node of document.querySelectorAll(`#${name}, nav a[href="#${name}"]`)) node.hidden = !report[name].length;
 }
 for (const [name, description] of Object.entries(report.rules)) {
@@ -283,6 +326,7 @@ for (const [name, description] of Object.entries(report.rules)) {
 onpopstate = ({ state }) => {
   if (state?.file) showSource(state.file, state.line);
   if (state?.scroll !== undefined) scrollTo(0, state.scroll);
+  setTimeout(() => followed[state?.from]?.focus({ preventScroll: true })); // after the browser's own
 };
 onpageshow = showFiltered; // a browser may have put the controls back as they were
 offer("file", Object.keys(report.sources));
@@ -298,4 +342,6 @@ document.onkeydown = (event) => {
 setTheme(matchMedia("(prefers-color-scheme: dark)").matches);
 showRun();
 showFiltered();
+const crashedIn = report.ending?.location?.file;
+if (Object.hasOwn(report.sources, crashedIn)) byId("file").value = crashedIn;
 if (byId("file").value) showSource(byId("file").value);

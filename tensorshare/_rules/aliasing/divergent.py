@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from ..._report.model import Finding
 from ..base import Rule
 from . import verdicts
-from .signs import STALE_SNAPSHOT, WRITE_THROUGH
+from .signs import STALE_SNAPSHOT, WRITE_THROUGH, is_routine
+
+MAX_SUSPECTS = 50
 
 
 class _Divergent(Rule):
@@ -17,6 +19,9 @@ class _Divergent(Rule):
 
     def _told(self, *, certain: bool) -> list[Finding]:
         found, suspects = verdicts.judge(tuple(self.run.divergences()), self.sampler.clock)
+        if not self.offers_alternatives:  # `bisect` tries whatever might be the cause
+            suspects = [s for s in suspects if not is_routine(s.divergence, s.reading)]
+        suspects = suspects[:MAX_SUSPECTS]
         own = [one for one in (found if certain else suspects) if one.rule == self.name]
         return [verdicts.told(one, self.offers_alternatives) for one in own]
 

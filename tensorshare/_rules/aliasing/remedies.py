@@ -1,4 +1,9 @@
-"""Where one copy would part the two sides of a divergence, nearest the fault first."""
+"""Where one copy would part the two sides of a divergence, nearest the fault first.
+
+A copy at any fork between the two ends the divergence, but not every one is a cure. On the writer's
+side it hides the write from the owner, and if the writer never reads what it wrote, that deletes
+the write: `sgd_step(w, ...)` stops training. Such a fork is never offered.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +11,13 @@ from collections.abc import Iterator
 
 from ..._fixes import edits, writes
 from ..._fixes.edits import Fix
-from ..._model.allocations import How
-from ..._model.divergences import Divergence, Use, forks
+from ..._fixes.reviewing import WRITE_IS_THE_PURPOSE
+from ..._model import syntax
 from ..._model.layout import Trait
-from ..._model.origins import Link, Origin
 from ..._model.source import Kind, Role, Site
+from ..._trace.allocations import How
+from ..._trace.divergences import Divergence, Use, forks
+from ..._trace.origins import Link, Origin
 from . import sides, signs
 
 DEEP_COPIES = 3
@@ -71,8 +78,36 @@ def _hands_out_its_own(step: Origin) -> bool:
     return False
 
 
+def _discards_a_write(step: Origin, d: Divergence) -> bool:
+    """Whether nothing would read the writes through this fork, if it copied."""
+    if not step.site.seen.writes_only_for_others(is_lasting=step.is_lasting):
+        return False
+    # Sampling may have skipped the read, or the array may leave inside another object.
+    below = d.writer[d.writer.index(step) :] if step in d.writer else ()
+    variables = (one.site for one in below if one.site.kind is Kind.BIND and one.site.local)
+    return not any(_is_read_after_the_write(variable, d) for variable in variables)
+
+
+def _is_read_after_the_write(variable: Site, d: Divergence) -> bool:
+    site = d.write.site
+    frames = (site.source.label, site.statement[2], site.function), *d.write.stack
+    own = variable.source.label, variable.function
+    lines = (line for file, line, function in frames if (file, function) == own)
+    line = next(lines, None)
+    return line is not None and syntax.is_read_below(variable, line)
+
+
 def copy_at(step: Origin, d: Divergence, *, deep: bool = False) -> Fix | None:
-    """None where the fork has no expression to wrap. `deep` suits values of any type."""
+    """None where a copy is no cure, or has no expression to wrap. `deep` suits any type."""
+    if _discards_a_write(step, d):
+        return None
+    if step.site.role is Role.LOOP_VARIABLE and step not in d.writer:
+        return None  # each pass would copy bytes that have changed already
+    fix = _copy(step, d, deep)
+    return fix and fix._replace(parts_at=None)
+
+
+def _copy(step: Origin, d: Divergence, deep: bool) -> Fix | None:
     site = step.site
     library = None if deep else edits.library_for(step.layout)
     detach = bool(step.layout and step.layout.requires_grad and d.allocation.trained)
@@ -80,14 +115,32 @@ def copy_at(step: Origin, d: Divergence, *, deep: bool = False) -> Fix | None:
         source = step.parent.layout if step.parent else None
         given = site.arguments[0] if step.link is Link.CALL and site.arguments else None
         return edits.copy_at(given, source.library) if given and source else None
-    if step.link is Link.PARAMETER:
-        return edits.copy_at(site, None if step.follows else library)
     if step.link is Link.GUESS:
         return None
-    for place, is_the_array in _expressions(step):
-        if place.kind is not Kind.LITERAL and place.role is not Role.DISCARDED:
-            return edits.copy_at(place, library if is_the_array else None, detach=detach)
+    places = [(site, not step.follows)] if step.link is Link.PARAMETER else _expressions(step)
+    for place, is_the_array in places:
+        if place.kind is Kind.LITERAL or place.role is Role.DISCARDED:
+            continue
+        if not is_the_array and _is_in_a_graph(step):
+            return None  # `deepcopy` would raise
+        detach &= step.link is not Link.PARAMETER
+        fix = edits.copy_at(place, library if is_the_array else None, detach=detach)
+        copies_only_data = is_the_array or place.seen.is_plain_data
+        return fix._replace(is_safe=copies_only_data and _only_keeps(step, d))
     return None
+
+
+def _is_in_a_graph(step: Origin) -> bool:
+    return bool(step.layout and step.layout.requires_grad and not step.layout.is_leaf)
+
+
+def _only_keeps(step: Origin, d: Divergence) -> bool:
+    """The reader keeps the value here, and neither writes through it nor trains it."""
+    if step not in d.reader or step.link not in (Link.NAME, Link.KEEP):
+        return False
+    if step.site.role in (Role.RETURNED, Role.YIELDED):
+        return False  # other callers may count on sharing
+    return not step.site.seen.writers and not (step.layout and step.layout.requires_grad)
 
 
 def _expressions(step: Origin) -> Iterator[tuple[Site, bool]]:
@@ -101,25 +154,46 @@ def _expressions(step: Origin) -> Iterator[tuple[Site, bool]]:
         yield site, True
 
 
-def fix_for(d: Divergence, blames_writer: bool) -> tuple[Origin | None, Fix]:
+def _out_of_place(d: Divergence) -> Fix | None:
+    write = d.write
+    if write.target is None or _discards_a_write(write.origin.tag or write.origin, d):
+        return None
+    library = edits.library_for(write.origin.layout or write.layout)
+    fix = writes.out_of_place(write.site, write.target, library)
+    return fix and fix._replace(parts_at=None)
+
+
+def _is_written_by_name(parameter: Origin, d: Divergence) -> bool:
+    """Then rebinding the name at the write does all that a copy at the top of the function would.
+
+    A store in a loop would be copied in each pass, so that one is better served at the top.
+    """
+    write = d.write
+    if parameter.link is not Link.PARAMETER or parameter.follows or write.origin is not parameter:
+        return False
+    return write.site.kind is Kind.UPDATE or not syntax.is_inside(write.site, *syntax.LOOPS)
+
+
+def fix_for(d: Divergence, blames_writer: bool, one_write: bool) -> tuple[Origin | None, Fix]:
+    """The fork at fault, and its cure. `one_write` says that no other statement does this harm."""
     steps = ranked_forks(d, blames_writer)
     if d.read.use is Use.REFETCHED:
         steps = [step for step in steps if step.site.function.endswith("__getitem__")] or steps
     for step in steps:
-        fix = copy_at(step, d)
+        rewritten = _out_of_place(d) if one_write and _is_written_by_name(step, d) else None
+        fix = rewritten or copy_at(step, d)
         if fix is not None and fix.edits:
             return step, fix
-    return next(iter(steps), None), Fix("give one side a copy of its own")
+    is_meant = any(_discards_a_write(step, d) for step in steps)
+    advice = WRITE_IS_THE_PURPOSE if is_meant else "give one side a copy of its own"
+    return next(iter(steps), None), Fix(advice)
 
 
 def alternatives(d: Divergence, blames_writer: bool) -> Iterator[Fix | None]:
-    """Every edit that would end the divergence, likeliest first."""
+    """Every edit that would cure the divergence, likeliest first."""
     steps = ranked_forks(d, blames_writer)
-    write = d.write
-    library = edits.library_for(write.origin.layout or write.layout)
-    rewritten = writes.out_of_place(write.site, write.target, library) if write.target else None
     # An update in place may be a slip of its own. A store needs a copy to go into.
-    position = 0 if write.how is How.UPDATE and write.exact else 1
+    position = 0 if d.write.how is How.UPDATE and d.write.exact else 1
     copies = [copy_at(step, d) for step in steps]
-    yield from (*copies[:position], rewritten, *copies[position:])
+    yield from (*copies[:position], _out_of_place(d), *copies[position:])
     yield from (copy_at(step, d, deep=True) for step in steps[:DEEP_COPIES])

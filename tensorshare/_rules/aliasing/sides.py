@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..._model.divergences import Divergence, forks
 from ..._model.layout import Trait
-from ..._model.origins import Handle, Link, Origin
 from ..._model.source import Kind, Role
+from ..._trace.divergences import Divergence, forks
+from ..._trace.origins import Handle, Link, Origin
 
 RECEIVERS = ("self", "cls")
 
@@ -137,9 +137,15 @@ def was_used(divergence: Divergence) -> bool:
     """The writer's side went on to use what it had written. In a function that computes something
     of its own from an argument or a cached value, a mere look is enough."""
     own = forks(divergence.writer)
-    since = 1 if divergence.write.presumed else divergence.write.clock
     if not own:
         return False
+    since = divergence.write.clock
+    if divergence.write.is_unseen:  # it may have come before any use
+        since = 1
+    elif divergence.write.is_replayed:  # a hot loop's reads are skipped
+        since = min(since, own[0].first_wrote_at or since)
     is_argument = any(not step.follows for step in open_parameters(divergence))
     is_lent = is_argument or any(map(_is_cached, own))
+    if is_lent and divergence.write.is_replayed and own[0].site.seen.uses_writes:
+        return True  # as in the passes that were looked at
     return (own[0].read_at if is_lent else own[0].used_at) >= since

@@ -11,17 +11,17 @@ import enum
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._model import syntax
+from ..._model import branches, syntax
 from ..._model import vocabulary as words
-from ..._model.allocations import How
-from ..._model.divergences import Divergence, Use, forks
-from ..._model.origins import Gives, Handle, Link, Origin
 from ..._model.source import Kind, Role
+from ..._trace.allocations import How
+from ..._trace.divergences import Divergence, Use, forks
+from ..._trace.origins import Gives, Handle, Link, Origin
 from . import sides
 
 WRITE_THROUGH, STALE_SNAPSHOT = "write-through", "stale-snapshot"
 _REORDERINGS = ("sort", "partition", "shuffle")
-_OUTPUTS = ("out", "output", "dst", "dest", "destination")
+_OUTPUTS = ("output", "dst", "dest", "destination")
 TURNS = 3
 
 
@@ -73,6 +73,10 @@ def kept_again(d: Divergence) -> bool:
     return is_record and any(step.superseded and step.is_lasting for step in d.reader)
 
 
+def kept_among_copies(d: Divergence) -> bool:
+    return d.read.use is Use.AMONG_COPIES and bool(sides.keeps(sides.before_the_change(d)))
+
+
 def kept_as_the_best(d: Divergence) -> bool:
     for step in sides.keeps(d.reader):
         if step.clock > d.write.clock or (d.write.how is How.UNKNOWN and not d.allocation.trained):
@@ -96,6 +100,8 @@ def both_sides_update(d: Divergence) -> bool:
     whole = d.write.layout.region == d.read.layout.region
     if not (whole and writers and readers and readers[0].wrote_at > d.write.clock):
         return False
+    if writers[0].guessed and readers[0].guessed:
+        return False  # neither was seen to get it, so they may be one owner
     return all(any(s.is_lasting for s in side) for side in (d.writer, d.reader))
 
 
@@ -126,6 +132,69 @@ def fetch_changes_the_store(d: Divergence) -> bool:
     )
 
 
+def two_entries_in_one(d: Divergence) -> bool:
+    """As a batch whose `labels` are its `input_ids`: one is changed, and the other is read."""
+    if d.write.how is How.UNKNOWN or not forks(d.writer):
+        return False
+    slots = (d.allocation.slots or {}).items()
+    named = [slot for (_, key), slot in slots if type(key) is str and slot.link is Link.KEEP]
+    read = [slot for slot in named if slot in d.read.origin.lineage()]
+    written = [slot for slot in named if forks(d.writer)[0] in slot.lineage() and slot not in read]
+    return any(
+        one.holder == other.holder and one.object_id == other.object_id
+        for one in read
+        for other in written
+    )
+
+
+def left_half_done(d: Divergence) -> bool:
+    """The function would have stored the value back, so took it for a copy, and raised first."""
+    names = [step for step in forks(d.writer) if sides.is_variable(step)]
+    if not names or d.write.how is How.UNKNOWN or stores_it_back(d):
+        return False
+    return d.read.site.function != d.write.site.function and syntax.raises_before_storing(
+        names[-1].site, d.write.site
+    )
+
+
+def expected_unchanged(d: Divergence) -> bool:
+    """An assertion compared it with a copy from before the write, and failed."""
+    return d.failed and 0 < d.read.copied_at < d.write.clock and bool(forks(d.writer))
+
+
+def own_on_another_branch(d: Divergence) -> bool:
+    if d.write.is_unseen or d.allocation.trained:
+        return False
+    variables = (step for step in forks(d.writer) if sides.is_variable(step))
+    writers = {d.write.site.function, *(function for _, _, function in d.write.stack)}
+    bindings = (step.site for step in variables if step.site.function in writers)
+    return any(map(branches.is_new_on_another_branch, bindings))
+
+
+def only_feeds_its_result(d: Divergence) -> bool:
+    """The writer changes its argument by itself, as in `x -= x.mean()`, and computes from that.
+
+    Then the caller's loss is a side effect, whatever the function or its parameter is called.
+    """
+    parameters = sides.open_parameters(d)
+    if d.write.how is not How.UPDATE or not parameters:
+        return False
+    outermost, call = parameters[0], parameters[0].call
+    if outermost.follows or call is None or outermost.used_at < d.write.clock:
+        return False
+    functions = {parameter.site.function for parameter in parameters}
+    writes = (past for past in (d.write, *d.allocation.log) if past.site.function in functions)
+    if d.write.takes_data or any(past.takes_data for past in writes):
+        return False  # it gathers other data there, as into a running mean
+    is_handed_back = any(syntax.is_returned(parameter.site) for parameter in parameters)
+    return call.routine.gives is not Gives.NOTHING and not is_handed_back
+
+
+def stores_it_back(d: Divergence) -> bool:
+    later = (past for past in d.allocation.log if past.clock > d.write.clock and past.restores)
+    return any(past.calls[:1] == d.write.calls[:1] for past in later)
+
+
 def reaches_the_caller(d: Divergence) -> bool:
     return bool(sides.open_parameters(d)) and d.write.how is not How.UNKNOWN
 
@@ -152,7 +221,9 @@ def declared_in_place(d: Divergence) -> bool:
         return True
     if any(call.permits and call.clock <= began for call in d.write.calls):
         return True
-    return isinstance(first, Handle) and sides.is_parameter(first) and says_in_place(first)
+    if not isinstance(first, Handle) or not sides.is_parameter(first):
+        return False
+    return says_in_place(first) or (first.site.name in _OUTPUTS and not only_feeds_its_result(d))
 
 
 def says_in_place(parameter: Handle) -> bool:
@@ -160,7 +231,7 @@ def says_in_place(parameter: Handle) -> bool:
     marked = name.endswith("_") and not name.endswith("__")
     spelt_out = "inplace" in name.replace("_", "") or name == "__setitem__"
     is_operator = name.startswith("__i") and name not in ("__init__", "__iter__")
-    if marked or spelt_out or is_operator or parameter.site.name in _OUTPUTS:
+    if marked or spelt_out or is_operator or parameter.site.name == "out":
         return True
     return syntax.documents_writing(parameter.site)
 
@@ -182,7 +253,7 @@ def returns_nothing(d: Divergence) -> bool:
         return False
     call = parameter.call
     if call.routine.gives is Gives.SUMMARY:
-        return d.write.name not in _REORDERINGS
+        return d.write.name not in _REORDERINGS and not only_feeds_its_result(d)
     return call.routine.gives is Gives.NOTHING
 
 
@@ -194,7 +265,8 @@ def helps_its_caller(d: Divergence) -> bool:
         return False
     name = sides.function_name(parameter)
     is_private = name.startswith("_") and not name.endswith("__")
-    return is_private and parameter.call.site.source is parameter.site.source
+    is_nearby = parameter.call.site.source is parameter.site.source
+    return is_private and is_nearby and not only_feeds_its_result(d)
 
 
 def through_a_view(d: Divergence) -> bool:
@@ -234,7 +306,8 @@ def advances_state(d: Divergence) -> bool:
     made = d.common.root.callee
     is_state = made is not None and made.name in words.BLANKS
     is_state = is_state and any(step.is_stored for step in d.common.lineage())
-    whole = d.write.layout.bytes == d.allocation.size
+    is_patch = d.write.how is not How.UPDATE and not d.write.exact  # as `x[missing] = -1`
+    whole = d.write.layout.bytes == d.allocation.size and not is_patch
     is_reset = any(step.is_attribute for step in d.writer)
     return is_state and whole and not is_reset and any(p.accumulates for p in d.allocation.log)
 
@@ -251,26 +324,19 @@ def swaps_buffers(d: Divergence) -> bool:
     return any(map(sides.is_swap, (*d.writer, *d.reader)))
 
 
-def skipped_by_sampling(d: Divergence) -> bool:
-    """The write may have gone through the reader's own way, in an execution that was not seen."""
-    if not d.write.presumed:
-        return False
-    if d.write.how is not How.UNKNOWN and (partly_unseen(d) or _came_from_an_unseen_call(d)):
+def may_be_no_change(d: Divergence) -> bool:
+    """No bytes were compared from the fork to the read, and they may well have stayed the same."""
+    if d.write.is_usually_idle or _may_be_a_dead_ones(d):
         return True
-    passed = [step.clock for step in d.writer if sides.is_parameter(step) and not step.follows]
-    if passed and d.read.partner and all(step.clock > passed[0] for step in forks(d.reader)):
-        return True  # the call that it is put down to had begun before the reader's way did
-    ways = (step for past in d.allocation.log for step in past.origin.lineage())
-    writers = {step.site.function for step in ways if sides.is_parameter(step) and not step.follows}
-    returns = (step for step in sides.may_have_copied(d.reader) if step.link is not Link.CALL)
-    return any(step.site.function in writers for step in returns)
+    # No checksum was taken at such a fork, so the write may have come before it.
+    return d.write.is_unseen and any(step.is_replayed for step in forks(d.reader)[:1])
 
 
-def _came_from_an_unseen_call(d: Divergence) -> bool:
-    """In a tuple of results or of arguments, for whose making no execution was inspected."""
-    if not forks(d.reader):
-        return d.common.packed
-    return any(step.guessed and step.site.kind is Kind.CALL for step in d.reader)
+def _may_be_a_dead_ones(d: Divergence) -> bool:
+    """It was only ever found in an attribute, as a sparse matrix's `data` is. The next such object
+    and its array often get the ids and the address of the last, and only the content differs."""
+    found = (step.guessed and step.is_attribute for step in (d.common, *forks(d.reader)[:1]))
+    return d.write.is_replayed and any(found)
 
 
 def reader_unseen(d: Divergence) -> bool:
@@ -278,11 +344,19 @@ def reader_unseen(d: Divergence) -> bool:
 
 
 def partly_unseen(d: Divergence) -> bool:
-    return any(step.link is Link.GUESS for step in d.writer)
+    return any(step.link is Link.GUESS or step.is_cut_short for step in d.writer)
 
 
 _W, _K, _R = Scope
 HARM = (
+    Sign(
+        "expected-unchanged",
+        expected_unchanged,
+        _R,
+        9,
+        "the assertion expected the values from before the write",
+        WRITE_THROUGH,
+    ),
     Sign(
         "taken-as-two",
         taken_as_two,
@@ -296,6 +370,14 @@ HARM = (
     ),
     Sign(
         "kept-again", kept_again, _R, 8, "every entry now shows the latest content", STALE_SNAPSHOT
+    ),
+    Sign(
+        "kept-among-copies",
+        kept_among_copies,
+        _R,
+        8,
+        "the other entries are copies, and this one has moved on",
+        STALE_SNAPSHOT,
     ),
     Sign(
         "immutable-changed",
@@ -335,6 +417,30 @@ HARM = (
         _K,
         7,
         "two owners each update it as their own",
+        WRITE_THROUGH,
+    ),
+    Sign(
+        "two-entries-in-one",
+        two_entries_in_one,
+        _K,
+        7,
+        "two entries of one container are the same array",
+        WRITE_THROUGH,
+    ),
+    Sign(
+        "own-on-another-branch",
+        own_on_another_branch,
+        _K,
+        6,
+        "on another branch the writer has an array of its own",
+        WRITE_THROUGH,
+    ),
+    Sign(
+        "left-half-done",
+        left_half_done,
+        _K,
+        6,
+        "the function raised before it stored the new value, and the old one is gone",
         WRITE_THROUGH,
     ),
     Sign(
@@ -381,11 +487,11 @@ HARM = (
 )
 INTENT = (
     Sign(
-        "skipped-by-sampling",
-        skipped_by_sampling,
+        "may-be-no-change",
+        may_be_no_change,
         _R,
         1,
-        "the write was not inspected, and may be the reader's own",
+        "the bytes were not compared, and the write may have changed nothing",
     ),
     # It may be no divergence at all, so this outweighs any sign of harm.
     Sign(
@@ -400,6 +506,7 @@ INTENT = (
         3,
         "a name, an option or a docstring says that it writes",
     ),
+    Sign("stores-it-back", stores_it_back, _W, 3, "the writer stores the result in its source"),
     Sign("takes-turns", takes_turns, _K, 2, "writes and reads take turns, as through a live view"),
     Sign(
         "returns-nothing",
@@ -437,6 +544,11 @@ class Reading(NamedTuple):
         return next((sign for sign in self.harm if sign.decides and sign.scope > reach), None)
 
     @property
+    def is_partly_unseen(self) -> bool:
+        doubts = (may_be_no_change, reader_unseen, partly_unseen)
+        return any(sign.holds in doubts for sign in self.intent)
+
+    @property
     def weight(self) -> int:
         """The best that a sign of harm has left, after the signs of intent that answer it."""
 
@@ -445,6 +557,15 @@ class Reading(NamedTuple):
 
         left = (sign.weight - against(sign.scope) for sign in self.harm)
         return max(left, default=-against(Scope.WRITE)) + len(self.harm)
+
+
+def is_routine(d: Divergence, reading: Reading) -> bool:
+    """An initialisation, an optimizer's step or a Polyak update, which is not even a suspect."""
+    layouts = (step.layout for step in d.write.origin.lineage() if step.layout is not None)
+    is_weight = updates_parameters(d) or any(layout.type == "Parameter" for layout in layouts)
+    if not is_weight or d.failed or any(sign.scope > Scope.WRITE for sign in reading.harm):
+        return False
+    return not reading.harm or not sides.was_used(d)
 
 
 def read(divergence: Divergence) -> Reading:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from ..._model.allocations import Allocation, How
-from ..._model.divergences import Divergence, forks, steps_below
 from ..._model.layout import format_bytes
-from ..._model.origins import Handle, Link, Origin
+from ..._model.overlap import distinct_bytes
 from ..._model.source import Kind, Role, Site
 from ..._report.model import Location
+from ..._trace.allocations import How
+from ..._trace.divergences import Divergence, forks, steps_below
+from ..._trace.origins import Handle, Link, Origin
 from ..base import at
 from . import sides
 
@@ -90,19 +91,24 @@ def _fork_places(d: Divergence, fault: Origin | None) -> list[tuple[int, Site, s
     return [place for place in found if place in telling or place[1] is guilty]
 
 
-def story(
-    d: Divergence,
-    fault: Origin | None,
-    blames_writer: bool,
-    says: str,
-    sizes: dict[Allocation, int],
-) -> list[Location]:
+def _amount(fault: Origin, d: Divergence) -> str:
+    """What the value at a fork has in common with its source, whatever was read of it."""
+    side = d.reader if fault in d.reader else d.writer
+    above = side[: side.index(fault) + 1] if fault in side else ()
+    is_one_array = fault.batch is None and (fault.given is None or fault.given[1])
+    batch = next((step.batch for step in reversed(above) if step.batch), None)
+    if batch is None or is_one_array:
+        return format_bytes(distinct_bytes(fault.layout or d.read.layout))
+    size = format_bytes(batch.size)
+    amount = f"{batch.arrays} arrays ({size})" if batch.arrays > 1 else size
+    return f"at least {amount}" if batch.is_partial else amount
+
+
+def story(d: Divergence, fault: Origin | None, blames_writer: bool, says: str) -> list[Location]:
     write, read = d.write, d.read
-    size = format_bytes(sum(sizes.values()))
-    amount = f"{len(sizes)} arrays ({size})" if len(sizes) > 1 else size
-    shares = f"shares {amount} with {name_of(_nearest_name(d.common))}"
+    shares = fault and f"shares {_amount(fault, d)} with {name_of(_nearest_name(d.common))}"
     places = [
-        at(site, role, shares if fault is not None and site is place_of(fault) else "")
+        at(site, role, shares if shares and fault and site is place_of(fault) else "")
         for _, site, role in _fork_places(d, fault)
     ]
     if write.how is How.UNKNOWN:

@@ -5,23 +5,21 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..._model.allocations import Allocation
-from ..._model.divergences import Divergence, forks
-from ..._model.origins import Origin
 from ..._model.source import Site
 from ..._report.model import Alternative, Finding
+from ..._trace.divergences import Divergence, forks
+from ..._trace.origins import Origin
 from ..base import finding
+from ..devices.crossings import transfer_in
 from . import remedies, sides, signs, stories
 from .signs import STALE_SNAPSHOT, WRITE_THROUGH, Reading
 
-MAX_SUSPECTS = 50
 MAX_CURED = 12  # that add their own edits to those of a story
 
 
 class Judged(NamedTuple):
     divergence: Divergence
     reading: Reading
-    sizes: dict[Allocation, int]  # the bytes read, of each allocation that the same copy would save
     cured: list[Judged]  # the other divergences that it would end
 
     @property
@@ -56,7 +54,7 @@ def judge(divergences: tuple[Divergence, ...], clock: int) -> tuple[list[Judged]
 
     The signs also look at what came later, so an answer holds only until the `clock` moves on.
     """
-    judged = [Judged(one, signs.read(one), {}, []) for one in divergences]
+    judged = [Judged(one, signs.read(one), []) for one in divergences]
     judged.sort(key=lambda one: one.rank, reverse=True)
     found: list[Judged] = []
     suspects: list[Judged] = []
@@ -69,20 +67,16 @@ def judge(divergences: tuple[Divergence, ...], clock: int) -> tuple[list[Judged]
         same = [cure for site, cure in cures.items() if site in between and _covers(cure, one)]
         if is_finding and not same:
             same = [harmed[key] for key in (d.allocation, d.write.site) if key in harmed][:1]
-        else:
-            for cure in same:
-                cure.sizes.setdefault(d.allocation, d.read.layout.bytes)
         if same:
             same[0].cured.append(one)
             continue
-        one.sizes[d.allocation] = d.read.layout.bytes
         cures.setdefault(fault.site if fault else d.read.site, one)
         if is_finding:
             harmed[d.allocation] = one
             if one.rule == WRITE_THROUGH:
                 harmed[d.write.site] = one
         (found if is_finding else suspects).append(one)
-    return found, suspects[:MAX_SUSPECTS]
+    return found, suspects
 
 
 def _alternatives(judged: Judged) -> list[Alternative]:
@@ -94,12 +88,34 @@ def _alternatives(judged: Judged) -> list[Alternative]:
     return list(found.values())
 
 
+def _has_other_readers(judged: Judged) -> bool:
+    """Whether some statement reads through the fault, sees the writes, and shows no harm."""
+    fork = judged.fault
+    every = (judged, *judged.cured)
+    harmed = {one.divergence.read.site.gate for one in every if one.reading.unanswered}
+    for one in every:
+        d = one.divergence
+        is_through = fork is not None and any(step.site is fork.site for step in d.reader)
+        if is_through and d.read.site.gate not in harmed:
+            return True
+    return False
+
+
 def told(judged: Judged, with_alternatives: bool = False) -> Finding:
     d, reading, rule = judged.divergence, judged.reading, judged.rule
     blames_writer = rule == WRITE_THROUGH
-    fault, fix = remedies.fix_for(d, blames_writer)
     sign = reading.unanswered
-    places = stories.story(d, fault, blames_writer, sign.says if sign else "", judged.sizes)
+    related = [one.divergence for one in (judged, *judged.cured)]
+    one_write = all(other.write.site is d.write.site for other in related)
+    fault, fix = remedies.fix_for(d, blames_writer, one_write)
+    is_a_snapshot = sign is not None and not blames_writer and fault is judged.fault
+    if not is_a_snapshot or _has_other_readers(judged):
+        fix = fix._replace(is_safe=False)
+    says = sign.says if sign else ""
+    transfer = next(filter(None, map(transfer_in, related)), None)
+    if sign and transfer and not transfer.is_doubtful:
+        says += f"; a GPU hides this, since `{transfer.site.text}` copies there"
+    places = stories.story(d, fault, blames_writer, says)
     site = d.write.site if blames_writer or fault is None else stories.place_of(fault)
     message = stories.message(d, fault, blames_writer)
     result = finding(rule, "error" if sign else "hint", site, message, places, fix)

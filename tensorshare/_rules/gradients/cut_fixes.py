@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..._fixes import edits
-from ..._model.origins import Cause, Cut
 from ..._model.source import Kind
+from ..._trace.origins import Cause, Cut
 
 ADVICE = {
     Cause.DETACH: "drop the detach(), or freeze what lies behind it with requires_grad_(False)",
@@ -23,6 +23,9 @@ def fix_for(cut: Cut) -> edits.Fix:
     site, source = cut.site, cut.source
     if cut.cause is Cause.CHECKPOINT and "use_reentrant" in site.keywords:
         return edits.replace(site.arguments[site.keywords.index("use_reentrant")], "False")
+    if cut.switch is not None and cut.switch.name == "no_grad" and cut.switch.target is not None:
+        switched = edits.replace(cut.switch, f"{cut.switch.target.code}.enable_grad()")
+        return switched._replace(text=f"{switched.text}  # or drop the `with`")
     if cut.cause in (Cause.NO_GRAD, Cause.FUNCTION, Cause.CHECKPOINT, Cause.DISCRETE):
         return edits.Fix(ADVICE[cut.cause])
     if source.kind in (Kind.DISPLAY, Kind.COMPREHENSION) or cut.from_container:

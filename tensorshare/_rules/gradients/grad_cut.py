@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._fixes import edits
-from ..._model.allocations import Notes
-from ..._model.events import Backward, Crash, Keep, Model, Observation, Operation, Step
-from ..._model.origins import Cause, Cut
+from ..._model import syntax
 from ..._model.source import Kind, Site
-from ..._model.values import Sort, Value
 from ..._model.verdicts import Gradient
 from ..._report.model import Finding, Location, Stalled
-from ..base import Rule, at
+from ..._trace.allocations import Notes
+from ..._trace.events import Backward, Crash, Keep, Model, Observation, Operation, Step
+from ..._trace.origins import Cause, Cut
+from ..._trace.values import Sort, Value
+from ..base import Rule, at, suspect
 from .cut_fixes import fix_for
 from .progress import Progress, Stall
 
@@ -21,6 +22,7 @@ _WHY = {
     "cut": "the path to the loss ends in {}",
     "unused": "never used for the loss, as far as observed code shows",
     "no-optimizer": "in no optimizer",
+    "unknown": "in no optimizer, and no write was seen on a device whose memory is never read",
     "replaced": "replaced in the model, while the optimizer holds the old ones",
     "unchanged": "stepped with a gradient, and never changed",
 }
@@ -127,7 +129,7 @@ class GradCut(Rule):
                     at(site, "cut", f"it cleared `requires_grad` on `{value.text}` itself"),
                     at(step.site, "stepped", "the optimizer holds it, and it has no gradient"),
                 ]
-                fix = edits.replace(site, f"{edits.operand(value.site)}.detach()")
+                fix = edits.replace(site, f"{edits.operand(value.site)}.detach()").only_for(value)
                 self.report(site, f"`{value.text}` stopped training", story, fix)
 
     def _groups(self) -> dict[Stall, list[int]]:
@@ -138,6 +140,14 @@ class GradCut(Rule):
         return dict(groups.values())
 
     def conclusions(self) -> Iterator[Finding]:
+        return (found for found, is_chosen in self._starved() if not is_chosen)
+
+    def suspects(self) -> list[Finding]:
+        doubt = "the program chooses this cut under a condition, as for a warm-up"
+        return [suspect(found, doubt) for found, is_chosen in self._starved() if is_chosen]
+
+    def _starved(self) -> Iterator[tuple[Finding, bool]]:
+        """Each with whether its cut is one that the program switches on and off."""
         progress = self._progress
         for stall, identities in self._groups().items():
             record = progress.records.get(identities[0])
@@ -154,7 +164,9 @@ class GradCut(Rule):
                 at(record.step, "stepped", f"{starved} never had a gradient"),
             ]
             message = f"no gradient reaches {starved}"
-            yield self.finding(cut.switch or cut.site, message, story, fix_for(cut))
+            site = cut.switch or cut.site
+            is_chosen = cut.explicit and syntax.is_optional_for(site, backward)
+            yield self.finding(site, message, story, fix_for(cut)), is_chosen
 
     def parameters(self) -> list[Stalled]:
         groups = self._groups()

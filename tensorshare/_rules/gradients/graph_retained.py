@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..._fixes import edits
-from ..._model.allocations import Past
-from ..._model.events import Backward, Buffer, Keep, Observation, Operation
+from ..._model import vocabulary as words
 from ..._model.source import Kind, Role, Site
 from ..._model.syntax import contains
-from ..._model.values import Sort, Value
 from ..._report.model import Finding
+from ..._trace.allocations import Past
+from ..._trace.events import Backward, Buffer, Keep, Observation, Operation
+from ..._trace.values import Sort, Value
 from ..base import Rule, at
 
 # Additions that must be seen, with a backward between them and without.
@@ -85,6 +86,25 @@ class GraphRetained(Rule):
             )
         elif site.kind is Kind.OPERATOR and operation.result:
             self._maybe_summed(operation, operation.result)
+
+        elif operation.name in words.JOINS and operation.result and operation.arguments:
+            self._maybe_joined(operation.site, operation.arguments[0], operation.result)
+
+    def _maybe_joined(self, site: Site, parts: Value, result: Value) -> None:
+        """`history = torch.cat([history, term])`, with any slice of the old one."""
+        store = site.gate.sites[-1]
+        if site.role is not Role.ASSIGNED or store.kind not in (Kind.BIND, Kind.STORE_ATTRIBUTE):
+            return
+        old = [part for part in parts.site.arguments if part.text.partition("[")[0] == store.text]
+        new = [part for part in parts.site.arguments if part not in old]
+        if len(old) != 1 or len(new) != 1 or len(parts.members) != 2:
+            return
+        position = parts.site.arguments.index(new[0])
+        term = Value(new[0], 0, "Tensor", Sort.ARRAY)
+        term.layout = parts.members[position].layout
+        if _node(term) is not None:
+            grows = _node(parts.members[1 - position]) is not None
+            self._add(site, term, store.text, result, grows)
 
     def _maybe_summed(self, operation: Operation, result: Value) -> None:
         """`total = total + term`, with any factors on either."""
@@ -173,7 +193,7 @@ class GraphRetained(Rule):
         growth.is_needed |= buffer.node != growth.first and growth.first in backward.nodes
         if buffer.holds_earlier and buffer.allocation is not None:
             growth.times += 1
-            seen = (past for past in reversed(buffer.allocation.log) if not past.presumed)
+            seen = (past for past in reversed(buffer.allocation.log) if not past.is_unseen)
             growth.write = next(seen, growth.write)
             if growth.times <= TRAINED or growth.store is None:
                 growth.store = buffer.allocation.home.site
@@ -208,8 +228,10 @@ class GraphRetained(Rule):
             told.add((site.source, site.statement))
             term = pile.term.site
             fix = edits.Fix(f"call .detach() on each tensor in `{term.text}`")
-            if pile.term.sort is Sort.ARRAY:
-                fix = edits.replace(term, f"{edits.operand(term)}.detach()")
+            detached = edits.on_a_tensor(term, ".detach()")
+            if pile.term.sort is Sort.ARRAY and detached is not None:
+                code, needs = detached
+                fix = edits.replace(term, code, needs=needs)._replace(is_safe=True)
             times = self.sampler.executions(site)
             note = f"it ran {times:,} times, and no backward needs these graphs"
             message = f"`{pile.holder}` holds the autograd graph of every step"

@@ -7,10 +7,10 @@ import re
 from collections import deque
 
 from ..._fixes import edits, writes
-from ..._model.allocations import Allocation, Past
-from ..._model.events import Crash, Observation, Operation, Step, Write
 from ..._model.source import Kind, Site
-from ..._model.values import Sort
+from ..._trace.allocations import Allocation, Past
+from ..._trace.events import Crash, Observation, Operation, Step, Write
+from ..._trace.values import Sort
 from ..base import Rule, at
 
 _VERSIONS = re.compile(r"\[([\d, ]*)\]\].*is at version (\d+); expected version (\d+)", re.S)
@@ -30,6 +30,14 @@ def _out_of_place(site: Site, target: Site | None) -> edits.Fix:
         if own is not None:
             return edits.copy_at(own, "torch")
     return (target and writes.out_of_place(site, target, "torch")) or edits.Fix("write to a clone")
+
+
+def _fix_for(past: Past) -> edits.Fix:
+    layouts = (step.layout for step in past.origin.lineage() if step.layout is not None)
+    if past.site.name != "step" and any(one.requires_grad and one.is_leaf for one in layouts):
+        return edits.Fix("update this parameter only after every backward through it")
+    writer = past.origin.tag or past.origin
+    return _out_of_place(past.site, past.target)._replace(parts_at=writer.site)
 
 
 def _refused_target(operation: Operation) -> Site | None:
@@ -84,12 +92,12 @@ class ModifiedBeforeBackward(Rule):
                     at(past.site, "written", stack=past.stack),
                     at(site, "backward", f"it found version {now}, and had saved {expected}"),
                 ]
-                self.report(past.site, message, steps, _out_of_place(past.site, past.target))
+                self.report(past.site, message, steps, _fix_for(past))
                 return
         guilty = self._by_its_versions(math.prod(shape), expected, now)
         if guilty is not None:
             steps = [at(guilty.site, "written", stack=guilty.stack), at(site, "backward")]
-            self.report(guilty.site, message, steps, _out_of_place(guilty.site, guilty.target))
+            self.report(guilty.site, message, steps, _fix_for(guilty))
             return
         story = [at(site, "backward", "the write was in a library, or sampling skipped it")]
         self.report(

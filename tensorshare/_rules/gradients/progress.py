@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..._model.events import Backward, Leaf, Model, Observation, Step
-from ..._model.origins import Cut
 from ..._model.source import Site
+from ..._trace.events import Backward, Leaf, Model, Observation, Step
+from ..._trace.origins import Cut
 
 MAX_TRACKED = 65_536
 WHOLE_BYTES = 8192  # up to here a fingerprint covers every byte
@@ -31,7 +31,7 @@ class Record:
 class Stall(NamedTuple):
     """Why a parameter does not train."""
 
-    cause: str  # cut, unused, no-optimizer, replaced or unchanged
+    cause: str  # cut, unused, no-optimizer, replaced, unchanged or unknown
     site: Site | None = None
     cut: Cut | None = None
 
@@ -44,6 +44,8 @@ class Progress:
         self._replaced: dict[int, tuple[str, Site]] = {}
         self._cuts: dict[Site, tuple[Cut, Site]] = {}
         self._backward_passes = 0
+        self._stepped_at = 0  # when any optimizer last stepped
+        self._pass_began = 0  # when the last one did before the backward passes in `_cuts`
 
     def model(self, model: Model) -> None:
         before = self._models.get(model.identity)
@@ -72,7 +74,9 @@ class Progress:
         if record.changed:
             return
         if record.fingerprint is None:  # on a GPU
-            record.changed = leaf.version != record.leaf.version
+            # `.data`, fused steps and custom kernels leave the version counter alone.
+            is_written = leaf.allocation is not None and leaf.allocation.written > 0
+            record.changed = is_written or leaf.version != record.leaf.version
             return
         record.changed = self._run.fingerprint(leaf.layout) != record.fingerprint
         record.looks += 1
@@ -86,6 +90,9 @@ class Progress:
             record.digest = digest
 
     def backward(self, backward: Backward) -> None:
+        if self._stepped_at > self._pass_began:  # an optimizer has used the earlier ones
+            self._cuts.clear()
+            self._pass_began = self._stepped_at
         self._cuts.update((cut.site, (cut, backward.site)) for cut in backward.cuts)
         self._backward_passes += backward.accumulates
         for leaf in backward.leaves.values() if backward.accumulates else ():
@@ -107,9 +114,12 @@ class Progress:
             self._compare(record, leaf)
             if not record.fed and record.cut is None:
                 behind = (pair for pair in self._cuts.values() if leaf.identity in pair[0].leaves)
-                record.cut = min(behind, key=lambda pair: pair[0].explicit, default=None)
-        if len(self._cuts) > MAX_TRACKED:
-            self._cuts.clear()
+                record.cut = min(behind, key=lambda pair: self._doubt(pair[0]), default=None)
+        self._stepped_at = self._run.sampler.clock
+
+    def _doubt(self, cut: Cut) -> tuple[bool, bool]:
+        """A cut made for this very loss is likelier at fault than one in its stored data."""
+        return cut.clock < self._pass_began, cut.explicit
 
     def names(self) -> dict[int, str]:
         """With the model's own name in front, if several models have parameters in training."""
@@ -146,11 +156,14 @@ class Progress:
             for identity in slots.keys() - held.keys():
                 seen = self.records.get(identity)
                 if seen is None or not seen.changed:
-                    yield identity, Stall("no-optimizer")
+                    is_unread = seen is not None and seen.fingerprint is None
+                    yield identity, Stall("unknown" if is_unread else "no-optimizer")
 
     def follows_another(self, identity: int) -> bool:
         """As a target network: it changes with no gradient, or began as a trained one's copy."""
         record = self.records[identity]
         began = record.leaf.layout.shape, record.fingerprint
         trained = (other for other in self.records.values() if other.fed)
+        if record.fingerprint is None:  # on a GPU, where only the shapes can be compared
+            trained = (other for other in trained if other.step is not None)
         return record.changed or any((o.leaf.layout.shape, o.fingerprint) == began for o in trained)

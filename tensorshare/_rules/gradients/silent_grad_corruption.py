@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..._fixes import edits
-from ..._model.allocations import Notes
-from ..._model.events import Backward, Observation, Operation, Write
-from ..._model.origins import Link
 from ..._model.source import Kind, Site
+from ..._trace.allocations import Notes
+from ..._trace.events import Backward, Observation, Operation, Write
+from ..._trace.origins import Link
 from ..base import Rule, at, changed_at
 
 MAX_BRIDGES = 8
@@ -52,7 +52,8 @@ class SilentGradCorruption(Rule):
             if not saved.changed:
                 continue
             past = saved.writes[0]
-            known = self._bridges.get(saved.allocation) or ()
+            is_swapped = past.site.name == "data"
+            known = () if is_swapped else self._bridges.get(saved.allocation) or ()
             crossed = [bridge for bridge in known if bridge.clock <= past.clock] or known
             bridge = crossed[-1] if crossed else None
             shape = f"{saved.layout.dtype} {list(saved.layout.shape or ())}"
@@ -62,7 +63,10 @@ class SilentGradCorruption(Rule):
                 at(backward.site, "backward", f"{saved.node} used the changed {shape} tensor"),
             ]
             fix = edits.Fix("make this write after backward, or to a copy")
-            if bridge and bridge.site.name != "data":
+            if is_swapped:
+                fix = edits.Fix("replace `.data` only after backward has run")
+            is_an_update = saved.allocation.trained  # a copy would stop the training
+            if bridge and bridge.site.name != "data" and not is_an_update:
                 fix = edits.copy_at(bridge.site, bridge.library)
             message = "a tensor saved for backward was changed, so the gradients are wrong"
             self.report(past.site, message, story, fix)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._fixes import edits
-from ..._model.events import Backward, Model, Observation, Operation, Step
 from ..._model.source import Kind, Site
-from ..._model.values import Sort
 from ..._report.model import Finding
+from ..._trace.events import Backward, Model, Observation, Operation, Step
+from ..._trace.values import Sort
 from ..base import Rule, at
 
 MAX_TRACKED = 65536

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 
 from ..._fixes import edits
-from ..._model.allocations import Allocation
-from ..._model.events import Keep, Operation
 from ..._model.layout import format_bytes
-from ..._model.origins import Link
 from ..._model.source import Kind, Site
-from ..._model.values import Sort, Value
+from ..._trace.allocations import Allocation
+from ..._trace.events import Keep, Operation
+from ..._trace.origins import Link
+from ..._trace.values import Sort, Value
 from ..base import Rule, at
 
 RATIO, MIN_WASTE, MIN_WASTE_ALONE, MIN_VIEWS = 4, 64_000, 8_000_000, 3
@@ -59,7 +59,7 @@ class OversizedStorage(Rule):
             if (piles_up and view.allocation.born.kind is not Kind.NAME) or (
                 alone and local and _has_no_other_keeper(value)
             ):
-                self._report(keep.value, view, "kept", "keeps alive")
+                self._report(keep.value, view, "kept", "keeps alive", keep.site)
 
     def wants(self, site: Site) -> bool:
         return site.kind is Kind.CALL and site.name in ("", "save", "dump", "dumps")
@@ -75,12 +75,12 @@ class OversizedStorage(Rule):
             whole = saved is not None and (saved.length or 0) <= max(len(saved.members), 1) + 8
             for view in _oversized(saved.arrays()) if saved and whole else ():
                 if saved and view.layout and view.layout.library == "torch":
-                    self._report(saved, view, "saved", "saves")
+                    self._report(saved, view, "saved", "saves", saved.site)
 
-    def _report(self, value: Value, view: Value, role: str, verb: str) -> None:
+    def _report(self, value: Value, view: Value, role: str, verb: str, keeper: Site) -> None:
         assert view.layout is not None and view.allocation is not None
         small, large = format_bytes(view.layout.bytes), format_bytes(view.allocation.size)
-        fix = edits.copy_value(value)
+        fix = edits.copy_value(value)._replace(is_safe=True, parts_at=keeper)
         if value.sort is not Sort.ARRAY:
             fix = edits.Fix(f"put a copy of `{view.text}` there, with .clone() or .copy()")
         story = [at(value.site, role, f"a view of {small} in an allocation of {large}")]

@@ -9,14 +9,14 @@ from ..._advice.candidates import Steps, routes_into, routes_to
 from ..._advice.trials import Goal
 from ..._model import syntax
 from ..._model import vocabulary as words
-from ..._model.allocations import Notes
-from ..._model.events import Observation, Operation, Write
 from ..._model.layout import Layout, format_bytes
-from ..._model.origins import Link
 from ..._model.source import Kind, Site
-from ..._model.values import Value
 from ..._model.verdicts import Memory
 from ..._report.model import Finding
+from ..._trace.allocations import Notes
+from ..._trace.events import Observation, Operation, Write
+from ..._trace.origins import Link
+from ..._trace.values import Value
 from ..base import Rule, at
 from . import rewrites
 from .repeated_copies import RepeatedCopies

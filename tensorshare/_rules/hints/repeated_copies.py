@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from ..._fixes import edits
 from ..._model import vocabulary as words
-from ..._model.allocations import Allocation, Notes
-from ..._model.events import Observation, Operation, Write
 from ..._model.layout import Layout, format_bytes
 from ..._model.source import Kind, Site
-from ..._model.values import Value
 from ..._model.verdicts import Memory
+from ..._trace.allocations import Allocation, Notes
+from ..._trace.events import Observation, Operation, Write
+from ..._trace.values import Value
 
 MIN_TIMES, MIN_SEEN, MIN_BYTES, MIN_TOTAL = 8, 3, 16_000, 1_000_000
 MIN_TIMES_WHOLE = 32  # where all of the copy may be used

@@ -81,4 +81,6 @@ def faster(
         return None
     words = source.code, edits.operand(source), into
     code, needs = in_users_words(site, best.steps, goal.dtype, *words)
-    return Win(edits.replace(site, code, needs=needs, span=span), best.note)
+    fix = edits.replace(site, code, needs=needs, span=span)
+    kinds = frozenset() if source.seen.is_mixed else source.seen.kinds  # it was timed on one
+    return Win(fix._replace(expects=(source, kinds)), best.note)

@@ -11,11 +11,11 @@ from ..._advice.trials import Goal
 from ..._fixes import edits
 from ..._model import syntax
 from ..._model import vocabulary as words
-from ..._model.events import Observation, Operation, Write
 from ..._model.layout import Layout
 from ..._model.source import Kind, Site
-from ..._model.values import Sort, Value
 from ..._report.model import Finding
+from ..._trace.events import Observation, Operation, Write
+from ..._trace.values import Sort, Value
 from ..base import Rule, at
 from . import rewrites
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ..._fixes import edits
-from ..._model.allocations import Notes
-from ..._model.events import Dangling, Observation
 from ..._model.source import Site
 from ..._model.vocabulary import ENDERS
+from ..._trace.allocations import Notes
+from ..._trace.events import Dangling, Observation
 from ..base import Rule, at, sharing_step
 
 

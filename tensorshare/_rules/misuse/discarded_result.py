@@ -9,11 +9,11 @@ from itertools import pairwise
 from ..._fixes import edits
 from ..._model import syntax
 from ..._model import vocabulary as words
-from ..._model.events import Observation, Operation
-from ..._model.origins import Link
 from ..._model.source import Kind, Role, Site, span_of
-from ..._model.values import Sort, Value
 from ..._model.verdicts import Memory
+from ..._trace.events import Observation, Operation
+from ..._trace.origins import Link
+from ..._trace.values import Sort, Value
 from ..base import Rule, at
 
 _REARRANGES = words.listed(
@@ -45,7 +45,7 @@ def _form(value: Value) -> tuple[object, ...]:
     return layout.dtype, layout.device, layout.shape, layout.byte_strides, layout.requires_grad
 
 
-def _is_run_for_its_own_sake(site: Site) -> bool:
+def is_run_for_its_own_sake(site: Site) -> bool:
     """To time it, or to see whether it raises."""
     nodes = syntax.around(site)
     if any(isinstance(node, ast.Try) and node.handlers for node in nodes):
@@ -103,7 +103,7 @@ class DiscardedResult(Rule):
 
     def _grad_mode(self, site: Site) -> None:
         self._judged.add(site)
-        if _is_run_for_its_own_sake(site):
+        if is_run_for_its_own_sake(site):
             return
         statement, holder = syntax.around(site)[:2]
         block = next(b for b in vars(holder).values() if isinstance(b, list) and statement in b)
@@ -146,7 +146,7 @@ class DiscardedResult(Rule):
         while root.kind is Kind.SUBSCRIPT or (root.kind is Kind.ATTRIBUTE and root.name == "data"):
             root = root.target or root
         self._judged.add(site)
-        if root.kind not in (Kind.NAME, Kind.ATTRIBUTE) or _is_run_for_its_own_sake(site):
+        if root.kind not in (Kind.NAME, Kind.ATTRIBUTE) or is_run_for_its_own_sake(site):
             return
         borrowed = subject.handles()[:1] and subject.handles()[0].site.role is Role.LOOP_VARIABLE
         borrowed = borrowed or (twin and any(s.link is Link.PARAMETER for s in subject.lineage()))

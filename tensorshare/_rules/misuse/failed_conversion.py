@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from ..._fixes import edits
 from ..._model import vocabulary as words
-from ..._model.events import Crash, Operation
 from ..._model.layout import Layout
-from ..._model.origins import Handle, Link, Origin
 from ..._model.source import Kind
-from ..._model.values import Sort, Value
+from ..._trace.events import Crash, Operation
+from ..._trace.origins import Handle, Link, Origin
+from ..._trace.values import Sort, Value
 from ..base import Rule, at
 
 
@@ -132,7 +132,7 @@ class FailedConversion(Rule):
     def crash(self, crash: Crash) -> None:
         operation, site = crash.operation, crash.operation.site
         callee, source = operation.callee, _source(operation)
-        said = f"{crash.error}: {crash.message.splitlines()[0][:160] if crash.message else ''}"
+        said = f"it raised {crash.error}"  # the message can hold the values in the array
         torch = edits.module_name(site, "torch")
         if (
             site.kind is Kind.STORE_ITEM
@@ -141,6 +141,7 @@ class FailedConversion(Rule):
         ):
             stored = operation.arguments[0].site
             fix = edits.replace(stored, f"{torch}.as_tensor({stored.code})", needs="torch")
+            fix = fix._replace(is_safe=True).only_for(operation.arguments[0])
             message = f"`{stored.text}` must be a tensor before it can be stored in one"
             self.report(site, message, [at(site, "raised", said)], fix)
             return
@@ -169,6 +170,8 @@ class FailedConversion(Rule):
             elif cause.source:
                 each = cause.source.format(x="item")
                 fix = edits.replace(source.site, f"[{each} for item in {source.site.code}]")
+            # The other cures copy, which would hide a later write from the source's owner.
+            fix = fix._replace(is_safe=cause.source == "{x}.detach()").only_for(source)
         elif callee.name in words.RESHAPES | words.JOINS | words.GATHERS or callee.name == "view":
             return  # a wrong shape, which the error itself explains
         else:

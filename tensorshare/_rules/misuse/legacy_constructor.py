@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from ..._fixes import edits
 from ..._model import vocabulary as words
-from ..._model.allocations import How, Notes
-from ..._model.events import Observation, Operation, Write
 from ..._model.layout import Layout
 from ..._model.source import Site
-from ..._model.values import Value
+from ..._trace.allocations import How, Notes
+from ..._trace.events import Observation, Operation, Write
+from ..._trace.values import Value
 from ..base import Rule, at
 
 _ARITHMETIC = words.listed("Add Sub Mult Div add_ sub_ div_ addcmul_ index_add_ scatter_add_")

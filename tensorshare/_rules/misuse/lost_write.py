@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import ast
+import sys
 from typing import Any
 
 from ..._fixes import edits
 from ..._fixes.writes import end_of_chain
 from ..._model import syntax
 from ..._model import vocabulary as words
-from ..._model.allocations import How
-from ..._model.events import Observation, Operation, Write
-from ..._model.origins import Handle, Link, Origin
 from ..._model.source import Kind, Role, Site, span_of
-from ..._model.values import Sort
+from ..._trace.allocations import How
+from ..._trace.events import Observation, Operation, Write
+from ..._trace.origins import Handle, Link, Origin
+from ..._trace.values import Sort
 from ..base import Rule, at
+from .discarded_result import is_run_for_its_own_sake
+from .rebound_argument import rebound_at
 
 _ELSEWHERE = (Link.RETURN, Link.ITEM, Link.KEEP)  # somebody else may hold the copy
 _LOOKS = words.listed("shape size ndim dim numel stride strides dtype device base flags len")
@@ -94,6 +97,8 @@ class LostWrite(Rule):
             if site.kind is not Kind.CALL and target.site.kind is Kind.SUBSCRIPT:
                 self._report(write, target.origin, "pandas gives each selection its own data")
             return
+        if root.link is Link.NEW and target.temporary and site.kind is Kind.CALL:
+            self._into_a_temporary(write, root)
         if write.changed is False or root.copied is None or root.copied.layout.library == "python":
             return
         if (site, root.site) in self._judged:
@@ -111,6 +116,24 @@ class LostWrite(Rule):
         if all(_only_written(handle, write, views) for handle in handles):
             self._report(write, root, root.copied.reason)
 
+    def _into_a_temporary(self, write: Write, made: Origin) -> None:
+        """As `target.mul(0.9).add_(step)`, where the first call lacks its underscore."""
+        site, source = made.site, made.site.target
+        is_here = site.gate is write.site.gate and not write.target.handles()
+        if not is_here or site.kind is not Kind.CALL or source is None or source.slot < 0:
+            return
+        if write.layout.library != "torch" or is_run_for_its_own_sake(end_of_chain(write.site)):
+            return
+        if not hasattr(sys.modules["torch"].Tensor, f"{site.name}_"):
+            return
+        story = [
+            at(site, "copied", f"`{site.text}` makes a new tensor"),
+            at(write.site, "written", "nothing reads that tensor afterwards", write.stack),
+        ]
+        rest = site.code[len(source.code) :].replace(site.name, f"{site.name}_", 1)
+        message = f"the write went into a temporary, and `{source.text}` stayed as it was"
+        self.report(site, message, story, edits.replace(site, source.code + rest))
+
     def _report(self, write: Write, copy: Origin, why: str) -> None:
         source = (
             copy.copied.site.text if copy.copied else copy.site.target and copy.site.target.text
@@ -121,11 +144,25 @@ class LostWrite(Rule):
         ]
         message = f"the write went into a copy, and `{source}` stayed as it was"
         self.report(write.site, message, story, _fix(write, copy, str(source)))
+        self.run.draw_lost_write(write, copy)
 
     def wants(self, site: Site) -> bool:
-        return site.kind is Kind.STORE_ITEM
+        return site.kind is Kind.STORE_ITEM or site.role is Role.DISCARDED
 
     def operation(self, operation: Operation) -> None:
+        if operation.site.kind is Kind.STORE_ITEM:
+            self._into_a_temporary_container(operation)
+        elif (found := rebound_at(operation)) is not None:
+            site, argument = found
+            story = [
+                at(site, "rebound", f"`{site.name}` is a new array from here on"),
+                at(operation.site, "dropped", "the function is documented to work in place"),
+            ]
+            message = f"`{site.function}` left `{argument.text}` as it was"
+            fix = edits.replace(site, f"{site.name}[...]")
+            self.report(site, message, story, fix)
+
+    def _into_a_temporary_container(self, operation: Operation) -> None:
         """`module.state_dict()[key] = value` changes a dict that is dropped at once."""
         holder = operation.receiver
         if holder and holder.sort is Sort.CONTAINER:
@@ -155,6 +192,10 @@ def _fix(write: Write, copy: Origin, source: str) -> edits.Fix:
             return edits.replace(site, f"{made.code} = {site.code}")
     name = write.target.site.text
     if made.kind is Kind.SUBSCRIPT and write.target.handles():
+        stored_back = f"{site.source.segment(site.statement)}; {made.code} = {name}"
+        is_at_hand = made.source is site.source and made.function == site.function
+        if is_at_hand and write.target.site.kind is Kind.NAME:
+            return edits.replace(site, stored_back, span=site.statement)
         return edits.Fix(f"{made.text} = {name}  # afterwards, to store the copy back")
     if made.name in words.RESHAPES and write.layout.library == "numpy" and write.index:
         return edits.replace(made, f"{source}.flat")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from ..._fixes import edits
-from ..._model.allocations import How, Notes
-from ..._model.events import Observation, Operation, Write
 from ..._model.layout import Layout
-from ..._model.origins import Link
 from ..._model.overlap import overlaps, overlaps_itself
 from ..._model.source import Kind, Site
-from ..._model.values import Sort
+from ..._trace.allocations import How, Notes
+from ..._trace.events import Observation, Operation, Write
+from ..._trace.origins import Link
+from ..._trace.values import Sort
 from ..base import Rule, at
 
 _PRODUCTS = ("mm", "bmm", "matmul", "mv")
@@ -43,13 +43,14 @@ class OverlappingWrite(Rule):
             note = f"`{source.site.text}` was overwritten while it was still being read"
             message = f"source and target of the write to `{target.text}` overlap"
             story = [at(write.site, "written", note, write.stack)]
-            self.report(write.site, message, story, edits.copy_value(source))
+            fix = edits.copy_value(source)._replace(parts_at=None)  # the operand is only read
+            self.report(write.site, message, story, fix)
         elif write.repeats and write.name in ("Add", "Sub") and write.changed:
             note = "a position that the index names twice is updated once"
             message = f"the index into `{target.text}` repeats, so updates are lost"
             story = [at(write.site, "written", note, write.stack)]
             self.report(write.site, message, story, _accumulate(write), "warning")
-        elif write.changed:
+        elif write.changed is not False:
             self._into_repeated_elements(write)
 
     def _multiplies_into_its_input(self, write: Write) -> bool:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..._fixes import edits
-from ..._model.allocations import How
-from ..._model.events import Write
+from ..._trace.allocations import How
+from ..._trace.events import Write
 from ..base import Rule, at
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ..._fixes import edits
-from ..._model.events import Operation
-from ..._model.origins import Link
 from ..._model.source import Kind, Site
 from ..._model.verdicts import SHARING
+from ..._trace.events import Operation
+from ..._trace.origins import Link
 from ..base import Rule, at
 
 _RAW = ("uint8", "int8")

@@ -1,0 +1,1 @@
+"""Turns what the probes see into records, and tells the rules."""

@@ -1,0 +1,1 @@
+"""Names, containers, reads and writes: what goes into shadow memory."""

@@ -1,0 +1,31 @@
+"""Which bytes of an array a subscript names."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..._model.layout import Layout
+from ..._model.overlap import indexed
+from ..._trace.values import Value
+
+
+def selected(array: Value, index: Value) -> Layout | None:
+    """None where that is no regular pattern, or is not known."""
+    layout = array.layout
+    if layout is None or index.plain is None or layout.library == "pandas":
+        return None
+    if type(index.plain) is str:
+        return _field(layout, index.plain)
+    if index.site.parent is not None and index.site.parent.is_through_flat:
+        if not layout.contiguous:
+            return None
+        layout = replace(layout, shape=(layout.size,), byte_strides=(layout.itemsize,))
+    return indexed(layout, index.plain if type(index.plain) is tuple else (index.plain,))
+
+
+def _field(records: Layout, name: str) -> Layout | None:
+    for field, offset, size, dtype in records.fields:
+        if field == name and records.address:
+            address = records.address + offset
+            return replace(records, address=address, itemsize=size, dtype=dtype, fields=())
+    return None

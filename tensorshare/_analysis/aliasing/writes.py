@@ -1,0 +1,364 @@
+"""Writes: those that an operation announces by its form, and those that show only afterwards."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._backends import contents
+from ..._model import vocabulary as words
+from ..._model.callee import Callee
+from ..._model.layout import Trait
+from ..._model.overlap import overlaps
+from ..._model.source import Kind, Role, Site
+from ..._trace.allocations import How, Past
+from ..._trace.events import Operation, Write
+from ..._trace.origins import Link, Origin
+from ..._trace.values import Sort, Value
+from ..context import teaching
+from ..context.execution import Execution, Pending, Started
+from ..context.state import State
+from ..shadow import log
+from .indexing import selected
+from .lifetimes import outlives_the_call
+
+_PLAIN_ARITHMETIC = ("ndarray", "Tensor", "Parameter")  # a subclass may compute otherwise
+_WRITING_PACKAGES = ("torch", "numpy", "random", "_io", "socket")
+_HARMLESS_PACKAGES = ("builtins", "copy", "math", "collections", "itertools", "tensorshare")
+_GATHERING_WRITERS = words.listed(
+    """index_copy_ index_fill_ index_put_ scatter_ put_ put put_along_axis fill_diagonal
+    fill_diagonal_"""
+)
+
+
+def _is_writable(value: Value | None) -> bool:
+    layout = value.layout if value and value.sort is Sort.ARRAY else None
+    return layout is not None and layout.trait is not Trait.IMMUTABLE
+
+
+def _announce(
+    started: Started, target: Value, index: Value | None, how: How, operands: list[Value]
+) -> None:
+    layout = target.layout
+    if layout is None or not _is_writable(target):
+        return
+    if index is not None and index.masks:
+        how = How.MASKED
+    part = None if index is None or index.masks else selected(target, index)
+    layout = part or layout
+    operation = started.operation
+    write = Write(operation.site, target, layout, how, operation.name, operands)
+    write.index = index
+    write.is_located = index is None or part is not None
+    started.writes.append(Pending(write))
+
+
+def before_store(state: State, execution: Execution, started: Started) -> None:
+    operation = started.operation
+    target, given = operation.receiver, operation.arguments
+    if target is not None and target.sort is Sort.ARRAY:
+        how = How.UPDATE if given and _stems_from(execution, given[0], target) else How.STORE
+        _announce(started, target, operation.index, how, given)
+
+
+def _stems_from(execution: Execution, stored: Value, target: Value) -> bool:
+    """Whether the right side of a store was computed from the target's own memory."""
+    if stored.allocation is target.allocation:
+        return False
+    start, end = stored.site.span[:2], stored.site.span[2:]
+    return any(
+        value.allocation is target.allocation
+        and start <= value.site.span[:2]
+        and value.site.span[2:] <= end
+        for value in execution.values.values()
+    )
+
+
+def before_update(state: State, execution: Execution, started: Started) -> None:
+    operation, place = started.operation, started.operation.site.target
+    assert place is not None
+    target = execution.values.get(place)
+    if target is None and place.kind is not Kind.NAME:
+        target = _updated_part(execution, operation, place)
+    operation.receiver = target
+    operation.inputs = [target, *operation.arguments] if target else operation.arguments
+    if target is not None:
+        _announce(started, target, operation.index, How.UPDATE, operation.arguments)
+
+
+def _updated_part(execution: Execution, operation: Operation, place: Site) -> Value | None:
+    owner = execution.values.get(place.target)
+    if owner is not None and owner.sort is Sort.OTHER and place.target is not None:
+        owner = execution.values.get(place.target.target)  # as in `table.loc[...] += 1`
+        owner = owner if owner is not None and owner.sort is Sort.ARRAY else None
+    if owner is None:
+        return None
+    index = execution.value(place.index)
+    if owner.sort is Sort.ARRAY:
+        operation.index = index
+        return owner if place.kind is Kind.STORE_ITEM or place.name in words.SAME_ELEMENTS else None
+    wanted = owner.object_id, index.plain if index else None
+    return next((member for member in owner.members if member.place == wanted), None)
+
+
+def before_call(state: State, started: Started, callee: Callee) -> None:
+    operation = started.operation
+    if operation.name in words.MOVERS and operation.receiver and operation.receiver.allocation:
+        operation.receiver.allocation.mover = operation.site
+        return
+    if callee.package in _WRITING_PACKAGES or "out" in operation.keywords:
+        _announced_by_call(started, callee)
+    if not started.writes and _may_write(operation, callee):
+        given = (v for v in operation.inputs if v.sort is not Sort.MODULE or not callee.is_module)
+        started.suspected = [a for value in given for a in value.arrays() if _is_writable(a)]
+
+
+def _may_write(operation: Operation, callee: Callee) -> bool:
+    """The array libraries say when they write: by a name, or by an option."""
+    if callee.package in _HARMLESS_PACKAGES or callee.package == "_heapq":
+        return False
+    if callee.package not in words.ARRAY_PACKAGES or callee.is_module:
+        return not operation.name.startswith("assert")
+    if operation.receiver is not None and operation.receiver.sort is Sort.MODULE:
+        return operation.name not in words.LISTINGS
+    if operation.site.role is Role.DISCARDED:
+        return not operation.name.startswith("assert") and not words.is_metadata(callee)
+    has_flag = any(value.type == "bool" for value in operation.inputs)
+    return (has_flag and operation.name not in words.CONVERSIONS) or _has_spare_array(operation)
+
+
+def _has_spare_array(operation: Operation) -> bool:
+    """As a ufunc's positional `out`."""
+    given = operation.arguments
+    return len(given) == 3 and given[2].sort is Sort.ARRAY and operation.name != "where"
+
+
+def _announced_by_call(started: Started, callee: Callee) -> None:
+    operation = started.operation
+    name = operation.name
+    operands = list(operation.arguments)
+    out = operation.keywords.get("out")
+    if out is not None and out.sort is Sort.ARRAY:
+        operands += [operation.receiver] if operation.receiver else []
+        reads_itself = any(a.allocation is out.allocation for v in operands for a in v.arrays())
+        how = How.UPDATE if reads_itself else How.STORE
+        _announce(
+            started, out, None, How.MASKED if "where" in operation.keywords else how, operands
+        )
+        return
+    if callee.package not in _WRITING_PACKAGES:
+        return
+    if name in words.FILLERS:
+        how = How.STORE
+    elif name in words.MASKED_WRITERS:
+        how = How.MASKED
+    elif name in words.UPDATERS and callee.package != "torch":
+        if name in ("sort", "partition") and not _is_writable(operation.receiver):
+            return  # numpy.sort returns a copy; only the method is in place
+        how = How.UPDATE
+    elif callee.package == "torch" and name.endswith("_") and not name.endswith("__"):
+        if name in words.METADATA_IN_PLACE or name.startswith("clip_grad"):
+            return
+        how = How.UPDATE
+    else:
+        return
+    target = operation.receiver if _is_writable(operation.receiver) else None
+    if target is None and operands:
+        target = operands.pop(0)
+    if target is not None:
+        operands += operation.keywords.values()
+        for array in target.arrays():
+            _announce(started, array, None, how, operands)
+
+
+def about_to_run(state: State, execution: Execution, started: Started) -> None:
+    describer = state.describer
+    operation = started.operation
+    operation.writes = tuple([pending.write for pending in started.writes])
+    if state.graphs is not None:
+        operation.sequence = state.graphs.now()
+    for array in (*(write.target for write in operation.writes), *started.suspected):
+        allocation = array.allocation
+        if allocation is not None and allocation.digested_at <= describer.fence:
+            if not allocation.watched:
+                allocation.digest = None  # it was not kept current
+            describer.sync(array)
+    for pending in started.writes:
+        write = pending.write
+        allocation = write.target.allocation
+        if allocation is not None and allocation.on_host:
+            is_large = allocation.size > contents.WHOLE_BYTES
+            pending.before = contents.fingerprint(write.layout) if is_large else allocation.digest
+        if allocation is not None:
+            _predict(pending)
+        if write.target.read_only is not None:
+            state.tell("before_write", write)
+
+
+def _predict(pending: Pending) -> None:
+    """Where a source lies in the target's allocation, work out now what should arrive."""
+    write = pending.write
+    allocation = write.target.allocation
+    gathers = write.index.members if write.index is not None else ()
+    if gathers and write.how is How.UPDATE:
+        layouts = [m.layout for m in gathers if m.layout and m.sort is Sort.ARRAY]
+        write.repeats = len(layouts) == len(gathers) and contents.has_repeats(layouts)
+    if write.name == "shuffle":
+        pending.expected = contents.distinct_rows(write.layout)
+    elif len(write.operands) == 1 and not gathers and write.target.type in _PLAIN_ARITHMETIC:
+        (source,) = write.operands
+        if allocation is None or source.allocation is not allocation or source.layout is None:
+            return
+        since = (past for past in allocation.log if past.clock > source.clock)
+        since = (past for past in since if past.changed is not False)
+        if any(past.exact and overlaps(past.layout, source.layout) for past in since):
+            write.arrived = False  # an earlier store of this statement has overwritten it
+        elif source.layout.region != write.layout.region and overlaps(source.layout, write.layout):
+            pending.expected = contents.predicted(write.name, write.layout, source.layout)
+            if not allocation.on_host and write.name in contents.ARITHMETIC:
+                write.arrived = False  # a GPU's threads read and write in no set order
+
+
+def _has_changed(state: State, array: Value) -> bool | None:
+    allocation = array.allocation
+    if allocation is None:
+        return None
+    before = allocation.digest
+    allocation.digest = state.describer.digest(allocation)
+    allocation.digested_at = state.sampler.clock
+    allocation.is_explained = False
+    return None if before is None or allocation.digest is None else before != allocation.digest
+
+
+def measure(state: State, started: Started) -> None:
+    """Straight after the operation, before anything else looks at its memory."""
+    for pending in started.writes:
+        write = pending.write
+        write.changed = _has_changed(state, write.target)
+        allocation = write.target.allocation
+        if write.changed is False and allocation and allocation.size > contents.WHOLE_BYTES:
+            sampled = write.layout.bytes > contents.WHOLE_BYTES or not write.layout.contiguous
+            differs = contents.fingerprint(write.layout) != pending.before
+            # An explicit write is a write, unless every byte is known to be as it was.
+            write.changed = differs or (None if sampled else False)
+        if pending.expected is not None:
+            _compare_with_prediction(write, pending.expected)
+    operation = started.operation
+    for array in started.suspected:
+        allocation = array.allocation
+        if allocation is None or array.layout is None:
+            continue
+        if not outlives_the_call(array, state.describer.owners):
+            continue
+        if allocation.digested_at > operation.clock or not _has_changed(state, array):
+            continue  # observed code inside the call has looked at it since
+        if state.replay.has_write_since(array, operation.clock):
+            continue  # observed code inside the call wrote it
+        write = Write(operation.site, array, array.layout, How.HIDDEN, operation.name, [])
+        write.changed = True
+        operation.writes += (write,)
+
+
+def note_version(started: Started, result: Value) -> None:
+    """A layer that gives its input back may write and change nothing. Autograd counts that."""
+    operation = started.operation
+    for array in () if operation.writes else started.suspected:
+        if array.object_id == result.object_id and array.version != result.version and array.layout:
+            write = Write(operation.site, array, array.layout, How.HIDDEN, operation.name, [])
+            write.changed = False if array.layout.device == "cpu" else None
+            operation.writes += (write,)
+
+
+def _compare_with_prediction(write: Write, expected: Any) -> None:
+    if write.name == "shuffle":
+        whole = (write.layout.shape or (0,))[0] <= contents.MAX_ROWS
+        rows = contents.distinct_rows(write.layout) or 0
+        write.rows_lost = rows < (expected if whole else 0.9 * expected)
+    else:
+        write.arrived = contents.holds(write.layout, expected)
+
+
+def record(state: State, execution: Execution, started: Started) -> None:
+    """Put each write in its allocation's log, and tell the rules."""
+    operation = started.operation
+    if not started.writes and not any(write.how is How.HIDDEN for write in operation.writes):
+        operation.writes = ()
+        return
+    state.sampler.saw_write(execution.gate)
+    stack, calls = state.callers()
+    digests = {pending.write: pending.before for pending in started.writes}
+    if operation.sequence is not None:
+        state.sequence_written = operation.sequence[1]
+        state.graph_seen |= execution.has_tensors
+    options = operation.keywords.items()
+    permitted = any(words.permits_writing(k, v.plain) and "copy" not in k for k, v in options)
+    for write in operation.writes:
+        write.stack = stack
+        target, allocation = write.target, write.target.allocation
+        origin = _written_through(operation, write)
+        if allocation is not None and origin is not None:
+            is_shuffle = write.name == "shuffle"  # whatever the order was, it is now a random one
+            gathers = write.name in _GATHERING_WRITERS or not write.is_located
+            given = [operand for operand in write.operands if operand.arrays()]
+            past = Past(
+                site=write.site,
+                origin=origin,
+                layout=write.layout,
+                clock=state.sampler.clock,
+                how=How.STORE if is_shuffle else write.how,
+                changed=write.changed,
+                exact=not gathers and write.how not in (How.HIDDEN, How.MASKED),
+                name=write.name,
+                stack=stack,
+                calls=calls,
+                permitted=permitted,
+                accumulates=write.name in words.ACCUMULATORS and bool(given),
+                digest=digests.get(write),
+                version=target.version,
+                sequence=operation.sequence,
+                target=None if target.key else target.site,
+                in_function=state.graphs is not None and state.graphs.inside_function(),
+                restores=write.how is How.STORE and any(map(target.has_bytes_of, write.operands)),
+                takes_data=any(not operand.is_summary for operand in given),
+            )
+            log.append(allocation, past)
+            if write.how is not How.HIDDEN:
+                state.lessons.learn_write(past)
+                teaching.written_by(write.site, target)
+            if origin is not allocation.home:
+                _look_for_repeats(state, write, past)
+            state.ledger.write(allocation, past)
+        if write.how is How.HIDDEN and write.changed and target.site is not operation.site.target:
+            state.sampler.count_as(execution.gate, state.ledger.mutation(operation.site, target))
+        state.tell("write", write, execution.has_tensors)
+
+
+def _written_through(operation: Operation, write: Write) -> Origin | None:
+    """`y = layer(x)` reads as if it left `x` alone, so such a write belongs to `y`."""
+    result = operation.result
+    if write.how is How.HIDDEN and result is not None and result.origin is not None:
+        if result.allocation is write.target.allocation and result.origin.site is write.site:
+            if result.origin.link is Link.CALL and write.site.role is not Role.DISCARDED:
+                result.origin.given = write.target.site, not write.target.key
+                return result.origin
+    return write.target.origin
+
+
+def _look_for_repeats(state: State, write: Write, past: Past) -> None:
+    """A write into what `__getitem__` fetched may meet itself only an epoch later."""
+    allocation = write.target.allocation
+    if past.changed is False or allocation is None or write.layout.size <= 1:
+        return
+    functions = (write.site.function, *(function for _, _, function in past.stack))
+    fetch = next((function for function in functions if function.endswith("__getitem__")), "")
+    fetches = state.fetches.get(fetch)
+    if fetches is None or not fetches.parts:
+        return
+    # A record inside a list is stored too. Its age tells it from one that this fetch has made.
+    is_old = allocation.clock < fetches.since
+    stores = (s for s in past.origin.lineage() if s.is_stored or (is_old and s.link is Link.KEEP))
+    store = next(stores, None)
+    if store is None:
+        return
+    is_refilled = any(old.how is How.STORE and old.exact for old in allocation.log)
+    if not is_refilled:
+        state.detector.refetched(allocation, past, store, fetches.parts)

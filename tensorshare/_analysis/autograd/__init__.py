@@ -1,0 +1,1 @@
+"""Graphs, cuts and models. `graphs.py` and `models.py` need torch."""

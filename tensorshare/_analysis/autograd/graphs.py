@@ -1,0 +1,212 @@
+"""What backward will reach, what autograd saved, and what an optimizer holds. Needs torch."""
+
+from __future__ import annotations
+
+import gc
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from ..._backends import autograd, layout_of, modules
+from ..._backends.passive import attribute, is_module
+from ..._backends.torch import BACKEND
+from ..._model.overlap import overlaps
+from ..._model.source import Site
+from ..._trace.allocations import Allocation, How
+from ..._trace.events import Backward, Leaf, Saved, Step
+from ..._trace.origins import Cut
+from ..context.state import State
+from . import models
+
+_Base = torch._C.TensorBase
+# BatchNorm saves its running statistics, updates them at each forward, and never reads them back.
+_SAVED_BUT_UNUSED = ("running_mean", "running_var")
+grad_enabled = torch.is_grad_enabled
+inside_function = autograd.inside_function
+
+
+def is_tensor(obj: object) -> bool:
+    return issubclass(type(obj), _Base)
+
+
+def now() -> tuple[int, int]:
+    return threading.get_ident(), autograd.next_sequence()
+
+
+def has_gradient(tensor: Any) -> bool:
+    with torch._C.DisableTorchFunction():
+        return is_tensor(tensor) and _is_leaf(tensor) and autograd.grad(tensor) is not None
+
+
+def _is_leaf(tensor: Any) -> bool:
+    try:
+        return _Base.is_leaf.__get__(tensor)
+    except RuntimeError:  # a view made under no_grad, whose base has been written
+        return False
+
+
+def behind(objects: list[object]) -> tuple[frozenset[int], frozenset[int]]:
+    """The trainable tensors that these stem from, and what the first was made from directly."""
+    with torch._C.DisableTorchFunction():
+        tensors = [t for t in objects if is_tensor(t) and layout_of(t, BACKEND).edge]
+        try:
+            leaves = frozenset(map(autograd.identity, autograd.leaves(tensors)))
+            return leaves, autograd.parents(tensors[0]) if tensors else frozenset()
+        except autograd.TooDeep:
+            return frozenset(), frozenset()
+
+
+def waiting_in(module: object) -> frozenset[int]:
+    """Its trainable parameters that have no gradient."""
+    with torch._C.DisableTorchFunction():
+        found = (p for p in modules.trainable_in(module) if _Base.requires_grad.__get__(p))
+        return frozenset(autograd.identity(p) for p in found if not has_gradient(p))
+
+
+def allocation_of(state: State, tensor: Any) -> Allocation | None:
+    try:
+        owner = state.describer.owners.get(id(_Base.untyped_storage(tensor)))
+    except (RuntimeError, NotImplementedError):  # sparse, or wrapped by a transform
+        return None
+    return owner.allocation if owner else None
+
+
+def _leaf(state: State, tensor: Any, site: Site) -> Leaf:
+    value = state.describer.look(tensor, site)
+    assert value.layout is not None
+    if value.allocation is not None and value.allocation.clock >= value.clock:
+        value.allocation.foreign = True
+    has_grad = bool(value.layout.is_leaf) and autograd.grad(tensor) is not None
+    return Leaf(autograd.identity(tensor), value.layout, value.allocation, has_grad, value.version)
+
+
+def _swapped(state: State, node: autograd.Node, tensor: Any, site: Site) -> Saved | None:
+    """Its `.data` has been replaced since it was saved, by other values."""
+    made = threading.get_ident(), autograd.sequence_of(node)
+    pasts = state.rebound.get(autograd.identity(tensor), ())
+    later = [p for p in pasts if p.sequence and p.sequence[0] == made[0] and p.sequence > made]
+    seen = state.describer.look(tensor, site) if later else None
+    if seen is None or seen.layout is None or seen.allocation is None:
+        return None
+    if later[0].digest in (None, state.fingerprint(seen.layout)):
+        return None  # as after offloading, which puts the same values back
+    return Saved(type(node).__name__, seen.layout, seen.allocation, seen.version, later, True)
+
+
+def _saved(state: State, node: autograd.Node, site: Site) -> Iterator[Saved]:
+    thread = threading.get_ident()
+    sequence = autograd.sequence_of(node)
+    custom = isinstance(node, torch._C._FunctionBase)
+    for name, tensor in autograd.saved_tensors(node):
+        if (swapped := _swapped(state, node, tensor, site)) is not None:
+            yield swapped
+            continue
+        allocation = allocation_of(state, tensor)
+        if name in _SAVED_BUT_UNUSED or allocation is None:
+            continue
+        later = [
+            past
+            for past in allocation.log
+            if past.sequence and past.sequence[0] == thread and past.sequence[1] > sequence
+            if not past.is_unseen
+            # A custom function's node is older than the forward pass that fills what it saves.
+            if not (custom and past.in_function)
+        ]
+        seen = state.describer.look(tensor, site) if later else None
+        if seen is None or seen.layout is None:
+            continue
+        writes = [past for past in later if overlaps(past.layout, seen.layout)]
+        before = writes[0].digest if writes else None
+        changed = before is not None and any(past.changed for past in writes)
+        changed = changed and before != state.describer.digest(allocation, writes[0].layout)
+        if not allocation.on_host:  # an explicit write is a write
+            changed = any(past.how is not How.HIDDEN for past in writes)
+        # A version counter covers the whole storage, whichever bytes were written.
+        kind = type(node).__name__
+        yield Saved(kind, seen.layout, allocation, seen.version, writes or later, changed)
+
+
+def backward(
+    state: State, roots: list[Any], site: Site, accumulates: bool, reads_saved: bool
+) -> Backward:
+    """Raises TooDeep."""
+    nodes: set[int] = set()
+    leaves: dict[int, Leaf] = {}
+    saved: list[Saved] = []
+    reads_saved = reads_saved and state.sequence_written > 0
+    with torch._C.DisableTorchFunction():
+        for node in autograd.walk(roots):
+            if type(node) is autograd.Accumulate:
+                leaf = _leaf(state, node.variable, site)
+                leaves[leaf.identity] = leaf
+            else:
+                sequence = autograd.sequence_of(node)
+                nodes.add(sequence)
+                if reads_saved and sequence < state.sequence_written:
+                    saved.extend(_saved(state, node, site))
+        identities = [*leaves, *map(autograd.identity, roots)]
+        buffers = models.buffers_with_graphs(state)
+    state.describer.work += len(nodes) // 4
+    cuts = _cuts_in(state, nodes, identities)
+    return Backward(site, cuts, nodes, leaves, saved, accumulates, buffers)
+
+
+def _cuts_in(state: State, nodes: set[int], leaves: list[int]) -> tuple[Cut, ...]:
+    """Each cut as it was last seen on the way to the loss."""
+    latest, state.escaped = state.escaped, {}
+    keys = [*(("leaf", number) for number in leaves), *(("node", n) for n in sorted(nodes))]
+    for key in keys if state.marks else ():
+        latest.update((cut.site, cut) for cut in state.marks.get(key, ()))
+    return tuple(latest.values())
+
+
+def cut_between(state: State, source: Any, result: object) -> Cut | None:
+    """Where the path from a tensor ended: on its way to the result, or else most recently."""
+    with torch._C.DisableTorchFunction():
+        edge = layout_of(source, BACKEND).edge
+        try:
+            roots = [result] if is_tensor(result) else []
+            nodes = {("node", autograd.sequence_of(node)) for node in autograd.walk(roots)}
+            nodes |= {("leaf", autograd.identity(leaf)) for leaf in autograd.leaves(roots)}
+        except autograd.TooDeep:
+            nodes = set()
+    on_the_way = [cut for key, cuts in state.marks.items() if key in nodes for cut in cuts]
+    leaves, _ = behind([source])
+    cuts = [*on_the_way, *reversed(state.cuts.values())]
+    return next(
+        (cut for cut in cuts if cut.edge == edge or (leaves and leaves <= cut.leaves)), None
+    )
+
+
+def _held_by(optimizer: object) -> list[Any]:
+    groups = attribute(optimizer, "param_groups", [])
+    return [p for group in groups for p in dict.get(group, "params", ()) if is_tensor(p)]
+
+
+def has_woken(state: State, optimizer: object) -> bool:
+    """One of its tensors has its first gradient, as a rarely chosen expert may at any step."""
+    idle = state.idle.get(id(optimizer))
+    if not idle:
+        return False
+    with torch._C.DisableTorchFunction():
+        return any(autograd.identity(p) in idle and has_gradient(p) for p in _held_by(optimizer))
+
+
+def step(state: State, optimizer: object, site: Site, latest: Backward | None) -> Step:
+    with torch._C.DisableTorchFunction():
+        leaves = [_leaf(state, tensor, site) for tensor in _held_by(optimizer)]
+    idle = {leaf.identity for leaf in leaves if leaf.layout.requires_grad and not leaf.has_grad}
+    state.idle[id(optimizer)] = idle & state.idle.get(id(optimizer), idle)
+    registered: list[set[int]] = []
+
+    def in_a_module(identity: int) -> bool:
+        if not registered:
+            with torch._C.DisableTorchFunction():
+                tables = (attribute(m, "_parameters", {}) for m in gc.get_objects() if is_module(m))
+                held = (p for table in tables for p in dict.values(table) if is_tensor(p))
+                registered.append(set(map(autograd.identity, held)))
+        return identity in registered[0]
+
+    return Step(site, id(optimizer), leaves, latest, in_a_module)

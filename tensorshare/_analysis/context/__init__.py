@@ -1,0 +1,1 @@
+"""What every inspection draws on: the sampler, the lasting state and the replay."""

@@ -1,0 +1,109 @@
+"""What a callable is, from the object and not from how the program spells it."""
+
+from __future__ import annotations
+
+import functools
+import types
+import weakref
+from typing import Any
+
+from ..._backends.base import class_attribute, inherits, module_of, type_name, weak_entry
+from ..._backends.passive import MISSING, is_module, method, namespace
+from ..._instrument.units import is_observed
+from ..._model.callee import Callee
+from ..._model.source import Site
+from ..._model.vocabulary import ARRAY_PACKAGES
+
+_MEMOISED = type(functools.lru_cache(print))
+_C_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_C_METHODS += (types.ClassMethodDescriptorType,)  # type: ignore[assignment]
+_LASTING = frozenset(map(id, (types.FunctionType, types.BuiltinFunctionType, type)))
+_METHODS = frozenset(map(id, (types.FunctionType, *_C_METHODS)))
+
+
+def _callee(name: Any, module: Any, **facts: bool) -> Callee:
+    name, module = (text if type(text) is str else "" for text in (name, module))
+    return Callee(name, module.partition(".")[0], module, **facts)
+
+
+def _observed(function: Any) -> bool:
+    for _ in range(8):
+        if type(function) is types.FunctionType and is_observed(function.__code__):
+            return True
+        function = namespace(function).get("__wrapped__")
+    return False
+
+
+class Callees:
+    """Remembers what has been identified, since most sites call one thing."""
+
+    def __init__(self) -> None:
+        self._by_id: dict[int, tuple[Callee, object]] = {}
+        self._methods: dict[Site, tuple[weakref.ref[type], Callee | None]] = {}
+
+    def of(self, obj: object) -> Callee:
+        if type(obj) is types.MethodType:
+            obj = obj.__func__
+        known = self._by_id.get(id(obj))
+        if known is not None:
+            return known[0]
+        callee = identify(obj)
+        # A weak reference would show on an object of the user's own class.
+        if id(type(obj)) in _LASTING:
+            self._by_id[id(obj)] = callee, weak_entry(obj, self._by_id)
+        return callee
+
+    def of_method(self, call: Site, receiver: Any, is_array: bool) -> Callee:
+        cls = type(receiver)
+        known = self._methods.get(call)
+        if known is None or known[0]() is not cls:
+            found = class_attribute(cls, call.name)
+            callee = identify(found) if id(type(found)) in _METHODS else None
+            # JAX and TensorFlow attach an array's methods under other names.
+            if is_array and callee is not None and callee.package in ARRAY_PACKAGES:
+                callee = callee._replace(name=call.name)
+            is_instance = not inherits(cls, type) and cls is not types.ModuleType
+            known = self._methods[call] = weakref.ref(cls), callee if is_instance else None
+        if known[1] is not None:
+            return known[1]
+        if cls is types.ModuleType:
+            return self.of(receiver.__dict__.get(call.name, MISSING))
+        callee = self.of(method(receiver, call.name))
+        return callee._replace(name=call.name) if is_array and not callee.observed else callee
+
+
+def identify(obj: Any) -> Callee:
+    cls = type(obj)
+    if obj is MISSING:
+        return Callee("", "", native=False)
+    if cls is types.MethodType:
+        return identify(obj.__func__)
+    if cls is functools.partial:
+        return identify(obj.func)
+    if cls is types.FunctionType:
+        return _callee(obj.__name__, obj.__module__, observed=_observed(obj), native=False)
+    if cls is types.BuiltinFunctionType:
+        owner = obj.__self__
+        home = obj.__module__ or module_of(owner if inherits(type(owner), type) else type(owner))
+        return _callee(obj.__name__, home)
+    if any(cls is kind for kind in _C_METHODS):
+        return _callee(obj.__name__, module_of(obj.__objclass__))
+    if inherits(cls, type):
+        observed = _observed(class_attribute(obj, "__init__"))
+        return _callee(type_name(obj), module_of(obj), observed=observed, is_class=True)
+    if type_name(cls) == "tensortype":  # torch.FloatTensor and its siblings are not real classes
+        return _callee(obj.__name__, obj.__module__, is_class=True)
+    if is_module(obj):
+        observed = _observed(class_attribute(cls, "forward"))
+        return _callee("forward", module_of(cls), observed=observed, native=False, is_module=True)
+    stored, call = namespace(obj), class_attribute(cls, "__call__")
+    name, home = stored.get("__name__"), stored.get("__module__") or module_of(cls)
+    if type_name(cls) in ("ufunc", "cython_function_or_method"):
+        name, home = obj.__name__, "numpy" if type_name(cls) == "ufunc" else obj.__module__
+    return _callee(
+        name or type_name(cls),
+        "" if home == "builtins" else home,  # where C types claim to be, such as f2py's
+        observed=_observed(obj) or _observed(call),
+        native=type(call) is not types.FunctionType,
+        memoised=cls is _MEMOISED,
+    )

@@ -1,0 +1,25 @@
+"""From a frame of observed code to the operation that it is running."""
+
+from __future__ import annotations
+
+import itertools
+from types import CodeType
+
+from ..._instrument.units import gates_of
+from ..._model.source import Kind, Site
+
+_OPERATIONS = (Kind.CALL, Kind.STORE_ITEM, Kind.UPDATE, Kind.SUBSCRIPT, Kind.OPERATOR)
+
+
+def site_at(code: CodeType, instruction: int) -> Site | None:
+    positions = itertools.islice(code.co_positions(), instruction // 2, None)
+    line, end_line, column, end_column = next(positions)
+    nearby = [g for g in gates_of(code) if g.row[0][0] <= (line or 0) <= g.row[0][2]]
+    sites = [site for gate in nearby for site in gate.build() if site.kind in _OPERATIONS]
+    # A method call over several lines starts, for the compiler, at the method's name.
+    ending = [site for site in sites if site.span[2:] == (end_line, end_column)]
+    found = [site for site in ending if site.span[:2] == (line, column)] or ending[:1]
+    if found:
+        return found[0]
+    updates = (site for site in sites if site.kind is Kind.UPDATE)
+    return next((site for site in updates if site.span[:2] == (line, column)), None)

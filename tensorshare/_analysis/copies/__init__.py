@@ -1,0 +1,1 @@
+"""Whether an operation shared or copied, and why."""

@@ -1,0 +1,1 @@
+"""What would happen on another device."""

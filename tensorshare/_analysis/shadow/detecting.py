@@ -1,0 +1,182 @@
+"""Checks each read against the log, and keeps a bounded record of the divergences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ..._model.layout import Layout
+from ..._model.source import Kind, Site
+from ..._trace.allocations import Allocation, How, Past, Stack
+from ..._trace.divergences import Divergence, Read, Use, forks, parting, steps_below
+from ..._trace.events import Coverage
+from ..._trace.origins import Origin
+from ..._trace.values import Value
+from . import log
+
+MAX_KINDS = 600
+EXAMPLES = 3  # of each kind: the first two, and the latest
+WRITERS = 4  # for one read
+Shape = tuple[Site, Site, Site, Use, bool]  # the write, each side's nearest fork, and the read
+
+
+class Detector:
+    def __init__(self, coverage: Coverage, stack: Callable[[], Stack]) -> None:
+        self._coverage = coverage
+        self._stack = stack
+        self._examples: dict[Shape, list[Divergence]] = {}
+        self.overflowed = False
+
+    def clear(self) -> None:
+        self._examples.clear()
+
+    def divergences(self) -> Sequence[Divergence]:
+        return [one for examples in self._examples.values() for one in examples]
+
+    def read(
+        self,
+        site: Site,
+        value: Value,
+        use: Use = Use.PLAIN,
+        layout: Layout | None = None,
+        partner: Origin | None = None,
+        only: Site | None = None,
+        copied_at: int = 0,
+    ) -> None:
+        """A plain read is checked against the writes that its tag has not met yet, or against
+        `only` those of one statement."""
+        allocation, origin = value.allocation, value.origin
+        layout = layout or value.layout
+        if allocation is None or not allocation.log or origin is None or layout is None:
+            return
+        tag = origin.tag or origin
+        latest = allocation.log[-1].clock
+        after = tag.checked if use is Use.PLAIN else 0
+        if latest <= after:
+            return
+        is_since_parting = partner is not None and use is not Use.MOVED
+        if partner is not None and is_since_parting:
+            after = _parted_at(origin, partner)
+        missed = log.missed(allocation, origin, layout, after)
+        if partner is not None and use is Use.PAIRED:
+            # A write on the reader's own side of the pair is the partner's to tell of.
+            depth = parting(origin, partner).depth
+            missed = [past for past in missed if parting(origin, past.origin).depth <= depth]
+        if only is not None:
+            missed = [past for past in missed if past.site is only]
+        is_guess = not missed and only is None and partner is None and use is not Use.COLLECTED
+        if is_guess:
+            missed = self._missed_by_a_guess(allocation, origin, layout, after)
+        is_whole = tag.layout is None or tag.layout.region == layout.region
+        has_met_all = only is None and (missed or not is_since_parting)
+        if is_whole and has_met_all:
+            tag.checked = latest
+        if not missed:
+            return
+        stack = self._stack()
+        asserts = _is_in_an_assertion(site)
+        clock = self._coverage.clock
+        read = Read(
+            site=site,
+            origin=origin,
+            layout=layout,
+            clock=clock,
+            use=use,
+            text=value.text,
+            stack=stack,
+            partner=partner,
+            in_assertion=asserts,
+            copied_at=copied_at,
+            is_guess=is_guess,
+        )
+        by_site = {past.site: past for past in reversed(missed)}
+        for past in sorted(by_site.values(), key=lambda past: -past.clock)[:WRITERS]:
+            self.record(allocation, past, read)
+
+    def _missed_by_a_guess(
+        self, allocation: Allocation, origin: Origin, layout: Layout, after: int
+    ) -> list[Past]:
+        """For a reader whose way was not all seen: what was seen to be written on other ways."""
+        if not any(step.guessed for step in origin.lineage()):
+            return []
+        own = {step.site for step in origin.lineage()}
+        missed = log.missed(allocation, origin, layout, after, trusting=True)
+        seen = (past for past in missed if not past.is_unseen)
+        return [past for past in seen if (past.origin.tag or past.origin).site not in own]
+
+    def record(self, allocation: Allocation, write: Past, read: Read) -> None:
+        writer = write.origin.tag or write.origin
+        reader = read.origin.tag or read.origin
+        kind = write.site, writer.site, reader.site, read.use, read.is_guess
+        examples = self._examples.get(kind)
+        if examples is None:
+            if read.is_guess and len(self._examples) >= MAX_KINDS // 2:
+                return
+            if len(self._examples) >= MAX_KINDS * (1 if read.use is Use.PLAIN else 2):
+                self.overflowed = True
+                return
+            examples = self._examples[kind] = []
+        found = Divergence(allocation, write, read)
+        for number, old in enumerate(examples):
+            if _top_forks(old) == _top_forks(found):
+                if old.write.clock < write.clock and old.read.clock < write.clock:
+                    examples[number] = replace(found, turns=old.turns + 1)
+                elif read.use is Use.ASSERTED:
+                    examples[number] = replace(found, turns=old.turns)
+                return
+        examples[EXAMPLES - 1 :] = [found]
+        for step in found.writer:
+            step.site.seen.is_heard = True
+        for step in found.reader:
+            step.site.seen.hears = True
+
+    def refetched(self, allocation: Allocation, write: Past, store: Origin, parts: int) -> None:
+        """A statement that updates parts of a store has run more often than there are parts.
+
+        Then it has met its own work again, whether or not sampling saw that.
+        """
+        if write.how is not How.STORE and self._coverage.executions(write.site) > 2 * parts:
+            read = Read(write.site, store, write.layout, write.clock, Use.REFETCHED)
+            self.record(allocation, write, read)
+
+    def failed_at(self, lines: set[tuple[str, int]], since: int) -> None:
+        """An assertion has failed, in a statement on these lines."""
+        for examples in self._examples.values():
+            for number, one in enumerate(examples):
+                site = one.read.site
+                own = range(site.statement[0], site.statement[2] + 1)
+                here = any((site.source.label, line) in lines for line in own)
+                if here and one.read.in_assertion and one.read.clock >= since:
+                    examples[number] = replace(one, failed=True)
+
+
+def mark_used(value: Value, clock: int, *, wholly: bool = True) -> None:
+    """`wholly` says that it went into more than a summary, or was returned or kept."""
+    if value.allocation is None or not value.allocation.log:
+        return
+    latest = value.allocation.log[-1].clock
+    step = value.origin
+    while step is not None and (step.used_at if wholly else step.read_at) <= latest:
+        step.note_read(clock)
+        if wholly:
+            step.used_at = clock
+        step = step.parent
+
+
+def _is_in_an_assertion(site: Site) -> bool:
+    while site.parent is not None and site.parent.kind < Kind.BIND:
+        site = site.parent
+    names = site.name, site.target.name if site.target else "", site.function.rpartition(".")[2]
+    return site.is_assertion or any(name.lstrip("_").startswith("assert") for name in names)
+
+
+def _parted_at(one: Origin, other: Origin) -> int:
+    common = parting(one, other)
+    firsts = [fork for end in (one, other) for fork in forks(steps_below(common, end))[:1]]
+    return min((fork.clock for fork in firsts), default=1 << 62)
+
+
+def _top_forks(divergence: Divergence) -> tuple[Origin, ...]:
+    """The references between which the two sides part."""
+    sides = forks(divergence.writer)[:1], forks(divergence.reader)[:1]
+    return divergence.common, *sides[0], *sides[1]

@@ -1,0 +1,137 @@
+"""An operation from just before it runs to just after: its writes, reads and conversions."""
+
+from __future__ import annotations
+
+from ..._model import vocabulary as words
+from ..._model.source import Kind, Site
+from ..._trace.events import Operation
+from ..._trace.values import Sort, Value
+from ..aliasing import containers, reads, references, writes
+from ..context import teaching
+from ..context.execution import Execution, Started
+from ..context.state import State
+from . import operands, results, stores
+
+_INDEXERS = ("loc", "iloc", "at", "iat", "flat")
+
+
+def assemble(state: State, execution: Execution, site: Site) -> Operation:
+    """The operation with the inputs that have been seen."""
+    operation = Operation(site, execution.clock)
+    if site.kind is Kind.CALL:
+        callee = operation.callee = operands.callee_of(state, execution, site)
+        operation.name = callee.name if callee and callee.name else site.name
+    target = execution.values.get(site.target)
+    if target is not None:
+        if target.sort is Sort.OTHER and target.site.name in _INDEXERS and not operation.callee:
+            table = execution.values.get(target.site.target)
+            target = table if table is not None and table.sort is Sort.ARRAY else target
+        if target.sort is not Sort.CODE:
+            operation.receiver = target
+            operation.inputs.append(target)
+    keywords = site.keywords
+    for number, argument in enumerate(site.arguments):
+        value = execution.value(argument) or Value(argument, 0, "", Sort.OTHER)
+        operation.inputs.append(value)
+        keyword = keywords[number] if keywords else None
+        if keyword is None or keyword == "*":
+            operation.arguments.append(value)
+        else:
+            operation.keywords[keyword] = value
+    if site.index is not None:
+        operation.index = execution.value(site.index)
+    return operation
+
+
+def start(state: State, execution: Execution, site: Site) -> None:
+    operation = assemble(state, execution, site)
+    operation.clock = state.sampler.clock
+    started = execution.started[site] = Started(operation)
+    if site.kind is Kind.CALL:
+        callee = operation.callee
+        if callee is None or not callee.native or callee.observed:
+            spread = (v for v in operation.inputs if v.members and operands.is_spread(site, v.site))
+            items = [member for value in spread for member in value.members]
+            started.passed = state.tags.passing([*operation.inputs, *items])
+        if callee is not None and not callee.observed:
+            if callee.is_module or operation.name.startswith("assert"):  # it may well raise
+                reads.check(state, operation, [v for v in operation.inputs if v.arrays()])
+            writes.before_call(state, started, callee)
+    elif site.kind is Kind.STORE_ITEM:
+        for earlier in [other for other in execution.started if other.kind is Kind.STORE_ITEM][:-1]:
+            stores.finish_store(state, execution, earlier)  # as in `a[i], a[j] = a[j], a[i]`
+        writes.before_store(state, execution, started)
+    elif site.kind is Kind.STORE_ATTRIBUTE and site.name == "data":
+        stores.before_rebinding(state, operation)
+    elif site.kind is Kind.UPDATE:
+        writes.before_update(state, execution, started)
+    if started.writes or started.suspected:
+        writes.about_to_run(state, execution, started)
+
+
+def finish(state: State, execution: Execution, site: Site, obj: object, temporary: bool) -> Value:
+    """After a call, subscript, attribute read, operator or comprehension."""
+    started = execution.started.pop(site, None)
+    if started is not None:
+        state.tags.returned_from(started.passed)
+        if execution.lenders:
+            references.look_at_lenders(state, execution, site)
+        writes.measure(state, started)
+    if site.kind is Kind.CALL:
+        state.describer.fence = state.sampler.clock - 1
+    is_new = temporary and not _is_recycled(state, execution, site, id(obj))
+    result = state.describer.look(obj, site, is_new)
+    result.temporary = temporary
+    if not execution.live and result.sort < Sort.GRAD_MODE and not result.length:
+        if site.kind is Kind.CALL or site.kind is Kind.COMPREHENSION:
+            results.from_observed_code(state, execution, result)
+        return result
+    operation = started.operation if started else assemble(state, execution, site)
+    operation.result = result
+    results.explain(state, execution, operation, obj)
+    if started is not None:
+        writes.note_version(started, result)
+        reads.before_writes(state, started)
+    operation.reads = reads.inputs_read(operation, started)
+    reads.check(state, operation, operation.reads)
+    if started is not None and (started.writes or started.suspected):
+        writes.record(state, execution, started)
+    teaching.computed_with(operation)
+    state.tell_operation(operation, execution.has_tensors)
+    if state.graphs is not None:
+        _follow_modules(state, operation, result, obj)
+    if operation.name in words.KEEPERS:
+        _kept_by_call(state, execution, operation)
+    return result
+
+
+def _follow_modules(state: State, operation: Operation, result: Value, obj: object) -> None:
+    if result.sort is Sort.GRAD_MODE:
+        state.switches[id(state.frame)] = operation.site, id(state.frame.f_code)
+    elif result.sort is Sort.CONTAINER and result.temporary:
+        state.modules.find_repeats(state, operation.site, obj)
+    if result.sort is Sort.MODULE or any(value.sort is Sort.MODULE for value in operation.inputs):
+        state.modules.after_call(state, operation)
+
+
+def _is_recycled(state: State, execution: Execution, site: Site, object_id: int) -> bool:
+    """Whether a result that nobody else holds is an object that has been seen on its way here."""
+    if site.kind is Kind.OPERATOR:
+        return False  # NumPy reuses a dying operand, whose history then ends
+    if state.tags.was_offered(object_id, execution.clock):
+        return True
+    for part in (site.target, *site.arguments):
+        value = execution.values.get(part)
+        if value is not None and value.object_id == object_id:
+            return True
+    return site.name in words.TAKERS
+
+
+def _kept_by_call(state: State, execution: Execution, operation: Operation) -> None:
+    container = operation.receiver
+    if operation.name in words.KEEPING_FUNCTIONS and operation.arguments:
+        container = operation.arguments[0]
+    if container is None or container.length is None or not operation.arguments:
+        return
+    key = operation.arguments[0].plain if operation.name == "setdefault" else None
+    containers.keep(state, execution, operation.site, container, key, operation.arguments[-1])

@@ -1,0 +1,136 @@
+"""The end of an assignment to an attribute or item, and of an augmented assignment."""
+
+from __future__ import annotations
+
+from ..._backends import contents
+from ..._model.source import Kind, Site
+from ..._trace.allocations import How, Past
+from ..._trace.divergences import Use
+from ..._trace.events import Operation, Rebinding
+from ..._trace.origins import Link, Origin
+from ..._trace.values import Sort, Value
+from ..aliasing import containers, reads, references, writes
+from ..autograd import cuts
+from ..context.execution import Execution
+from ..context.state import State
+from ..shadow import log
+from . import results
+
+MAX_REBOUND, MAX_REBINDINGS = 4096, 8  # tensors, and rebindings of each
+
+
+def before_rebinding(state: State, operation: Operation) -> None:
+    """`tensor.data = ...` swaps the memory under a tensor that autograd may have saved."""
+    tensor = operation.receiver
+    if tensor is None or tensor.layout is None or not operation.arguments or not state.graphs:
+        return
+    data = operation.arguments[0]
+    if data.sort is not Sort.ARRAY:
+        return
+    if tensor.allocation is not None and tensor.has_bytes_of(data) and tensor.origin is not None:
+        _note_restore(state, operation.site, tensor)
+    state.tell("rebinding", Rebinding(operation.site, tensor, data))
+    edge = tensor.layout.edge
+    if edge is None or edge.kind != "leaf" or tensor.origin is None:
+        return
+    past = Past(
+        operation.site,
+        tensor.origin,
+        tensor.layout,
+        state.sampler.clock,
+        How.STORE,
+        name="data",
+        stack=state.stack(),
+        digest=contents.fingerprint(tensor.layout),
+        sequence=state.graphs.now(),
+    )
+    if len(state.rebound) > MAX_REBOUND:
+        state.rebound.clear()
+    state.rebound[edge.number] = [*state.rebound.get(edge.number, ())[-MAX_REBINDINGS:], past]
+    state.sequence_written = state.graphs.now()[1]
+    state.graph_seen = True
+
+
+def _note_restore(state: State, site: Site, tensor: Value) -> None:
+    """It changes no byte, and shows that the writes before it were meant for this tensor."""
+    assert tensor.allocation and tensor.origin and tensor.layout
+    if tensor.allocation.log:
+        stack, calls = state.callers()
+        past = Past(
+            site, tensor.origin, tensor.layout, state.sampler.clock, How.STORE, False, False
+        )
+        log.append(tensor.allocation, past._replace(stack=stack, calls=calls, restores=True))
+
+
+def finish_store(state: State, execution: Execution, site: Site) -> None:
+    started = execution.started.pop(site, None)
+    if started is None or started.operation.receiver is None:
+        return
+    operation, owner = started.operation, started.operation.receiver
+    stored = operation.arguments[0] if operation.arguments else None
+    if owner.sort is Sort.MODULE and stored is not None and state.graphs is not None:
+        state.modules.after_store(state, site, owner, stored)
+    if site.kind is Kind.STORE_ATTRIBUTE:
+        if stored is not None and site.name == "data" and owner.has_bytes_of(stored):
+            state.detector.read(site, stored, Use.RESTORED, partner=owner.origin)
+        elif stored is not None:
+            references.store_attribute(state, execution, site, owner, stored)
+        else:
+            references.unpacked_into_attribute(state, execution, site, owner)
+        return
+    if owner.sort is Sort.ARRAY:
+        writes.measure(state, started)
+        reads.before_writes(state, started)
+        operation.reads = [value for value in operation.arguments if value.arrays()]
+        reads.check(state, operation, operation.reads)
+        writes.record(state, execution, started)
+        if stored is not None and stored.cuts and owner.handle is not None:
+            owner.handle.cuts = cuts.merged([stored.cuts, owner.handle.cuts])
+    elif stored is not None and owner.length is not None:
+        key = results.key_of(operation.index, owner)
+        containers.keep(state, execution, site, owner, "?" if key is None else key, stored)
+    if owner.arrays():
+        state.tell_operation(operation, execution.has_tensors)
+
+
+def finish_update(state: State, execution: Execution, site: Site, obj: object) -> None:
+    """`obj` is the new value, if the target is a plain name."""
+    started = execution.started.pop(site, None)
+    if started is None or site.target is None:
+        return
+    operation, place = started.operation, site.target
+    target = operation.receiver
+    if not any(value.arrays() or value.cuts for value in operation.inputs):
+        return
+    references.look_at_lenders(state, execution, site)
+    if place.kind is Kind.NAME and (target is None or id(obj) != target.object_id):
+        started.writes.clear()  # the operator made a new object
+    writes.measure(state, started)
+    if target is not None and target.length is not None and operation.name == "Add":
+        containers.keep(state, execution, site, target, None, operation.arguments[0])
+    reads.before_writes(state, started)
+    operation.reads = reads.inputs_read(operation, started)
+    reads.check(state, operation, operation.reads)
+    writes.record(state, execution, started)
+    if place.kind is Kind.NAME and (execution.has_tensors or not started.writes):
+        result = operation.result = state.describer.look(obj, place)
+        _rebind(state, execution, operation, result, bool(started.writes))
+    elif target is not None and target.handle is not None:
+        target.handle.cuts = cuts.carried(operation, target)
+    state.tell_operation(operation, execution.has_tensors)
+
+
+def _rebind(
+    state: State, execution: Execution, operation: Operation, result: Value, in_place: bool
+) -> None:
+    target = operation.receiver
+    result.cuts = cuts.carried(operation, result)
+    cuts.mark(state, result)
+    if target is not None and target.handle is not None and in_place:
+        target.handle.cuts = result.cuts
+    elif target is None or target.object_id != result.object_id:
+        made = Origin(Link.NEW, operation.site, result.clock, result.layout, None)
+        if result.allocation is not None:
+            result.allocation.home = made
+        result.origin = made
+        references.bind(state, execution, result.site, result)

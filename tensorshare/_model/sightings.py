@@ -1,0 +1,49 @@
+"""What all the executions of one expression have shown. An edit changes every one of them."""
+
+from __future__ import annotations
+
+import functools
+
+
+@functools.lru_cache(maxsize=4096)
+def _with(kinds: frozenset[str], kind: str) -> frozenset[str]:
+    """Thousands of expressions then share one set."""
+    return kinds | {kind}
+
+
+class Sightings:
+    """Defaults are class attributes, since most expressions never show an array."""
+
+    kinds: frozenset[str] = frozenset()  # the library of each array, and any other value's type
+    was_opened = False  # it gave a container, and that was looked into
+    holds_objects = False  # which held more than arrays, numbers and text
+    holds_graph = False  # or a tensor that is no leaf, which `deepcopy` refuses
+
+    # Of the references that were made here:
+    writers = 0  # how many were written through
+    idle_writers = 0  # how many of those have not been read since their last write
+    uses_writes = False  # one was read after some write through it
+    is_heard = False  # a write through one reached another reader, or a model's parameter
+    hears = False  # one showed a write that was made through another
+
+    def add_kind(self, kind: str) -> None:
+        self.kinds = _with(self.kinds, kind)
+
+    @property
+    def is_mixed(self) -> bool:
+        return len(self.kinds) > 1
+
+    @property
+    def is_plain_data(self) -> bool:
+        """A deep copy would copy arrays and their containers, and nothing else."""
+        return self.was_opened and not self.holds_objects and not self.is_mixed
+
+    def writes_only_for_others(self, *, is_lasting: bool = False) -> bool:
+        """Whether a copy here would leave writes that nothing reads.
+
+        A variable ends with its call, so its last write has to be read: a loop that only feeds
+        each update into the next still works for the caller. A lasting owner may be read later.
+        """
+        if not self.writers or not self.is_heard:
+            return False
+        return not self.uses_writes if is_lasting else self.idle_writers == self.writers

@@ -1,1 +1,0 @@
-"""Watching a running program: rewriting, probes, sampling and child processes."""

@@ -1,0 +1,1 @@
+"""Rules about what will differ on another device."""

@@ -1,0 +1,179 @@
+"""The program relies on a transfer that gave back the same memory here, and copies elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..._fixes import edits
+from ..._model.source import Kind, Site
+from ..._model.verdicts import Memory
+from ..._report.model import Finding, Location
+from ..._trace.allocations import Allocation, How, Notes
+from ..._trace.divergences import Divergence, Use
+from ..._trace.events import Keep, Observation, Operation, Rebinding, Write
+from ..._trace.origins import Origin
+from ..._trace.values import Sort, Value
+from ..aliasing import signs
+from ..base import Rule, at, changed_at, suspect
+from .crossings import transfer_in
+
+_UNSURE = "it may be on that device already: its past was not seen"
+
+
+class Download(NamedTuple):
+    """A copy from an accelerator to the host."""
+
+    site: Site
+    source: Allocation
+    clock: int
+
+
+def _moved_leaf(value: Value) -> Origin | None:
+    """The transfer after which a leaf that requires grad would be a leaf no longer."""
+    for step in value.lineage() if value.is_parameter else ():
+        source = step.parent.layout if step.parent else None
+        if step.layout and value.layout and step.layout.edge != value.layout.edge:
+            return None  # it was made a leaf since
+        if step.is_transfer and source is not None:
+            return step
+    return None
+
+
+class DeviceDependent(Rule):
+    name = "device-dependent"
+    severity = "warning"
+    tensors_only = True
+
+    def __init__(self, run: Observation) -> None:
+        super().__init__(run)
+        self._written_back: set[Site] = set()
+        self._retained: set[Site] = set()
+        self._downloads = Notes[Download]()
+        self._kept: dict[Site, tuple[Download, Site]] = {}
+
+    def operation(self, operation: Operation) -> None:
+        result, receiver = operation.result, operation.receiver
+        if result is not None and result.sort is Sort.OPTIMIZER:
+            for tensor in (array for value in operation.inputs for array in value.arrays()):
+                place = at(operation.site, "optimized", "on a GPU it raises: this is no leaf")
+                self._report_leaf(tensor, place, "the optimizer takes it")
+        elif operation.name == "retain_grad" and receiver is not None:
+            self._retained.update(step.site for step in receiver.lineage())
+        elif operation.name == "load_state_dict":
+            for value in operation.arguments:
+                self._note_write_back(value, None)
+        for source, made, memory, *_ in operation.conversions:
+            if memory is Memory.COPIED and _is_download(source, made) and source.allocation:
+                download = Download(operation.site, source.allocation, self.sampler.clock)
+                self._downloads.put(made.allocation, download)
+
+    def keep(self, keep: Keep) -> None:
+        holder = keep.container
+        if holder is not None and holder.sort is Sort.MODULE and keep.value.type == "Parameter":
+            note = "on a GPU it is a plain tensor, which is never registered and never trains"
+            self._report_leaf(
+                keep.value, at(keep.site, "stored", note), f"`{keep.site.text}` is a parameter"
+            )
+        for array in keep.value.arrays() if holder is not None else ():
+            if (download := self._downloads.get(array.allocation)) is not None:
+                self._kept.setdefault(download.site, (download, keep.site))
+
+    def gradient_read(self, tensor: Value) -> None:
+        site = tensor.site.parent or tensor.site
+        self._report_leaf(
+            tensor, at(site, "read", "on a GPU this is None"), f"`{site.text}` is filled"
+        )
+
+    def _report_leaf(self, tensor: Value, place: Location, what: str) -> None:
+        transfer = _moved_leaf(tensor)
+        if transfer is None or transfer.is_doubtful or transfer.site in self._retained:
+            return
+        site = transfer.site
+        story = [at(site, "moved", "on a GPU it makes a copy, which is no leaf"), place]
+        message = f"{what} only because `{site.text}` moves nothing on the CPU"
+        self.report(site, message, story, _as_a_leaf(site, tensor))
+
+    def write(self, write: Write) -> None:
+        if write.how is How.STORE:
+            for operand in write.operands:
+                self._note_write_back(operand, write.target)
+
+    def rebinding(self, rebinding: Rebinding) -> None:
+        self._note_write_back(rebinding.data, rebinding.tensor)
+
+    def _note_write_back(self, source: Value, target: Value | None) -> None:
+        """What was changed on one side is stored on the other, which is right on any device."""
+        theirs = set(target.lineage()) if target is not None else set()
+        for array in source.arrays():
+            if target is None or array.allocation is target.allocation:
+                crossed = (step for step in array.lineage() if step not in theirs)
+                self._written_back.update(step.site for step in crossed if step.is_transfer)
+
+    def _relied_on(self) -> Iterator[tuple[Divergence, Origin]]:
+        """Where the sharing looks like an accident, the rules on aliasing tell of it."""
+        crossing = [(d, transfer_in(d)) for d in self.run.divergences()]
+        judged = [(d, transfer, signs.read(d)) for d, transfer in crossing if transfer is not None]
+        accidents = {transfer.site for _, transfer, reading in judged if reading.unanswered}
+        for d, transfer, reading in judged:
+            is_seen = not reading.is_partly_unseen and d.read.use is not Use.RESTORED
+            is_stored_back = transfer in d.writer and transfer.site in self._written_back
+            if is_seen and not is_stored_back and transfer.site not in accidents:
+                yield d, transfer
+
+    def _told(self, d: Divergence, transfer: Origin) -> Finding:
+        site = transfer.site
+        story = [
+            at(site, "moved", "here it shares memory with its source; on a GPU it copies"),
+            changed_at(d.write) if d.write.how is not How.UNKNOWN else None,
+            at(d.read.site, "read", "on a GPU it gets the values from before", d.read.stack),
+        ]
+        if transfer in d.writer:
+            message = f"on a GPU, the write goes into a copy that `{site.text}` makes"
+            fix = edits.Fix("store the result back in its source after the write, with .copy_()")
+        else:
+            message = f"on a GPU, `{site.text}` no longer follows its source"
+            fix = edits.Fix(f"run `{site.text}` again after each change")
+        return self.finding(site, message, story, fix)
+
+    def conclusions(self) -> Iterator[Finding]:
+        return (self._told(d, step) for d, step in self._relied_on() if not step.is_doubtful)
+
+    def suspects(self) -> list[Finding]:
+        doubtful = {step.site: (d, step) for d, step in self._relied_on() if step.is_doubtful}
+        found = [suspect(self._told(*pair), _UNSURE) for pair in doubtful.values()]
+        return [*found, *self._stale_on_a_cpu()]
+
+    def _stale_on_a_cpu(self) -> Iterator[Finding]:
+        for (site, source, clock), keeper in self._kept.values():
+            write = next((past for past in source.log if past.clock > clock), None)
+            if write is not None:
+                story = [
+                    at(site, "moved", "here it copies; on a CPU it shares"),
+                    at(keeper, "kept"),
+                ]
+                message = f"on a CPU, `{site.text}` would change after it was kept"
+                fix = edits.copy_at(site, "torch")._replace(parts_at=None)
+                found = self.finding(site, message, [*story, changed_at(write)], fix)
+                yield suspect(found, "it does no harm on this device")
+
+
+def _is_download(source: Value, result: Value) -> bool:
+    old, new = source.layout, result.layout
+    if old is None or new is None or old.dtype != new.dtype:
+        return False
+    return new.library == "torch" and new.device == "cpu" != old.device
+
+
+def _as_a_leaf(site: Site, tensor: Value) -> edits.Fix:
+    """Move the data first, and make the leaf there."""
+    made = site.target
+    if made is None or not site.name:
+        return edits.replace(site, f"{site.code}.detach().requires_grad_()")
+    move = site.code[site.code.rindex(f".{site.name}") :]
+    if tensor.type != "Parameter":
+        return edits.replace(site, f"{edits.operand(made)}.detach(){move}.requires_grad_()")
+    if made.kind is Kind.CALL and made.arguments:
+        data = made.arguments[0]
+        return edits.replace(site, made.code.replace(data.code, edits.operand(data) + move, 1))
+    return edits.Fix(f"drop `{move}`: moving the model moves its parameters")

@@ -1,0 +1,209 @@
+"""One model that the program takes for two.
+
+A second name for a model is normal, and so is passing it to a function. The evidence of harm is an
+operation that gets the same weights by two routes, as a Polyak update of `target = online` does. A
+value stands for the weights that it is, or was scaled from; a forward pass stands for the model and
+its input. Where two such values meet, their routes say which line made one model look like two.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations, product
+from typing import NamedTuple
+
+from ..._fixes import edits
+from ..._model import syntax
+from ..._model import vocabulary as words
+from ..._model.source import Kind, Role, Site
+from ..._report.model import Location
+from ..._trace.allocations import Notes
+from ..._trace.divergences import parting, steps_below
+from ..._trace.events import Operation, Rebinding
+from ..._trace.origins import Link, ModelReference, Origin, Route
+from ..._trace.values import Sort, Value
+from ..base import at, changed_at
+
+
+class Weights(NamedTuple):
+    key: object  # equal for the same bytes with no write between, or the same forward pass
+    route: Route
+    array: Value | None
+
+
+class Fork(NamedTuple):
+    """The step since which two names have meant one model."""
+
+    site: Site
+    fix: edits.Fix
+    is_one_object: bool
+
+
+class Twin(NamedTuple):
+    fork: Fork
+    message: str
+    story: list[Location | None]
+
+
+class Twins:
+    def __init__(self) -> None:
+        self._stands_for = Notes[Weights]()
+        self._shared_at = Notes[Fork]()  # where two objects came to hold this memory
+
+    def rebinding(self, rebinding: Rebinding) -> None:
+        site, tensor, data = rebinding.site, rebinding.tensor, rebinding.data
+        if tensor.route and data.route and not tensor.has_bytes_of(data):
+            fix = edits.copy_at(data.site, "torch")._replace(parts_at=None)
+            self._shared_at.put(data.allocation, Fork(site, fix, False))
+
+    def operation(self, operation: Operation) -> Twin | None:
+        callee = operation.callee
+        if callee is not None and (callee.observed or words.is_metadata(callee)):
+            if not callee.is_module:
+                return None
+        if operation.name in ("Is", "IsNot") or operation.site.kind is Kind.COMPREHENSION:
+            return None
+        inputs = [weights for weights in map(self._weights_in, operation.inputs) if weights]
+        if not inputs:
+            return None
+        self._pass_on(operation, inputs)
+        if self._note_shallow_copy(operation):
+            return None
+        if operation.site.is_assertion or operation.name.startswith("assert"):
+            return None  # a test may well check that the two are one
+        met = (self._met(one, other, operation) for one, other in combinations(inputs, 2))
+        return next(filter(None, met), None) or _kept_as_the_best(operation)
+
+    def _weights_in(self, value: Value) -> Weights | None:
+        route = value.route_inside
+        if not route:
+            is_a_record = any(step.is_stored for step in value.lineage())
+            return None if is_a_record else self._stands_for.get(value.allocation)
+        first = next(iter(value.arrays()), None)
+        if first is None or first.layout is None:
+            return Weights(None, route, None)
+        written = first.allocation.written if first.allocation else 0
+        return Weights((first.allocation, first.layout.region, written), route, first)
+
+    def _pass_on(self, operation: Operation, inputs: list[Weights]) -> None:
+        result, receiver = operation.result, operation.receiver
+        if result is None or result.allocation is None or result.allocation.clock < operation.clock:
+            return
+        arrays = [value for value in operation.inputs if value.sort is Sort.ARRAY]
+        if operation.callee and operation.callee.is_module and receiver is not None:
+            given = tuple(value.origin.data for value in arrays if value.origin is not None)
+            if given and len(given) == len(arrays):
+                key = receiver.object_id, given
+                self._stands_for.put(result.allocation, Weights(key, receiver.route_inside, None))
+        elif len(arrays) == len(inputs) == 1 and not operation.conversions:  # a copy is a record
+            self._stands_for.put(result.allocation, inputs[0])
+
+    def _note_shallow_copy(self, operation: Operation) -> bool:
+        site, callee = operation.site, operation.callee
+        assign = operation.keywords.get("assign")
+        if operation.name == "load_state_dict" and assign is not None and assign.plain is True:
+            fix = edits.replace(assign.site, "False")
+        elif callee is not None and callee[:2] == ("copy", "copy") and site.arguments:
+            code, needs = edits.deep_copy(site, site.arguments[0].code)
+            fix = edits.replace(site, code, needs=needs)
+        else:
+            return False
+        for value in operation.arguments:
+            for array in value.arrays() if value.route_inside else ():
+                self._shared_at.put(array.allocation, Fork(site, fix, False))
+        return True
+
+    def _met(self, one: Weights, other: Weights, operation: Operation) -> Twin | None:
+        if one.key is None or one.key != other.key:
+            return None
+        pairs = product(one.route, other.route)
+        same = [(a, b) for a, b in pairs if a.object_id == b.object_id and a.text != b.text]
+        named = next(filter(None, (_second_name(a, b) for a, b in same)), None)
+        if named is not None:
+            fork, (first, second) = named
+        else:
+            shared = self._shared_at.get(one.array.allocation) if one.array else None
+            if shared is None or one.route[-1].object_id == other.route[-1].object_id:
+                if shared is None or one.route[0].object_id == other.route[0].object_id:
+                    return None
+            differing = zip(one.route, other.route, strict=False)
+            last = one.route[-1], other.route[-1]
+            fork = shared
+            first, second = next(((a, b) for a, b in differing if a.text != b.text), last)
+        verb = "is" if fork.is_one_object else "has the very weights of"
+        message = f"`{second.text}` {verb} `{first.text}`, since line {fork.site.line}"
+        story: list[Location | None] = [
+            at(fork.site, "shared", "it copies no weights"),
+            at(operation.site, "combined", "this takes one model for two"),
+        ]
+        return Twin(fork, message, story)
+
+
+def _names_in(steps: tuple[Origin, ...]) -> list[Origin]:
+    named = (step for step in steps if step.link is Link.NAME or step.link is Link.PARAMETER)
+    return [step for step in named if step.site.role is not Role.LOOP_VARIABLE]
+
+
+def _second_name(
+    one: ModelReference, other: ModelReference
+) -> tuple[Fork, tuple[ModelReference, ModelReference]] | None:
+    """With the two references, the older first."""
+    if one.origin is None or other.origin is None or one.origin.root is not other.origin.root:
+        return None
+    common = parting(one.origin, other.origin)
+    ones, others = (_names_in(steps_below(common, end)) for end in (one.origin, other.origin))
+    # An assignment is likelier to have been taken for a copy than an argument is.
+    steps = sorted((*ones, *others), key=lambda step: (step.link is Link.NAME, step.is_stored))
+    if not steps:
+        return None
+    best = steps[-1].link, steps[-1].is_stored
+    step = max((s for s in steps if (s.link, s.is_stored) == best), key=lambda s: s.clock)
+    return _fork_at(step), (other, one) if step in ones else (one, other)
+
+
+def _fork_at(step: Origin) -> Fork:
+    site = step.site
+    assigned = site.arguments[0] if site.arguments else site.target
+    is_assigned = step.link is Link.NAME and site.kind >= Kind.BIND and assigned is not None
+    fix = edits.copy_at(assigned if is_assigned and assigned else site, None)
+    return Fork(site, fix._replace(parts_at=None), True)
+
+
+def _kept_as_the_best(operation: Operation) -> Twin | None:
+    """`best = model` under a test such as `loss < record`, and used after more training."""
+    for model in (value for value in operation.inputs if value.sort is Sort.MODULE):
+        for step in _records_in(model):
+            pasts = (past for a in model.members if a.allocation for past in a.allocation.log)
+            write = next((past for past in pasts if past.clock > step.clock), None)
+            if write is None or step.parent is None:
+                continue
+            if _has_reference(write.origin, step) or _is_in_its_block(operation.site, step):
+                continue
+            first = step.parent.site.text
+            message = f"`{step.site.text}` is `{first}`, since line {step.site.line}"
+            story: list[Location | None] = [
+                at(step.site, "kept", "it copies no weights"),
+                changed_at(write),
+                at(operation.site, "read", "it was kept for one moment, and has moved on"),
+            ]
+            return Twin(_fork_at(step), message, story)
+    return None
+
+
+def _records_in(model: Value) -> Iterator[Origin]:
+    for step in model.lineage():
+        is_assigned = step.link is Link.NAME and step.site.kind >= Kind.BIND
+        is_second = step.parent is not None and step.parent.link in (Link.NAME, Link.PARAMETER)
+        if is_assigned and is_second and not step.trains and syntax.ordering_block(step.site):
+            yield step
+
+
+def _has_reference(origin: Origin, step: Origin) -> bool:
+    return step in origin.lineage()
+
+
+def _is_in_its_block(site: Site, step: Origin) -> bool:
+    block = syntax.ordering_block(step.site)
+    return (
+        site.source is step.site.source and block is not None and syntax.contains(block, site.span)
+    )

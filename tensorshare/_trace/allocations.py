@@ -1,0 +1,105 @@
+"""A block of memory, and the log of the writes to it."""
+
+from __future__ import annotations
+
+import enum
+from typing import Generic, NamedTuple, TypeVar, cast
+
+from .._model.layout import Layout, Region
+from .._model.source import Site
+from .origins import Call, Handle, Link, Origin, Place
+
+T = TypeVar("T")
+Stack = tuple[tuple[str, int, str], ...]  # file, line, function; innermost caller first
+
+
+class How(enum.Enum):
+    STORE = enum.auto()  # new content, whatever was there
+    UPDATE = enum.auto()  # content computed from the old
+    MASKED = enum.auto()  # some elements replaced, chosen by a mask
+    HIDDEN = enum.auto()  # somewhere inside a library call
+    STEP = enum.auto()  # by an optimizer
+    UNKNOWN = enum.auto()  # the content changed, and nobody was seen to write
+
+
+class Past(NamedTuple):
+    """A write, as its allocation remembers it."""
+
+    site: Site  # for How.UNKNOWN, where the change was noticed
+    origin: Origin  # the reference that it went through
+    layout: Layout
+    clock: int
+    how: How
+    changed: bool | None = True
+    exact: bool = True  # every byte of `layout` was written, and not just some within it
+    name: str = ""  # of the operator or call
+    stack: Stack = ()
+    calls: tuple[Call, ...] = ()  # those under way, innermost first
+    permitted: bool = False  # the call was told `inplace=True` or the like
+    accumulates: bool = False  # it added other data to what was there
+    is_unseen: bool = False  # only a changed checksum tells of it
+    digest: int | None = None  # what `Describer.digest` gave for its bytes before the write
+    version: int | None = None  # the target's version counter before the write
+    sequence: tuple[int, int] | None = None  # thread, and the number of the next autograd node
+    target: Site | None = None  # the expression that gave the array, where one did
+    in_function: bool = False  # the `forward` of an autograd.Function was running
+    restores: bool = False  # it stored these very bytes onto themselves
+    takes_data: bool = False  # it was given other arrays than its target, and not just numbers
+    stream: int = 0  # of the device that made it; 0 is the host
+    is_replayed: bool = False  # the capture saw it, and the analysis did not inspect it
+    is_usually_idle: bool = False  # as a store through a mask that has been empty when inspected
+
+
+class Allocation:
+    """One block of memory, shared by every value that lies in it."""
+
+    foreign = False  # code that is not observed holds it too
+    trained = False  # it is the data of a parameter
+    watched = False  # several references could disagree about it, so its digest is kept current
+    place: Place | None = None
+    digest: int | None = None
+    digested_at = 0
+    is_explained = False  # writes that were replayed account for any change since then
+    written = 0  # how many writes were seen
+    moved: Site | None = None  # where its owner gave it up
+    mover: Site | None = None  # the last call that could have done so
+    log: tuple[Past, ...] = ()
+    slots: dict[tuple[int, object], Handle] | None = None  # by holder, and attribute or key
+    keeps: dict[tuple[Site, Region], Origin] | None = None  # the latest from each statement
+    histories: dict[Region, Origin] | None = None  # a keep that later ones of its kind outdated
+    _notes: dict[object, object] | None = None
+
+    def __init__(self, layout: Layout, born: Site, clock: int) -> None:
+        self.start = layout.allocation or 0
+        self.size = layout.allocation_bytes
+        self.on_host = layout.device == "cpu"
+        self.born = born
+        self.clock = clock
+        # The reference that a write is put down to when nobody was seen to make it.
+        self.home = Origin(Link.NEW, born, clock, layout, None)
+
+    def cover(self, low: int, high: int) -> None:
+        """It was first met as a tensor that was made of only a part of a NumPy array."""
+        start = min(self.start, low)
+        size = max(self.start + self.size, high) - start
+        if size != self.size:
+            self.start = start
+            self.size = size
+            self.digest = None
+
+
+class Notes(Generic[T]):
+    """One reader's private, typed state about allocations. An entry dies with its memory."""
+
+    def get(self, allocation: Allocation | None) -> T | None:
+        notes = allocation._notes if allocation else None
+        return cast("T | None", notes.get(self)) if notes else None
+
+    def put(self, allocation: Allocation | None, note: T) -> None:
+        if allocation is not None:
+            allocation._notes = allocation._notes or {}
+            allocation._notes[self] = note
+
+    def pop(self, allocation: Allocation | None) -> T | None:
+        notes = allocation._notes if allocation else None
+        return cast("T | None", notes.pop(self, None)) if notes else None

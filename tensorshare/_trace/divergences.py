@@ -1,0 +1,87 @@
+"""A read through one tag of bytes that changed through another since the two forked.
+
+These are the places where the program would compute something else if each fork had copied. A
+divergence is a fact, with no opinion on whether it was meant.
+"""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from functools import cached_property
+
+from .._model.layout import Layout
+from .._model.source import Site
+from .allocations import Allocation, Past, Stack
+from .origins import Origin
+
+
+class Use(enum.Enum):
+    """What the reading operation did with the bytes."""
+
+    PLAIN = enum.auto()
+    ASSERTED = enum.auto()
+    PAIRED = enum.auto()  # it took them twice, as two different things
+    RESTORED = enum.auto()  # it put them back onto themselves
+    MOVED = enum.auto()  # it stored them into another part of their own allocation
+    COLLECTED = enum.auto()  # they came from a container that holds them more than once
+    AMONG_COPIES = enum.auto()  # they came from a container whose other items are copies of them
+    REFETCHED = enum.auto()  # it ran more often than there are parts for it to change
+
+
+@dataclass(frozen=True)
+class Read:
+    site: Site
+    origin: Origin
+    layout: Layout
+    clock: int
+    use: Use = Use.PLAIN
+    text: str = ""
+    stack: Stack = ()
+    partner: Origin | None = None  # the other reference, when they were paired or restored
+    in_assertion: bool = False
+    copied_at: int = 0  # when the copy of it was made that an assertion compares it with
+    is_guess: bool = False  # it came, after the write, by a way that was not seen
+
+
+@dataclass(frozen=True, eq=False)
+class Divergence:
+    allocation: Allocation
+    write: Past
+    read: Read
+    turns: int = 1  # how often this very reader met a new write by this very writer
+    failed: bool = False  # the program failed an assertion on this read
+
+    @cached_property
+    def common(self) -> Origin:
+        """The last fork that both sides came through."""
+        return parting(self.write.origin, self.read.origin)
+
+    @cached_property
+    def writer(self) -> tuple[Origin, ...]:
+        """The steps from there down to the write."""
+        return steps_below(self.common, self.write.origin)
+
+    @cached_property
+    def reader(self) -> tuple[Origin, ...]:
+        return steps_below(self.common, self.read.origin)
+
+
+def parting(one: Origin, other: Origin) -> Origin:
+    above = {step.renews or step for step in one.lineage()}
+    shared = (step for step in other.lineage() if (step.renews or step) in above)
+    step = next(shared, None) or other.root
+    return step.tag or step
+
+
+def steps_below(top: Origin, bottom: Origin) -> tuple[Origin, ...]:
+    steps = []
+    for step in bottom.lineage():
+        if (step.renews or step) is (top.renews or top):
+            break
+        steps.append(step)
+    return tuple(reversed(steps))
+
+
+def forks(steps: tuple[Origin, ...]) -> list[Origin]:
+    return [step for step in steps if step.tag is None]

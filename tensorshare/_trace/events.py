@@ -1,0 +1,272 @@
+"""What the observer tells the rules, and what they may ask of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple, Protocol
+
+from .._model.callee import Callee
+from .._model.layout import Layout
+from .._model.source import Site
+from .._model.verdicts import Gradient, Memory
+from .allocations import Allocation, How, Past, Stack
+from .divergences import Divergence
+from .origins import Cut, Handle, Origin
+from .values import Value
+
+
+class Conversion(NamedTuple):
+    source: Value
+    result: Value
+    memory: Memory
+    gradient: Gradient
+    reason: str
+
+
+class Write:
+    """A write to `layout`, which is all of `target` or the part of it that an index selects."""
+
+    changed: bool | None = None  # None where the content cannot be read
+    index: Value | None = None
+    is_located = True  # or else it went somewhere within `layout`, as by an array of indices
+    rows_lost = False  # a shuffle ended with fewer distinct rows than it began with
+    repeats = False  # its index arrays name some position twice
+    arrived: bool | None = None  # whether an overlapping source came through whole
+    stack: Stack = ()
+
+    def __init__(
+        self, site: Site, target: Value, layout: Layout, how: How, name: str, operands: list[Value]
+    ) -> None:
+        self.site = site
+        self.target = target
+        self.layout = layout
+        self.how = how
+        self.name = name
+        self.operands = operands
+
+
+class Operation:
+    """A call, operator, subscript, attribute read or store, after it ran."""
+
+    callee: Callee | None = None
+    receiver: Value | None = None
+    index: Value | None = None
+    result: Value | None = None
+    sequence: tuple[int, int] | None = None  # the thread, and its next autograd node, beforehand
+    conversions: tuple[Conversion, ...] = ()
+    writes: tuple[Write, ...] = ()
+    reads: Sequence[Value] = ()  # the inputs whose content it used
+    is_transfer = False  # it shared, and would copy between the host and a GPU
+    sizes_only = False  # a legacy constructor was given a shape and no data
+
+    def __init__(self, site: Site, clock: int) -> None:
+        self.site = site
+        self.name = site.name
+        self.clock = clock
+        self.inputs: list[Value] = []
+        self.arguments: list[Value] = []
+        self.keywords: dict[str, Value] = {}
+
+
+class Keep(NamedTuple):
+    """A value was bound to a name, put in a container, returned or yielded."""
+
+    site: Site
+    value: Value
+    container: Value | None  # as it was just before
+    handle: Handle | None = None  # the name, if it was bound to one
+    key: str | None = None  # the place in the container that it replaces
+    escapes: bool = False  # returned to code that is not observed
+
+
+class Rebinding(NamedTuple):
+    """`tensor.data = data`."""
+
+    site: Site
+    tensor: Value  # as it was before
+    data: Value
+
+
+class Leak(NamedTuple):
+    """A deep copy of a model holds a function that still reaches the original's weights."""
+
+    site: Site
+    copy: int  # its id
+    original: str
+    path: str  # of the function, in the copy
+    held: str  # the variable through which it reaches them
+    is_called: bool  # it is a hook, or the model's own code names it
+
+
+class Leaf(NamedTuple):
+    """A tensor that can be trained."""
+
+    identity: int
+    layout: Layout
+    allocation: Allocation | None
+    has_grad: bool
+    version: int | None
+
+
+class Model(NamedTuple):
+    """A module that is part of no other, as one statement left it."""
+
+    identity: int
+    name: str
+    site: Site
+    parameters: dict[str, Slot]  # by their paths, so a tied one is here more than once
+    copied: bool  # the statement put in an explicit copy
+
+
+class Slot(NamedTuple):
+    identity: int
+    memory: tuple[int, int]  # the storage, and the offset in it
+    shape: tuple[int, ...]
+    trainable: bool
+
+
+class Repeat(NamedTuple):
+    """One layer or parameter was put in a container several times by one expression."""
+
+    site: Site
+    identities: frozenset[int]
+    times: int
+
+
+class Buffer(NamedTuple):
+    """A module's buffer, or other tensor attribute, that has an autograd graph."""
+
+    name: str
+    allocation: Allocation | None
+    node: int
+    holds_earlier: bool  # its graph includes the one that it had at the last look
+
+
+class Saved(NamedTuple):
+    """A tensor saved for backward, and the writes to its bytes since."""
+
+    node: str
+    layout: Layout
+    allocation: Allocation
+    version: int | None
+    writes: list[Past]
+    changed: bool
+
+
+class Backward(NamedTuple):
+    site: Site
+    cuts: tuple[Cut, ...]  # those that the loss has come through
+    nodes: set[int]
+    leaves: dict[int, Leaf]
+    saved: list[Saved]
+    accumulates: bool  # backward() proper, not autograd.grad or create_graph
+    buffers: list[Buffer]
+
+
+class Step(NamedTuple):
+    site: Site
+    optimizer: int  # its id
+    parameters: list[Leaf]
+    backward: Backward | None  # the latest, if that was inspected
+    in_a_module: Callable[[int], bool]  # valid only during the event
+
+
+class Dangling(NamedTuple):
+    view: Value
+    made: Origin | None
+    moved: Site | None
+
+
+class Crash(NamedTuple):
+    """An exception that the program did not handle."""
+
+    error: str
+    message: str
+    operation: Operation
+    backward: Backward | None  # if it was raised inside one
+
+
+class Coverage(Protocol):
+    """What sampling has and has not seen."""
+
+    clock: int  # counts probes, and so orders all evidence
+
+    def binders_watched(self, site: Site, since: int) -> bool:
+        """No statement that assigns to this variable or attribute has been skipped since then."""
+
+    def writes_watched(self, since: int) -> bool:
+        """The same, for every statement that has been seen to write."""
+
+    def look_closer(self, site: Site) -> None:
+        """Inspect the next few executions of everything. A site may ask a few times only."""
+
+    def favour(self, site: Site) -> None:
+        """Inspect many more executions of this statement."""
+
+    def executions(self, site: Site) -> int: ...
+
+
+class Observation(Protocol):
+    """What a rule may ask of the observer."""
+
+    @property
+    def sampler(self) -> Coverage: ...
+
+    def stack(self) -> Stack:
+        """The observed callers of the statement that is running."""
+
+    def fingerprint(self, layout: Layout) -> int | None:
+        """Of the elements as they are now."""
+
+    def digest(self, layout: Layout) -> int | None:
+        """The same, of every byte."""
+
+    def bytes_copied(self, sites: Sequence[Site]) -> int:
+        """As the report's table has it."""
+
+    def draw_lost_write(self, write: Write, copy: Origin) -> None:
+        """Ask for a map of the copy, beside its source."""
+
+    def backwards_watched(self, since: int) -> bool:
+        """Every backward pass since then was inspected."""
+
+    def divergences(self) -> Sequence[Divergence]: ...
+
+
+class Listener:
+    """Receives the evidence as it comes. Values are plain, and may be kept."""
+
+    tensors_only: ClassVar[bool] = False  # it hears only of statements that showed a tensor
+
+    def wants(self, site: Site) -> bool:
+        """Whether to hear of the operations at a site. Asked once for each."""
+        return True
+
+    def operation(self, operation: Operation) -> None: ...
+
+    def before_write(self, write: Write) -> None: ...
+
+    def write(self, write: Write) -> None: ...
+
+    def keep(self, keep: Keep) -> None: ...
+
+    def rebinding(self, rebinding: Rebinding) -> None: ...
+
+    def gradient_read(self, tensor: Value) -> None:
+        """The program reads `.grad` of this tensor."""
+
+    def leak(self, leak: Leak) -> None: ...
+
+    def backward(self, backward: Backward) -> None:
+        """Described before it ran, and told once it has ended without an error."""
+
+    def step(self, step: Step) -> None: ...
+
+    def model(self, model: Model) -> None:
+        """It is new, or its parameters are not those that it had."""
+
+    def repeat(self, repeat: Repeat) -> None: ...
+
+    def dangling(self, dangling: Dangling) -> None: ...
+
+    def crash(self, crash: Crash) -> None: ...

@@ -1,0 +1,122 @@
+"""Objects as they were seen: which bytes they cover, and where they came from."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator
+from typing import Any
+
+from .._model.callee import Callee
+from .._model.layout import Layout
+from .._model.source import Site
+from .allocations import Allocation
+from .origins import Cut, Handle, ModelReference, Origin, Place, Route
+
+
+class Sort(enum.IntEnum):
+    TEXT = enum.auto()  # also None
+    NUMBERS = enum.auto()  # a scalar, or a nested list of them
+    CODE = enum.auto()  # a function, class or Python module
+    DTYPE = enum.auto()
+    DEVICE = enum.auto()
+    INDEX = enum.auto()
+    OTHER = enum.auto()
+    GRAD_MODE = enum.auto()
+    OPTIMIZER = enum.auto()
+    MODULE = enum.auto()
+    CONTAINER = enum.auto()
+    ARRAY = enum.auto()
+
+
+class Value:
+    """One object at one probe. Its defaults are class attributes, to keep making one cheap."""
+
+    clock = 0
+    layout: Layout | None = None
+    allocation: Allocation | None = None
+    owner = 0  # id of the object that holds the allocation
+    version: int | None = None
+    read_only: Origin | None = None  # where memory that its owner declares read-only was taken
+    members: tuple[Value, ...] = ()
+    is_partial = False  # it holds more arrays than `members`, or may do
+    length: int | None = None
+    key = ""  # its path inside a container
+    place: tuple[int, object] | None = None  # the id of that container, and its own key there
+    route: Route = ()
+    temporary = False
+    origin: Origin | None = None
+    handle: Handle | None = None
+    entry: Handle | None = None  # the parameter through which this container or object came
+    cuts: tuple[Cut, ...] = ()
+    leaves: frozenset[int] = frozenset()  # behind it, when it is about to be cut off
+    parents: frozenset[int] = frozenset()  # and what it was made from
+    plain: Any = None  # the value itself, for a number, a short string or a basic index
+    masks = False  # as an index
+    callee: Callee | None = None
+    numbers: tuple[float, ...] | None = None  # a sample of its elements, during a call
+
+    def __init__(self, site: Site, object_id: int, type_name: str, sort: Sort) -> None:
+        self.site = site
+        self.object_id = object_id
+        self.type = type_name
+        self.sort = sort
+
+    def arrays(self) -> tuple[Value, ...]:
+        return (self,) if self.sort is Sort.ARRAY else self.members
+
+    def has_bytes_of(self, other: Value) -> bool:
+        if self.layout is None or other.layout is None or self.allocation is None:
+            return False
+        return self.allocation is other.allocation and self.layout.extent == other.layout.extent
+
+    def lineage(self) -> Iterator[Origin]:
+        return self.origin.lineage() if self.origin else iter(())
+
+    def handles(self) -> list[Handle]:
+        """The names and places that it was reached through, nearest first."""
+        return [step for step in self.lineage() if isinstance(step, Handle)]
+
+    @property
+    def route_inside(self) -> Route:
+        """The route of whatever is taken out of it."""
+        if self.sort is not Sort.MODULE:
+            return self.route
+        return *self.route, ModelReference(self.object_id, self.origin, self.site.text)
+
+    @property
+    def would_lie(self) -> Place | None:
+        """None where that is not known."""
+        if self.layout is not None and self.layout.library != "torch":
+            return Place.HOST
+        place = self.origin.place if self.origin else None
+        if place is None and self.allocation is not None:
+            place = self.allocation.place
+        return None if place is Place.UNKNOWN else place
+
+    @property
+    def kind(self) -> str:
+        """Values of one kind have the same methods, as far as a fix is concerned."""
+        return self.layout.library if self.sort is Sort.ARRAY and self.layout else self.type
+
+    def note_kind(self, site: Site) -> None:
+        kind = self.kind
+        if kind not in site.seen.kinds:
+            site.seen.add_kind(kind)
+
+    @property
+    def requires_grad(self) -> bool:
+        return bool(self.layout and self.layout.requires_grad)
+
+    @property
+    def is_summary(self) -> bool:
+        if self.sort is Sort.ARRAY:
+            return self.layout is not None and self.layout.size <= 1
+        return self.sort <= Sort.NUMBERS and not self.length
+
+    @property
+    def text(self) -> str:
+        return self.site.text + self.key
+
+    @property
+    def is_parameter(self) -> bool:
+        return bool(self.layout and self.layout.requires_grad and self.layout.is_leaf)

@@ -1,0 +1,145 @@
+import json
+
+import pytest
+from running import python, write
+
+LIBRARY = """
+    def centred(x):
+        x -= x.mean()
+        return x * 2
+"""
+TESTS = """
+    import numpy as np
+    import pytest
+    from library import centred
+
+    @pytest.fixture
+    def data():
+        return np.arange(4.0)
+
+    def test_first(data):
+        centred(data)
+        assert data.max() > 0
+
+    def test_clean(data):
+        assert centred(data.copy()).sum() == 0
+
+    @pytest.mark.tensorshare_ignore("write-through")
+    def test_marked(data):
+        centred(data)
+        assert data.max() > 0
+
+    def test_second(data):
+        centred(data)
+        print(data.max())
+
+    def test_fails_by_itself(data):
+        assert len(data[1:]) == 7
+"""
+
+
+@pytest.fixture
+def pytest_in(tmp_path):
+    write(tmp_path, LIBRARY, "library.py")
+    write(tmp_path, "import library", "conftest.py")
+    write(tmp_path, TESTS, "test_it.py")
+    return lambda *options: python(tmp_path, "-m", "pytest", "--strict-markers", *options)
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_findings_belong_to_their_tests(tmp_path, pytest_in, workers):
+    run = pytest_in("-n", workers, "--tensorshare", "--tensorshare-output", "report.json")
+    assert "1 failed, 4 passed" in run.stdout
+    assert "assert 3 == 7" in run.stdout
+    assert run.stdout.count("error[write-through]") == 1
+    report = json.loads((tmp_path / "report.json").read_text())
+    (finding,) = report["findings"]
+    assert sorted(finding["tests"]) == ["test_it.py::test_first", "test_it.py::test_second"]
+    assert report["internal_errors"] == []
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_fail_on_fails_those_tests(pytest_in, workers):
+    run = pytest_in("-n", workers, "--tensorshare", "--tensorshare-fail-on", "error")
+    assert "3 failed, 2 passed" in run.stdout
+    assert "FAILED test_it.py::test_first" in run.stdout
+
+
+def test_without_the_flag_nothing_happens_even_after_a_run_with_it(tmp_path, pytest_in):
+    pytest_in("--tensorshare")
+    check = "import sys\ndef test_inert(): assert 'tensorshare._analysis' not in sys.modules"
+    write(tmp_path, check, "test_inert.py")
+    run = pytest_in()
+    assert "1 failed, 5 passed" in run.stdout
+    assert "= tensorshare =" not in run.stdout
+
+
+def test_a_marker_with_an_unknown_rule(tmp_path, pytest_in):
+    write(tmp_path, TESTS.replace('"write-through"', '"writethrough"'), "test_it.py")
+    assert "the nearest is 'write-through'" in pytest_in("--tensorshare").stdout
+
+
+def test_coverage_is_the_same(tmp_path, pytest_in):
+    def covered(*options):
+        pytest_in("--cov", ".", "--cov-branch", "--cov-report", "json", *options)
+        files = json.loads((tmp_path / "coverage.json").read_text())["files"]
+        return {name: (f["executed_lines"], f["missing_branches"]) for name, f in files.items()}
+
+    branches = """
+        def centred(x):
+            for i in x:
+                if i:
+                    return x
+            return 0
+    """
+    write(tmp_path, branches, "library.py")
+    assert covered("--tensorshare") == covered()
+
+
+def test_each_test_gets_what_it_would_get_alone(tmp_path):
+    write(tmp_path, LIBRARY, "library.py")
+    tests = """
+        import numpy as np
+        import pytest
+        from library import centred
+
+        def test_innocent():
+            for _ in range(5000):
+                centred(np.arange(4.0))
+
+        @pytest.mark.parametrize("again", range(3))
+        def test_faulty(again):
+            data = np.arange(4.0)
+            centred(data)
+            print(data.max())
+    """
+    write(tmp_path, tests, "test_it.py")
+    assert (
+        "3 failed, 1 passed"
+        in python(tmp_path, "-m", "pytest", "--tensorshare-fail-on", "error").stdout
+    )
+
+
+def test_exhaustive_inspects_every_execution(tmp_path):
+    write(
+        tmp_path,
+        "import numpy as np\ndef test_it():\n    for _ in range(300): np.ones(2).ravel()",
+        "test_it.py",
+    )
+    python(tmp_path, "-m", "pytest", "--tensorshare-exhaustive", "--tensorshare-output", "r.json")
+    (row,) = json.loads((tmp_path / "r.json").read_text())["conversions"]
+    assert row["observed"] == 300
+
+
+def test_pytest_does_not_compile_the_tool_anew(tmp_path):
+    # As pytest does for the package of every plugin that was installed from a wheel.
+    write(tmp_path, "import pytest; pytest.register_assert_rewrite('tensorshare')", "conftest.py")
+    test = """
+        import sys, numpy
+        def test_it():
+            assert "@pytest_ar" in globals()
+            assert "@pytest_ar" not in vars(sys.modules["tensorshare._backends.numpy"])
+        numpy.ones(2).sum()
+    """
+    write(tmp_path, test, "test_it.py")
+    assert "1 passed" in python(tmp_path, "-m", "tensorshare", "explain", "-m", "pytest").stdout

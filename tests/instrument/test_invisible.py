@@ -1,0 +1,232 @@
+"""Programs that would notice an observer. Each must print and raise as under plain Python."""
+
+import pytest
+from running import python, tool, unchanged, unix_only, write
+
+PROGRAMS = {
+    "main module": """
+        "A docstring."
+        import atexit, signal, sys, threading, time
+        print(__name__, __doc__, __file__, __spec__, sys.path[0], type(__builtins__))
+        print(sorted(set(globals()) - {"__annotations__"}), signal.getsignal(signal.SIGTERM))
+        atexit.register(print, "at exit")
+        threading.Thread(target=lambda: (time.sleep(0.1), print("thread"))).start()
+    """,
+    "scopes": """
+        import numpy as np
+        a = np.arange(4)
+        class Base:
+            def f(self): return a[1:]
+        class Child(Base):
+            n = 2
+            doubled = [i * 2 for i in range(n)]
+            def f(self):
+                self.__hidden = super().f()
+                self.__hidden += 0
+                return sorted(locals()), vars(self)
+        def outer():
+            count = 0
+            def inner():
+                nonlocal count
+                count += (step := 2)
+                del step
+            inner()
+            first, *rest = a
+            match {"k": rest}:
+                case {"k": [x, *_]} if x > 0: return count, int(x), eval("count")
+        print(Child().f(), outer(), Child.doubled, Child.f.__code__.co_varnames)
+        print(f"{a[0]!r:>{4}} {a[1:]=}", [[x * y for x in a[:2]] for y in a[2:] if y], 1 < a[2] < 3)
+    """,
+    "order of evaluation": """
+        def say(x):
+            print(x, end=" ")
+            return x
+        class Truth:
+            def __bool__(self): return bool(say("asked"))
+        table = {1: [0]}
+        for _ in range(30):
+            table[say(1)][say(0)] += say(2)
+            table[say(3)], table[say(4)] = say(5), say(6)
+            if not (Truth() and say(0) or Truth()): pass
+            x = (Truth() or 1) and say(7) if Truth() else say(8)
+            print(*say([]), **say({}))
+    """,
+    "generators and async": """
+        import asyncio
+        import numpy as np
+        def rows(a):
+            got = yield a[0]
+            yield from a[got:]
+        async def halves(a):
+            for half in np.split(a, 2):
+                await asyncio.sleep(0)
+                yield half.reshape(-1)
+        async def total(a):
+            return [x.sum() async for x in halves(a)]
+        async def main():
+            return await asyncio.gather(*(total(np.arange(4) + i) for i in range(20)))
+        it = rows(np.eye(3))
+        print(next(it), it.send(1), list(it), asyncio.run(main()))
+    """,
+    "lifetimes": """
+        import array, gc, sys, weakref
+        import numpy as np
+        gc.disable()
+        class Loud(np.ndarray):
+            def __del__(self): print("freed")
+        def use(x): return x[1:].sum()
+        def live():
+            use(np.ones(3).view(Loud))
+            a = np.ones(4)
+            a[1:].sum(), np.asarray(a)
+            a.resize(8)
+            np.ndarray.resize(a, 16)
+            print(sys.getrefcount(a), weakref.getweakrefcount(a))
+            b = array.array("d", [1.0])
+            np.frombuffer(b).sum()
+            b.append(2.0)
+        for _ in range(3): live()
+    """,
+    "hostile objects": """
+        import numpy as np
+        def trap(name):
+            def method(*args): print("called", name); raise RuntimeError(name)
+            return method
+        names = "__getattr__ __len__ __eq__ __hash__ __iter__ __bool__ __repr__ __array__ items"
+        traps = {name: trap(name) for name in names.split()}
+        for name in ("shape", "strides", "base", "__array_interface__", "__class__"):
+            traps[name] = property(trap(name))
+        Meta = type("Meta", (type,), {n: trap(n) for n in ("__eq__", "__hash__", "__getattr__")})
+        def keep(x): return [x, {"k": x}]
+        for base in (object, list, dict, tuple):
+            x = Meta("Hostile", (base,), traps)()
+            y = keep(x)[0]
+            z = keep({"k": np.ones(2), 1: x})
+        sub = np.ones(3).view(type("Sub", (np.ndarray,), traps))
+        keep(sub[1:])
+        print("done")
+    """,
+    "warnings and tracebacks": """
+        import warnings
+        import numpy as np
+        def old(): warnings.warn("old", stacklevel=2)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            old()
+            (np
+                .log(np.zeros(1)))
+        print([w.lineno for w in caught])
+        def fold(a):
+            return (a[1:]
+                .reshape(5, 5))
+        try: fold(np.ones(3))
+        except ValueError as error: raise KeyError(1) from error
+    """,
+    "threads": """
+        from concurrent.futures import ThreadPoolExecutor
+        import numpy as np
+        def work(i):
+            a = np.full(8, i)
+            a[2:] += a[:-2].copy()
+            return int(a.reshape(2, 4).T.ravel().sum())
+        print(sum(ThreadPoolExecutor(8).map(work, range(3000))))
+    """,
+    "random numbers and recursion": """
+        import random
+        import numpy as np
+        random.seed(0), np.random.seed(0)
+        for _ in range(500): np.random.rand(3)[1:]
+        print(random.random(), np.random.rand())
+        def down(a): return down(a[:])
+        try: down(np.ones(2))
+        except RecursionError: print("too deep")
+    """,
+    "marshalled and pickled code": """
+        import marshal, subprocess, sys, types
+        import cloudpickle
+        def tail(x): return x[1:]
+        print(types.FunctionType(marshal.loads(marshal.dumps(tail.__code__)), {})("abc"))
+        code = "import pickle, sys; sys.modules['tensorshare'] = None; "
+        code += "print(pickle.load(sys.stdin.buffer)('xyz'))"
+        sys.stdout.flush()
+        subprocess.run([sys.executable, "-c", code], input=cloudpickle.dumps(tail), check=True)
+    """,
+    "a handler that calls the previous one": """
+        import os, signal
+        def handler(number, frame):
+            print("saving", flush=True)
+            if callable(previous): previous(number, frame)
+        previous = signal.signal(signal.SIGTERM, handler)
+        signal.raise_signal(signal.SIGTERM)
+        print("went on")
+    """,
+}
+
+
+@pytest.mark.parametrize("options", [(), ("--exhaustive",)], ids=["sampled", "exhaustive"])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_same_as_plain_python(tmp_path, name, options):
+    run = unchanged(tmp_path, PROGRAMS[name], *options)
+    assert run.stdout
+    assert run.code == (name == "warnings and tracebacks"), run.stderr
+    assert run.alarms == []
+
+
+def test_the_debugger_steps_through_the_same_lines(tmp_path):
+    program = """
+        def tail(x):
+            y = x[1:]
+            return y
+        a = b"abc"
+        breakpoint()
+        b = tail(a)
+        print(b)
+    """
+    write(tmp_path, program)
+    typed = "s\ns\nn\np x, y\nn\nn\nc\n"
+    observed = tool(tmp_path, "explain", "program.py", stdin=typed)
+    assert observed.stdout == python(tmp_path, "program.py", stdin=typed).stdout
+
+
+@unix_only
+def test_an_alarm_gets_through_the_pipe_reader(tmp_path):
+    text = """
+        import signal, time
+        from tensorshare._system import reading
+        def ring(*_):
+            raise TimeoutError
+        signal.signal(signal.SIGALRM, ring)
+        caught = 0
+        for _ in range(100):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.001)
+                end = time.monotonic() + 0.5
+                while time.monotonic() < end:
+                    reading._through_a_pipe([id(ring)], 8)
+            except TimeoutError:
+                caught += 1
+        print(caught)
+    """
+    write(tmp_path, text)
+    assert python(tmp_path, "program.py").stdout == "100\n"
+
+
+def test_threads_give_no_internal_error(tmp_path):
+    text = """
+        import sys, threading
+        import numpy as np
+        sys.setswitchinterval(1e-5)
+        def work(total):
+            kept = []
+            for step in range(300):
+                view = np.asarray(total)[:2]
+                view += 1
+                kept.append({"at": view.copy()})
+        totals = [np.zeros(4) for _ in range(4)]
+        threads = [threading.Thread(target=work, args=(total,)) for total in totals]
+        [thread.start() for thread in threads]
+        [thread.join() for thread in threads]
+        print(sum(totals))
+    """
+    for options in ((), (), ("--exhaustive",)):
+        assert unchanged(tmp_path, text, *options).alarms == []

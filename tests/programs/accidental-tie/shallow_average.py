@@ -1,0 +1,32 @@
+import copy
+
+import torch
+from torch import nn
+
+# --- faulty ---
+student = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))
+average = copy.copy(student)  # <-
+optimizer = torch.optim.SGD(student.parameters(), lr=0.1)
+for _ in range(5):
+    optimizer.zero_grad()
+    student(torch.randn(8, 3)).square().mean().backward()
+    optimizer.step()
+    slow, fast = average.state_dict(), student.state_dict()
+    for key in slow:
+        slow[key] = 0.99 * slow[key] + 0.01 * fast[key]
+    average.load_state_dict(slow)
+print("symptom:", average[0].weight.tolist() == student[0].weight.tolist())
+
+# --- innocent twin ---
+student = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))
+average = copy.deepcopy(student)
+optimizer = torch.optim.SGD(student.parameters(), lr=0.1)
+for _ in range(5):
+    optimizer.zero_grad()
+    student(torch.randn(8, 3)).square().mean().backward()
+    optimizer.step()
+    slow, fast = average.state_dict(), student.state_dict()
+    for key in slow:
+        slow[key] = 0.99 * slow[key] + 0.01 * fast[key]
+    average.load_state_dict(slow)
+print("symptom:", average[0].weight.tolist() == student[0].weight.tolist())
