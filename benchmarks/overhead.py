@@ -11,19 +11,27 @@ from pathlib import Path
 from tabulate import tabulate
 
 WORKLOADS = sorted((Path(__file__).parent.resolve() / "workloads").glob("*.py"))
-ROUNDS, SECONDS = 5, 30
+ROUNDS = 2
+SECONDS = 30
 EXPLAIN = ["-m", "tensorshare", "explain", "--output", "report.json"]
-PROFILE = """import os, runpy, sys, torch
-with torch.profiler.profile(profile_memory=True):
-    runpy.run_path(sys.argv.pop(1), run_name="__main__")
-    sys.stdout.flush(), os._exit(0)"""
-TOOLS = {
-    "plain": [],
-    "tensorshare": EXPLAIN,
-    "SlipCover": ["-m", "slipcover", "--source", WORKLOADS[0].parent, "--out", "coverage.txt"],
-    "Memray": ["-m", "memray", "run", "--quiet", "--force", "--output", "memray.bin"],
-    "torch.profiler": ["-c", PROFILE],
-}
+PYTHON_CORE = """import os, runpy
+os.environ["TENSORSHARE_CORE"] = "python"
+runpy.run_module("tensorshare", run_name="__main__", alter_sys=True)"""
+
+
+def tools(source, *options):
+    """What to put before a program, to watch the code in the folder `source`."""
+    return {
+        "plain": [],
+        "tensorshare": [*EXPLAIN, *options],
+        "its Python core": ["-c", PYTHON_CORE, *EXPLAIN[2:], *options],
+        "SlipCover": ["-m", "slipcover", "--source", source, "--out", "coverage.txt"],
+        "coverage.py": ["-m", "coverage", "run", "--source", source],
+        "Memray": ["-m", "memray", "run", "--quiet", "--force", "--output", "memray.bin"],
+    }
+
+
+TOOLS = tools(WORKLOADS[0].parent)
 
 
 def run(*arguments):
