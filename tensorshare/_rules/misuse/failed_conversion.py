@@ -115,6 +115,12 @@ def _source(operation: Operation) -> Value | None:
     return operation.arguments[0] if operation.arguments else None
 
 
+def _names_a_device(operation: Operation) -> bool:
+    if operation.name == "to" and any(v.sort in (Sort.DEVICE, Sort.TEXT) for v in operation.inputs):
+        return True
+    return operation.name in words.DEVICE_CALLS or "device" in operation.keywords
+
+
 def _arose(source: Value, shows: Callable[[Layout], bool] | None) -> Origin | None:
     """The earliest step since which the source has had the offending property."""
     found = None
@@ -174,6 +180,8 @@ class FailedConversion(Rule):
             fix = fix._replace(is_safe=cause.source == "{x}.detach()").only_for(source)
         elif callee.name in words.RESHAPES | words.JOINS | words.GATHERS or callee.name == "view":
             return  # a wrong shape, which the error itself explains
+        elif _names_a_device(operation) or crash.error.endswith("MemoryError"):
+            return  # a device that is missing or full, which is no fault of the source
         else:
             why, fix = (
                 "the library refused it",
