@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import types
-from collections import UserDict, deque
+from collections import ChainMap, UserDict, deque
 from collections.abc import Iterable, Iterator, Set
 from itertools import chain, compress, islice
 from typing import Any
@@ -13,7 +13,7 @@ from .._model.layout import Layout, Trait
 from . import backend_of
 from .base import class_attribute, inherits, module_of, type_name
 from .closures import held_by
-from .passive import MISSING, attribute, is_module, is_optimizer, namespace
+from .passive import MISSING, attribute, entries, is_module, is_optimizer, namespace
 
 _SEQUENCES: tuple[Any, ...] = (list, tuple, deque, set, frozenset)
 _SCALARS = {id(bool): "bool", id(int): "int", id(float): "float", id(complex): "complex"}
@@ -97,11 +97,11 @@ def children(obj: Any, width: int | None, reach: Reach) -> Iterable[tuple[str, A
     obj = _queued(obj)
     cls = type(obj)
     if inherits(cls, dict):
-        entries = dict.items(obj)
-        if width is not None and len(entries) > width:
-            last = list(islice(reversed(entries), width // 2))[::-1]
-            return [(_key_text(k), v) for k, v in (*islice(entries, width // 2), *last)]
-        return [(_key_text(k), v) for k, v in list(entries)]
+        pairs = dict.items(obj)
+        if width is not None and len(pairs) > width:
+            last = list(islice(reversed(pairs), width // 2))[::-1]
+            return [(_key_text(k), v) for k, v in (*islice(pairs, width // 2), *last)]
+        return [(_key_text(k), v) for k, v in list(pairs)]
     for base in _SEQUENCES:
         if inherits(cls, base):
             fields = class_attribute(cls, "_fields") if cls is not base else None
@@ -112,6 +112,8 @@ def children(obj: Any, width: int | None, reach: Reach) -> Iterable[tuple[str, A
         return [(f"[{i}]", v) for i, v in enumerate(islice(obj, width))]
     if inherits(cls, UserDict):
         return children(attribute(obj, "data"), width, reach)
+    if inherits(cls, ChainMap):
+        return children(entries(obj), width, reach)
     if is_module(obj):
         stored = namespace(obj)
         tables = [stored.get(name) or {} for name in ("_parameters", "_buffers", "_modules")]
@@ -119,9 +121,9 @@ def children(obj: Any, width: int | None, reach: Reach) -> Iterable[tuple[str, A
         loose = public if reach >= Reach.ATTRIBUTES else []
         if reach >= Reach.CLOSURES:
             loose = [(k, v) for k, v in stored.items() if not any(v is t for t in tables)]
-        return [(f".{k}", v) for k, v in chain(*map(dict.items, tables), loose)]
+        return [(f".{k}", v) for k, v in chain(*(entries(t).items() for t in tables), loose)]
     if is_optimizer(obj):
-        state = list(dict.values(attribute(obj, "state", {})))
+        state = list(entries(attribute(obj, "state")).values())
         return [(".param_groups", attribute(obj, "param_groups", [])), (".state", state)]
     fields = class_attribute(cls, "__dataclass_fields__")
     if type(fields) is dict:
@@ -215,8 +217,8 @@ def _with_ids(container: Any, wanted: Set[int]) -> list[Keyed]:
     """The search runs in C, since the container may be very long."""
     if inherits(type(container), dict):
         is_wanted = map(wanted.__contains__, map(id, dict.values(container)))
-        entries = list(islice(compress(dict.items(container), is_wanted), len(wanted)))
-        return [(_key_text(key), _key_of(_key_text(key)), item) for key, item in entries]
+        pairs = list(islice(compress(dict.items(container), is_wanted), len(wanted)))
+        return [(_key_text(key), _key_of(_key_text(key)), item) for key, item in pairs]
     for base in (list, tuple, deque):
         if inherits(type(container), base):
             is_wanted = map(wanted.__contains__, map(id, base.__iter__(container)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import types
+from collections import ChainMap, UserDict
 from typing import Any
 
 from .._model.source import Kind, Site
@@ -37,10 +38,24 @@ def attribute(obj: Any, name: str, default: Any = MISSING) -> Any:
             return default
     if is_module(obj):
         for table in _MODULE_TABLES:
-            entries: Any = stored.get(table)
-            if inherits(type(entries), dict) and dict.__contains__(entries, name):
-                return dict.__getitem__(entries, name)
+            parts: Any = stored.get(table)
+            if inherits(type(parts), dict) and dict.__contains__(parts, name):
+                return dict.__getitem__(parts, name)
     return default
+
+
+def entries(mapping: Any) -> dict[Any, Any]:
+    """What a dict, `UserDict` or `ChainMap` stores. Any other mapping would have to be asked."""
+    cls = type(mapping)
+    if inherits(cls, dict):
+        return dict(dict.items(mapping))
+    if inherits(cls, UserDict):
+        return entries(attribute(mapping, "data"))
+    maps = attribute(mapping, "maps") if inherits(cls, ChainMap) else None
+    found: dict[Any, Any] = {}
+    for inner in reversed(maps) if type(maps) is list else ():
+        found.update(entries(inner))
+    return found
 
 
 def method(obj: Any, name: str) -> Any:

@@ -237,7 +237,11 @@ class Capture:
         if places is None:
             return None
         for step in places:
-            if step.holder == holder and step.object_id == object_id and step.slot.name == name:
+            if (
+                step.holder == holder
+                and step.object_id == object_id
+                and name_of_place(step) == name
+            ):
                 if name and self.unpacked and self.unpacked.get((holder, name), 0) > step.clock:
                     return None
                 take_up(step.slot)
@@ -251,10 +255,10 @@ class Capture:
         if places is None:
             step.block.places = [step]
             return
-        name = step.slot.name
+        name = name_of_place(step)
         for position in range(len(places)):
             earlier = places[position]
-            if earlier.holder == holder and earlier.slot.name == name:
+            if earlier.holder == holder and name_of_place(earlier) == name:
                 if name or earlier.object_id == step.object_id:
                     places[position] = step
                     return
@@ -502,6 +506,11 @@ class Capture:
         while rest % 16 == 0:
             rest //= 16
         return count <= ALWAYS_TOLD or rest == 1
+
+
+def name_of_place(step: Step) -> int:
+    """An item of `self.params` is met at that attribute's slot, and still has no name."""
+    return 0 if step.link == AS_KEEP else step.slot.name
 
 
 def take_up(slot: Slot) -> None:

@@ -294,12 +294,16 @@ class Tap:
             return
         cell = new_cell(slot, identity(obj))
         cell.is_temporary = is_temporary
-        cell.is_container = is_sequence or is_instance(obj, dict) or is_instance(obj, DEQUE)
+        is_list = is_sequence or is_instance(obj, list)
+        cell.is_container = is_list or is_instance(obj, dict) or is_instance(obj, DEQUE)
         run.add(cell)
         if slot.kind == DISPLAY:
             self.pack(run, slot, cell)
-        if slot.is_written and slot.is_argument and is_sequence:
-            self.about_to_write_each(run, slot, cell, obj)
+        if slot.is_written and slot.is_argument:
+            if is_sequence:
+                self.about_to_write_each(run, slot, cell, obj)
+            elif is_list:  # a subclass, whose own `__iter__` must not run
+                self.about_to_write_each(run, slot, cell, list.copy(obj))
         if slot.is_index:
             cell.plain = _plain_index(obj)
         elif slot.item is not None:
@@ -330,7 +334,10 @@ class Tap:
             if address:
                 member = new_cell(slot, identity(item))
                 block = capture.block_at(address)
-                step = self.fetched(run, slot, block, cell.object_id, member.object_id)
+                step = capture.place(block, cell.object_id, 0, member.object_id)
+                if step is None:
+                    step = capture.turned_up(run, block, slot, AS_KEEP, member.object_id)
+                    capture.put(cell.object_id, step)
                 member.step = step
                 capture.about_to_write(member, step, item)
                 cell.members.append(member)

@@ -61,3 +61,31 @@ def test_a_fetch_that_changes_its_store_is_found_in_any_order(seed, tmp_path):
     text = halves(ROOT / "tests/programs/write-through/dataset_of_dicts.py")[0]
     seeded = text.replace("import torch\n", f"import torch; torch.manual_seed({seed})\n")
     assert explain_quickly(tmp_path, seeded).rules == ["write-through"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["torch.ones(2).cuda(99)", "torch.ones(2).to('cuda:99')", "torch.tensor([1], device=99)"],
+)
+def test_a_missing_device_is_not_blamed_on_the_value(call, tmp_path):
+    run = explain_quickly(tmp_path, f"import torch\n{call}")
+    assert run.code == 1
+    assert run.rules == []
+
+
+def test_a_write_to_the_items_of_a_list_subclass_is_seen_late_in_a_loop(tmp_path):
+    program = """
+        import torch
+        class Tensors(list): pass
+        def halved(tensors):
+            torch._foreach_mul_(tensors, 0.5)
+            return tensors[0] * 2
+        kept = torch.ones(2)
+        for step in range(700):
+            halved(Tensors([kept if step == 650 else torch.ones(2)]))
+        print(kept.sum())
+    """
+    run = explain_quickly(tmp_path, program)
+    assert run.stdout == "tensor(1.)\n"
+    told = (*run.report["findings"], *run.report["suspects"])
+    assert 4 in {place["line"] for one in told for place in one["locations"]}

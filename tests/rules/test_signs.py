@@ -156,6 +156,10 @@ CASES = {
         BOX + "one.x = np.zeros(3); m = one.x; m += a; one.x.sum()",
         BOX + "one.x = a * 2; m = one.x; m += a; one.x.sum()",
     ),
+    "updates-its-own-entry": (
+        "def f(s):\n    if not s: s[0] = a * 2\n    s[0] += 1\ns = {}; f(s); f(s); s[0].sum()",
+        "def f(s): s[0] += 1\ns = {}; s[0] = a * 2; f(s); f(s); s[0].sum()",
+    ),
     "partly-unseen": ("a = a * 1; b = eval('a'); b += 1; a.sum()", "b = a; b += 1; a.sum()"),
 }
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ..._backends import autograd, layout_of, modules
-from ..._backends.passive import attribute, is_module
+from ..._backends.passive import attribute, entries, is_module
 from ..._backends.torch import BACKEND
 from ..._model.overlap import overlaps
 from ..._model.source import Site
@@ -182,7 +182,7 @@ def cut_between(state: State, source: Any, result: object) -> Cut | None:
 
 def _held_by(optimizer: object) -> list[Any]:
     groups = attribute(optimizer, "param_groups", [])
-    return [p for group in groups for p in dict.get(group, "params", ()) if is_tensor(p)]
+    return [p for group in groups for p in entries(group).get("params", ()) if is_tensor(p)]
 
 
 def has_woken(state: State, optimizer: object) -> bool:
@@ -205,7 +205,7 @@ def step(state: State, optimizer: object, site: Site, latest: Backward | None) -
         if not registered:
             with torch._C.DisableTorchFunction():
                 tables = (attribute(m, "_parameters", {}) for m in gc.get_objects() if is_module(m))
-                held = (p for table in tables for p in dict.values(table) if is_tensor(p))
+                held = (p for table in tables for p in entries(table).values() if is_tensor(p))
                 registered.append(set(map(autograd.identity, held)))
         return identity in registered[0]
 

@@ -298,7 +298,7 @@ class Replay:
         if isinstance(parent, Handle):
             handle.cuts = parent.cuts
             handle.route = parent.route
-        if site.kind is Kind.BIND or site.kind is Kind.NAME:
+        if _is_variable(step, site):
             if site.home != MODULE and site.home == site.function:
                 began = step.argument.passed_at if step.argument else 0
                 handle.call = self._call_of(site, step.holder, began)
@@ -381,14 +381,19 @@ class Replay:
         return self._capture.outdated.get(id(container)) or set()
 
 
+def _is_variable(step: Step, site: Site) -> bool:
+    """And not an item of the list in a variable, which is met at the same site."""
+    return site.kind in (Kind.NAME, Kind.BIND) and step.link != Link.KEEP
+
+
 def _known_place(step: Step, allocation: Allocation) -> Handle | None:
     """The capture found an array in a place that only the analysis saw filled, as by a
     comprehension. One place must have one tag, or it would seem to diverge from itself."""
     site: Site = step.slot.site
-    if site.kind is Kind.NAME or site.kind is Kind.BIND or not step.holder:
+    if _is_variable(step, site) or not step.holder:
         return None
     for (holder, key), handle in reversed((allocation.slots or {}).items()):
-        is_there = holder == step.holder and (not step.slot.name or key == site.name)
+        is_there = holder == step.holder and (step.link == Link.KEEP or key == site.name)
         if is_there and handle.object_id == step.object_id:
             return handle
     return None

@@ -286,7 +286,8 @@ class Tags:
 
     def _found_in(self, place: tuple[int, object], value: Value, allocation: Allocation) -> Handle:
         """Code that was not seen put it there."""
-        link = Link.NAME if value.site.kind is Kind.ATTRIBUTE else Link.KEEP
+        is_attribute = value.site.kind is Kind.ATTRIBUTE and not value.key  # and not an item of one
+        link = Link.NAME if is_attribute else Link.KEEP
         home = allocation.home
         if allocation.foreign and isinstance(home, Handle) and home.object_id == value.object_id:
             return home

@@ -8,6 +8,7 @@ signs of intent speak only of the write, so they cannot answer harm that shows i
 from __future__ import annotations
 
 import enum
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -81,7 +82,7 @@ def kept_as_the_best(d: Divergence) -> bool:
     for step in sides.keeps(d.reader):
         if step.clock > d.write.clock or (d.write.how is How.UNKNOWN and not d.allocation.trained):
             break
-        if step.site.kind is Kind.ATTRIBUTE:
+        if step.site.kind in (Kind.NAME, Kind.ATTRIBUTE):
             continue  # this is where it was found, and the keep itself was not seen
         if any(own.site is step.site for own in d.writer):
             continue  # the name that writes, from another call or pass
@@ -102,6 +103,8 @@ def both_sides_update(d: Divergence) -> bool:
         return False
     if writers[0].guessed and readers[0].guessed:
         return False  # neither was seen to get it, so they may be one owner
+    if d.allocation.trained and any(s.is_lasting and s.clock > d.write.clock for s in d.reader):
+        return False  # each step of training takes the weights as the last one left them
     return all(any(s.is_lasting for s in side) for side in (d.writer, d.reader))
 
 
@@ -215,7 +218,7 @@ def changed_under_a_second_name(d: Divergence) -> bool:
 
 def declared_in_place(d: Divergence) -> bool:
     """It speaks only for what the declared call did: not for a second name taken before it."""
-    first = next(iter(sides.borrowings(d)), None)
+    first = next((step for step in sides.borrowings(d) if not _is_below_a_declared(step)), None)
     began = first.clock if first else d.write.clock
     if d.write.permitted and (first is None or first.site is d.write.site):
         return True
@@ -224,6 +227,14 @@ def declared_in_place(d: Divergence) -> bool:
     if not isinstance(first, Handle) or not sides.is_parameter(first):
         return False
     return says_in_place(first) or (first.site.name in _OUTPUTS and not only_feeds_its_result(d))
+
+
+def _is_below_a_declared(step: Origin) -> bool:
+    """As the `return out` that leads to the next pass of `u = normalised(x, out=u)`."""
+    above = step.parent.lineage() if step.parent and not sides.is_parameter(step) else ()
+    inside = itertools.takewhile(lambda one: one.site.function == step.site.function, above)
+    parameter = next(filter(sides.is_parameter, inside), None)
+    return isinstance(parameter, Handle) and says_in_place(parameter)
 
 
 def says_in_place(parameter: Handle) -> bool:
@@ -310,6 +321,15 @@ def advances_state(d: Divergence) -> bool:
     whole = d.write.layout.bytes == d.allocation.size and not is_patch
     is_reset = any(step.is_attribute for step in d.writer)
     return is_state and whole and not is_reset and any(p.accumulates for p in d.allocation.log)
+
+
+def updates_its_own_entry(d: Divergence) -> bool:
+    """A function on the writer's way is what put the array in the caller's container."""
+    if d.common.link is not Link.KEEP or d.common.guessed or forks(d.reader):
+        return False
+    entered = (step.site for step in d.writer if step.link is Link.PARAMETER and step.follows)
+    keep = d.common.site
+    return any(site.source is keep.source and site.function == keep.function for site in entered)
 
 
 def takes_turns(d: Divergence) -> bool:
@@ -528,6 +548,13 @@ INTENT = (
     Sign("fills-a-blank", fills_a_blank, _W, 3, "the parameter is given empty memory to fill"),
     Sign("updates-parameters", updates_parameters, _W, 3, "the write changes a model's parameters"),
     Sign("advances-state", advances_state, _W, 3, "the write gathers data into stored state"),
+    Sign(
+        "updates-its-own-entry",
+        updates_its_own_entry,
+        _W,
+        3,
+        "the writer made this entry of the caller's container",
+    ),
     Sign("partly-unseen", partly_unseen, _W, 1, "part of the way to the write was not observed"),
 )
 
