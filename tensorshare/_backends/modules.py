@@ -33,8 +33,15 @@ def submodules(root: object) -> Iterator[tuple[str, Any]]:
                 pending.append((f"{prefix}{name}.", child, above))
 
 
+def _tensors(module: object, table: str) -> list[tuple[str, Any]]:
+    """A library that makes a module functional may leave placeholders there."""
+    cls = library_class("torch", "Tensor")
+    found = _entries(module, table)
+    return [(name, item) for name, item in found if cls is not None and inherits(type(item), cls)]
+
+
 def own_parameters(module: object) -> list[tuple[str, Any]]:
-    return _entries(module, "_parameters")
+    return _tensors(module, "_parameters")
 
 
 def parameters(root: object) -> Iterator[tuple[str, Any]]:
@@ -45,7 +52,7 @@ def parameters(root: object) -> Iterator[tuple[str, Any]]:
 
 def buffers(root: object) -> Iterator[tuple[str, Any]]:
     for prefix, module in submodules(root):
-        for name, buffer in _entries(module, "_buffers"):
+        for name, buffer in _tensors(module, "_buffers"):
             yield prefix + name, buffer
 
 

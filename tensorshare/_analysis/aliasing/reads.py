@@ -46,7 +46,16 @@ def inputs_read(operation: Operation, started: Started | None) -> Sequence[Value
             passed_on.update(value.site for value in inputs if value.sort is Sort.CONTAINER)
     if result is not None and result.sort is Sort.OPTIMIZER:
         return ()
+    if started is not None:
+        passed_on.update(value.site for value in inputs if _was_written_inside(operation, value))
     return [value for value in inputs if value.site not in passed_on]
+
+
+def _was_written_inside(call: Operation, value: Value) -> bool:
+    """The callee handed it to observed code, as `Function.apply` and decorators do. What that
+    code wrote has not come back to the caller yet."""
+    logs = (array.allocation.log for array in value.arrays() if array.allocation is not None)
+    return any(log and log[-1].clock > call.clock and not log[-1].is_unseen for log in logs)
 
 
 def check(state: State, operation: Operation, inputs: Sequence[Value]) -> None:
