@@ -77,6 +77,8 @@ LISTINGS = listed(
     """parameters named_parameters buffers named_buffers state_dict children named_children modules
     named_modules train eval requires_grad_"""
 )
+# A module's methods that change it, and give it back.
+SETTINGS = CASTS | DEVICE_CALLS | listed("to train eval requires_grad_")
 SAME_ELEMENTS = listed("data T real imag")  # attributes that are views
 ENDERS = listed("close release clear")
 ACCUMULATORS = listed(

@@ -63,7 +63,8 @@ class Twins:
                 return None
         if operation.name in ("Is", "IsNot") or operation.site.kind is Kind.COMPREHENSION:
             return None
-        inputs = [weights for weights in map(self._weights_in, operation.inputs) if weights]
+        found = (self._weights_in(value, operation) for value in operation.inputs)
+        inputs = [weights for weights in found if weights]
         if not inputs:
             return None
         self._pass_on(operation, inputs)
@@ -74,7 +75,8 @@ class Twins:
         met = (self._met(one, other, operation) for one, other in combinations(inputs, 2))
         return next(filter(None, met), None) or _kept_as_the_best(operation)
 
-    def _weights_in(self, value: Value) -> Weights | None:
+    def _weights_in(self, value: Value, operation: Operation) -> Weights | None:
+        """As they went into the operation, and so before its own write."""
         route = value.route_inside
         if not route:
             is_a_record = any(step.is_stored for step in value.lineage())
@@ -83,6 +85,7 @@ class Twins:
         if first is None or first.layout is None:
             return Weights(None, route, None)
         written = first.allocation.written if first.allocation else 0
+        written -= sum(write.target.allocation is first.allocation for write in operation.writes)
         return Weights((first.allocation, first.layout.region, written), route, first)
 
     def _pass_on(self, operation: Operation, inputs: list[Weights]) -> None:
@@ -165,8 +168,15 @@ def _fork_at(step: Origin) -> Fork:
     site = step.site
     assigned = site.arguments[0] if site.arguments else site.target
     is_assigned = step.link is Link.NAME and site.kind >= Kind.BIND and assigned is not None
-    fix = edits.copy_at(assigned if is_assigned and assigned else site, None)
+    fix = edits.copy_at(_before_its_settings(assigned) if is_assigned and assigned else site, None)
     return Fork(site, fix._replace(parts_at=None), True)
+
+
+def _before_its_settings(model: Site) -> Site:
+    """In `online.eval().requires_grad_(False)`, the calls were meant for the copy alone."""
+    while model.kind is Kind.CALL and model.name in words.SETTINGS and model.target is not None:
+        model = model.target
+    return model
 
 
 def _kept_as_the_best(operation: Operation) -> Twin | None:
