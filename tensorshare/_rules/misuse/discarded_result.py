@@ -45,6 +45,13 @@ def _form(value: Value) -> tuple[object, ...]:
     return layout.dtype, layout.device, layout.shape, layout.byte_strides, layout.requires_grad
 
 
+def _gives_its_targets_memory(site: Site) -> bool:
+    """As `x[0]`, `x.data` and `x.mul_(2)` do."""
+    if site.kind is Kind.CALL:
+        return site.name.endswith("_") and not site.name.endswith("__")
+    return site.kind is Kind.SUBSCRIPT or (site.kind is Kind.ATTRIBUTE and site.name == "data")
+
+
 def is_run_for_its_own_sake(site: Site) -> bool:
     """To time it, or to see whether it raises."""
     nodes = syntax.around(site)
@@ -143,8 +150,8 @@ class DiscardedResult(Rule):
         ):
             return
         root = subject.site
-        while root.kind is Kind.SUBSCRIPT or (root.kind is Kind.ATTRIBUTE and root.name == "data"):
-            root = root.target or root
+        while root.target is not None and _gives_its_targets_memory(root):
+            root = root.target
         self._judged.add(site)
         if root.kind not in (Kind.NAME, Kind.ATTRIBUTE) or is_run_for_its_own_sake(site):
             return
@@ -153,6 +160,8 @@ class DiscardedResult(Rule):
         if root.kind is Kind.NAME and not borrowed and not syntax.used_after(root):
             return
         fix = edits.replace(site, f"{subject.site.code} = {site.code}")
+        if subject.site.kind is Kind.CALL:  # the end of a chain, which nothing can be assigned to
+            fix = edits.Fix("keep the result, or end the chain with a call that works in place")
         fits = _form(result)[:3] == _form(subject)[:3]  # an integer cannot hold a quotient
         if twin and subject is receiver and fits and not subject.requires_grad:
             rest = site.code[len(subject.site.code) :].replace(name, f"{name}_", 1)
