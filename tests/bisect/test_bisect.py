@@ -212,3 +212,20 @@ def test_a_terminal_is_told_what_is_left(tmp_path):
     command = [sys.executable, "-m", "tensorshare", "bisect", "--max-runs", "3", "program.py"]
     said = python(tmp_path, "-c", f"import pty; pty.spawn({command})", TERM="xterm", NO_COLOR="")
     assert re.search(r"run 3 \(\d+ changes left to try\): library.py:2", said.stdout)
+
+
+def test_a_detach_on_one_path_among_several_is_tried_and_the_targets_is_left(tmp_path):
+    pytest.importorskip("torch")
+    program = """
+        import torch
+        w = torch.ones(2, requires_grad=True)
+        target = (w * 5).detach()
+        gate = (w * 2).detach()
+        (w * gate - target).square().sum().backward()
+        assert w.grad.tolist() == [-24, -24]
+    """
+    write(tmp_path, program)
+    (finding,) = bisect(tmp_path, "program.py").report["findings"]
+    assert [edit["line"] for edit in finding["edits"]] == [4]
+    apply(tmp_path, finding)
+    assert python(tmp_path, "program.py").code == 0

@@ -49,6 +49,7 @@ class GradCut(Rule):
         self._spent = -1  # the newest node of the last backward
         self._unflagged: dict[int, tuple[Site, Value]] = {}
         self._stored: dict[int, tuple[Site, Value, Site]] = {}
+        self._on_the_way: dict[Site, tuple[Cut, Site]] = {}  # each with the backward of its loss
 
     def operation(self, operation: Operation) -> None:
         for source, result, _, gradient, _ in operation.conversions:
@@ -90,6 +91,8 @@ class GradCut(Rule):
     def backward(self, backward: Backward) -> None:
         self._progress.backward(backward)
         for cut in backward.cuts:
+            if self.offers_alternatives and cut.leaves and cut.cause in (Cause.DETACH, Cause.DATA):
+                self._on_the_way[cut.site] = cut, backward.site
             if not backward.nodes:
                 self._report(cut, backward.site, "the loss is a new leaf, so backward ends at once")
             elif self._is_constant_term(cut, backward):
@@ -144,7 +147,17 @@ class GradCut(Rule):
 
     def suspects(self) -> list[Finding]:
         doubt = "the program chooses this cut under a condition, as for a warm-up"
-        return [suspect(found, doubt) for found, is_chosen in self._starved() if is_chosen]
+        chosen = [suspect(found, doubt) for found, is_chosen in self._starved() if is_chosen]
+        return [*chosen, *self._for_trial()]
+
+    def _for_trial(self) -> Iterator[Finding]:
+        """A cut of one path among several looks like any target's. Only a rerun can tell."""
+        for cut, backward in self._on_the_way.values():
+            note = "the loss depends on the cut value"
+            story = [*_cut_at(cut), at(backward, "backward", note)]
+            message = f"no gradient goes back through `{cut.source.text}`"
+            found = self.finding(cut.site, message, story, fix_for(cut))
+            yield suspect(found, "its parameters may get their gradient by another path")
 
     def _starved(self) -> Iterator[tuple[Finding, bool]]:
         """Each with whether its cut is one that the program switches on and off."""

@@ -117,9 +117,9 @@ class Progress:
                 record.cut = min(behind, key=lambda pair: self._doubt(pair[0]), default=None)
         self._stepped_at = self._run.sampler.clock
 
-    def _doubt(self, cut: Cut) -> tuple[bool, bool]:
+    def _doubt(self, cut: Cut) -> tuple[bool, bool, int]:
         """A cut made for this very loss is likelier at fault than one in its stored data."""
-        return cut.clock < self._pass_began, cut.explicit
+        return cut.clock < self._pass_began, cut.explicit, -cut.clock
 
     def names(self) -> dict[int, str]:
         """With the model's own name in front, if several models have parameters in training."""
