@@ -89,3 +89,25 @@ def test_a_write_to_the_items_of_a_list_subclass_is_seen_late_in_a_loop(tmp_path
     assert run.stdout == "tensor(1.)\n"
     told = (*run.report["findings"], *run.report["suspects"])
     assert 4 in {place["line"] for one in told for place in one["locations"]}
+
+
+def test_initialising_a_layer_that_is_passed_in_is_not_even_a_suspect(tmp_path):
+    program = """
+        from torch import nn
+        def initialise(layer):
+            nn.init.xavier_normal_(layer.weight)
+            return layer.weight * 2
+        class Gate(nn.Module):
+            def __init__(self, linear):
+                super().__init__()
+                self.linear = linear
+                initialise(self.linear)
+                self.norm = nn.LayerNorm(2)
+        shared = nn.Linear(2, 2)
+        gates = nn.ModuleList()
+        for _ in range(2):
+            gates.append(Gate(shared))
+        print(shared.weight.sum())
+    """
+    run = explain_quickly(tmp_path, program)
+    assert run.report["findings"] == run.report["suspects"] == []

@@ -592,7 +592,8 @@ def is_routine(d: Divergence, reading: Reading) -> bool:
     is_weight = updates_parameters(d) or any(layout.type == "Parameter" for layout in layouts)
     if not is_weight or d.failed or any(sign.scope > Scope.WRITE for sign in reading.harm):
         return False
-    return not reading.harm or not sides.was_used(d)
+    is_initialised = d.write.how is How.STORE and not d.write.takes_data
+    return is_initialised or not reading.harm or not sides.was_used(d)
 
 
 def read(divergence: Divergence) -> Reading:
