@@ -163,7 +163,9 @@ class DiscardedResult(Rule):
         if subject.site.kind is Kind.CALL:  # the end of a chain, which nothing can be assigned to
             fix = edits.Fix("keep the result, or end the chain with a call that works in place")
         fits = _form(result)[:3] == _form(subject)[:3]  # an integer cannot hold a quotient
-        if twin and subject is receiver and fits and not subject.requires_grad:
+        is_under_no_grad = not result.requires_grad and not operation.conversions
+        may_write = not subject.requires_grad or is_under_no_grad
+        if twin and subject is receiver and fits and may_write:
             rest = site.code[len(subject.site.code) :].replace(name, f"{name}_", 1)
             fix = edits.replace(site, subject.site.code + rest)
         self._report(site, subject.site, fix)
