@@ -116,3 +116,21 @@ def test_an_immutable_array_that_changes_is_a_finding(tmp_path, library, convert
     """
     run = explain_quickly(tmp_path, program)
     assert (run.stdout, run.rules) == ("8.0\n", ["stale-snapshot"])
+
+
+def test_the_one_shard_that_shares_is_found_late_in_a_list(tmp_path):
+    program = """
+        import jax, numpy as np
+        block = np.zeros(1000, np.float32)
+        start = -block.ctypes.data % 64 // 4 + 1
+        offsets = [0, 16, 32, 48, 64, 80, 96, 127]  # JAX shares only the last, which is aligned
+        rows = [block[start + offset : start + offset + 16] for offset in offsets]
+        shards = jax.block_until_ready([jax.device_put(row) for row in rows])
+        def totals():
+            return [float(shard.sum()) for shard in shards]
+        before = totals()
+        block += 1
+        print(totals() != before)
+    """
+    run = explain_quickly(tmp_path, program)
+    assert bool(run.alarms) == (run.stdout == "True\n")

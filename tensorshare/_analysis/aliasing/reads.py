@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..._model import vocabulary as words
+from ..._model.layout import Trait
 from ..._model.source import Kind, Site
 from ..._model.verdicts import SHARING
 from ..._trace.allocations import How
@@ -187,6 +188,13 @@ def _from_its_own_memory(state: State, write: Write, source: Value) -> None:
     else:
         state.detector.read(site, source, Use.PAIRED, partner=target.origin)
         state.detector.read(site, target, Use.PAIRED, write.layout, source.origin)
+
+
+def of_immutable_items(state: State, site: Site, container: Value) -> None:
+    """The capture cannot follow these, so a loop over them counts as a read of each."""
+    for member in container.members:
+        if member.layout is not None and member.layout.trait is Trait.IMMUTABLE:
+            state.detector.read(site, member)
 
 
 def of_repeats(state: State, site: Site, container: Value) -> None:

@@ -160,6 +160,7 @@ def on_its_way(state: State, execution: Execution, value: Value, obj: object) ->
             if source.layout is not None and len(source.layout.shape or ()) < 2:
                 state.detector.read(site, source)
             reads.of_repeats(state, site, source)
+            reads.of_immutable_items(state, site, source)
     elif role is Role.TESTED and value.sort is Sort.ARRAY:
         teaching.read(value, is_looked_at=False, is_used=False)
         state.detector.read(site, value)
