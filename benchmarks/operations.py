@@ -16,6 +16,7 @@ from tabulate import tabulate
 from tensorshare import compare, sharing
 from tensorshare._advice import catalogue, matrix
 from tensorshare._report import html
+from tensorshare._rules import registry
 
 REPORT = json.loads((Path(__file__).parent.parent / "tests/saved/format-1.json").read_text())
 
@@ -70,7 +71,8 @@ def opening(folder):
     row, page = REPORT["conversions"][0], folder / "report.html"
     rows = [{**row, "line": line} for line in range(1, 10_001)]
     sources = {row["file"]: f"x = {row['expression']}\n" * 10_000}
-    page.write_text(html.render({**REPORT, "conversions": rows, "sources": sources}), "utf-8")
+    report = {**REPORT, "conversions": rows, "sources": sources}
+    page.write_text(html.render(report, registry.texts()), "utf-8")
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         started = time.perf_counter()
