@@ -238,3 +238,31 @@ def test_what_the_writer_does_decides_and_not_its_wording(
             a.sum()
         """)
         assert any(read(one).unanswered for one in recorded.divergences) == is_used
+
+
+@pytest.mark.parametrize(("between", "is_harm"), [("pass", False), ("m[i] = -1", True)])
+def test_only_a_view_from_before_the_write_spoils_a_move(between, is_harm):
+    with recording(a=np.arange(8.0).reshape(4, 2)) as recorded:
+        recorded.run(f"""
+            def extend(m, i):
+                row = m[i]
+                {between}
+                m[i + 1] = row
+            for i in range(3):
+                extend(a, i)
+        """)
+        assert recorded.divergences
+        assert bool(recorded.findings) == is_harm
+
+
+@pytest.mark.parametrize(("copies", "is_harm"), [("b, b, b", False), ("b, c, e", True)])
+def test_a_copy_that_is_held_thrice_is_one_copy(copies, is_harm):
+    with recording(np=np, a=np.arange(3.0)) as recorded:
+        recorded.run(f"""
+            b, c, e = a.copy(), a.copy(), a.copy()
+            h = [a, {copies}]
+            a += 1
+            np.stack(h)
+        """)
+        signs = {sign.name for one in recorded.divergences for sign in read(one).harm}
+        assert ("kept-among-copies" in signs) == is_harm

@@ -108,11 +108,10 @@ def _of_one_among_copies(state: State, site: Site, container: Value) -> None:
     """A container holds several copies of some data, and once the changing data itself."""
     if len(container.members) <= MIN_COPIES:
         return
-    copies = Counter(
-        member.origin.data
-        for member in container.members
-        if member.origin is not None and member.origin.root.copied is not None
-    )
+    origins = (member.origin for member in container.members if member.origin is not None)
+    # One copy may be reached by several ways, and counts once.
+    data_of_copy = {one.root: one.data for one in origins if one.root.copied is not None}
+    copies = Counter(data_of_copy.values())
     for member in container.members:
         origin = member.origin
         if origin is not None and origin.root.copied is None and copies[origin.data] >= MIN_COPIES:

@@ -63,6 +63,8 @@ def swapped_through_a_view(d: Divergence) -> bool:
     views = [step for step in d.reader if sides.is_named_view(step)]
     if d.read.use is not Use.MOVED or not views:
         return False
+    if views[-1].clock > d.write.clock:
+        return False  # a view taken after the write was taken for the new content
     return views[-1].site.function == d.write.site.function == d.read.site.function
 
 
