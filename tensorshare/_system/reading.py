@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import errno
+import itertools
 import os
 import sys
 from array import array
@@ -56,19 +57,29 @@ def read(starts: Sequence[int], length: int) -> bytes | None:
 
 
 def _through_a_pipe(starts: Sequence[int], length: int) -> bytes | None:
-    """As on macOS. The pipe is new each time: one that we kept, the program could close."""
-    pieces = []
+    """As on macOS. The pipe is new each time: one that we kept, the program could close.
+
+    A signal handler can raise after any call that Python code makes. So one call both opens the
+    pipe and notes its ends, and one call closes both, and neither end is ever left open.
+    """
+    ends: list[int] = []
+    opening = itertools.chain.from_iterable(itertools.starmap(os.pipe, [()]))
+    closing = map(os.close, ends)
     with suppressed(OSError):
-        reader, writer = os.pipe()
         try:
-            for start in starts:
-                for offset in range(0, length, _PIPE_BYTES):
-                    size = min(length - offset, _PIPE_BYTES)
-                    if os.write(writer, (ctypes.c_char * size).from_address(start + offset)) < size:
-                        return None
-                    pieces.append(os.read(reader, size))
-            return b"".join(pieces)
+            ends.extend(opening)
+            return _pump(ends[0], ends[1], starts, length)
         finally:
-            os.close(reader)
-            os.close(writer)
+            list(closing)
     return None
+
+
+def _pump(reader: int, writer: int, starts: Sequence[int], length: int) -> bytes | None:
+    pieces = []
+    for start in starts:
+        for offset in range(0, length, _PIPE_BYTES):
+            size = min(length - offset, _PIPE_BYTES)
+            if os.write(writer, (ctypes.c_char * size).from_address(start + offset)) < size:
+                return None
+            pieces.append(os.read(reader, size))
+    return b"".join(pieces)

@@ -189,26 +189,29 @@ def test_the_debugger_steps_through_the_same_lines(tmp_path):
 
 
 @unix_only
-def test_an_alarm_gets_through_the_pipe_reader(tmp_path):
+def test_an_alarm_gets_through_the_pipe_reader_and_leaves_no_pipe_open(tmp_path):
     text = """
-        import signal, time
+        import os, signal, time
         from tensorshare._system import reading
         def ring(*_):
             raise TimeoutError
+        def spin():  # Python 3.13 leaves a loop's jump back out of the `try` around it
+            end = time.monotonic() + 5
+            while time.monotonic() < end:
+                reading._through_a_pipe([id(ring)], 8)
         signal.signal(signal.SIGALRM, ring)
-        caught = 0
-        for _ in range(100):
+        caught, before = 0, len(os.listdir("/dev/fd"))
+        for _ in range(300):
             try:
                 signal.setitimer(signal.ITIMER_REAL, 0.001)
-                end = time.monotonic() + 0.5
-                while time.monotonic() < end:
-                    reading._through_a_pipe([id(ring)], 8)
+                spin()
             except TimeoutError:
                 caught += 1
-        print(caught)
+        print(caught, len(os.listdir("/dev/fd")) - before)
     """
     write(tmp_path, text)
-    assert python(tmp_path, "program.py").stdout == "100\n"
+    run = python(tmp_path, "program.py")
+    assert run.stdout == "300 0\n", run.stderr
 
 
 def test_threads_give_no_internal_error(tmp_path):
