@@ -60,12 +60,11 @@ def restored_onto_itself(d: Divergence) -> bool:
 
 
 def swapped_through_a_view(d: Divergence) -> bool:
-    views = [step for step in d.reader if sides.is_named_view(step)]
-    if d.read.use is not Use.MOVED or not views:
+    if d.read.use is not Use.MOVED or d.write.site.function != d.read.site.function:
         return False
-    if views[-1].clock > d.write.clock:
-        return False  # a view taken after the write was taken for the new content
-    return views[-1].site.function == d.write.site.function == d.read.site.function
+    # A view that was first taken after the write was taken for the new content.
+    views = (step for step in d.reader if sides.is_named_view(step) and step.clock <= d.write.clock)
+    return any(view.site.function == d.write.site.function for view in views)
 
 
 def kept_again(d: Divergence) -> bool:
