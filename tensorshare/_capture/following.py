@@ -355,16 +355,18 @@ class Capture:
             above = None if above.is_view or above.is_guessed else above.parent
 
     def write(self, run: Run, slot: Slot, cell: Cell | None, index: Cell | None) -> None:
-        if cell is None or cell.step is None or cell.plain is None:
+        if cell is None or cell.step is None:
             return
         step = cell.step
         block = step.block
-        if step.clock < block.born:
+        block.is_being_updated = False
+        if cell.plain is None or step.clock < block.born:
             return
         stroke = Stroke.__new__(Stroke)
         stroke.step = step
         stroke.slot = slot
         stroke.clock = self.clock
+        stroke.began = run.probed_at + 1
         stroke.sketch = cell.plain
         stroke.index = None if index is None else index.plain
         stroke.is_whole = cell.slot.number < 0

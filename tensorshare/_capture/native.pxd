@@ -75,7 +75,7 @@ cdef class Step:
 cdef class Stroke:
     cdef readonly Step step
     cdef readonly Slot slot
-    cdef readonly long long clock
+    cdef readonly long long clock, began
     cdef readonly object sketch, index
     cdef readonly size_t frame, stream
     cdef readonly bint is_inspected, is_whole
@@ -87,6 +87,7 @@ cdef class Block:
     cdef readonly long long touched, born, written_at, changed_at
     cdef public long long replayed_at
     cdef readonly bint is_fresh
+    cdef public bint is_being_updated
     cdef readonly Py_ssize_t holders
     cdef readonly Step root, offered, within
     cdef Cell passed
@@ -116,7 +117,7 @@ cdef class Cell:
 @cython.final
 cdef class Run:
     cdef size_t frame
-    cdef long long clock
+    cdef long long clock, probed_at
     cdef bint is_inspected
     cdef Cell latest, searched
     cdef int searched_for

@@ -211,6 +211,7 @@ class Tap:
             step = self.record(run, slot, obj, is_temporary, key)
         except Exception as error:
             capture.analysis.failed(error)
+        run.probed_at = capture.clock
         if slot.is_last:
             run.end()
         if run.is_inspected:
@@ -594,6 +595,7 @@ class Tap:
         if step.block.written_at:
             self.read(run, slot, step, item)
         capture.about_to_write(cell, step, item)
+        step.block.is_being_updated = not run.is_inspected
 
     def store(self, run: Run, slot: Slot, obj: object) -> None:
         """The end of an assignment to an attribute or item, or of an augmented one."""

@@ -119,6 +119,7 @@ class Stroke:
     step: Step
     slot: Slot
     clock = 0
+    began = 0  # just after its statement's last probe before it
     sketch: Any = None
     index: Any = None  # plain numbers and slices, or else whether it is known to select anything
     is_whole = False  # the subscript picked the array itself out of a container
@@ -142,6 +143,7 @@ class Block:
         self.written_at = 0
         self.changed_at = 0  # of the latest write, or use of one
         self.replayed_at = 0
+        self.is_being_updated = False  # by `a.b += c`, whose setter runs before the write is logged
         self.root: Step | None = None
         self.offered: Step | None = None  # the latest return or yield
         self.passed: Cell | None = None  # the latest argument of a call that is under way
@@ -192,6 +194,7 @@ class Run:
 
     frame = 0
     clock = 0
+    probed_at = 0
     is_inspected = False
     latest: Cell | None = None
     searched: Cell | None = None  # where the last search ended

@@ -48,6 +48,11 @@ class Past(NamedTuple):
     stream: int = 0  # of the device that made it; 0 is the host
     is_replayed: bool = False  # the capture saw it, and the analysis did not inspect it
     is_usually_idle: bool = False  # as a store through a mask that has been empty when inspected
+    began: int = 0  # for `a.b += c`, which writes, then runs any setter, and only then is logged
+
+    @property
+    def happened_at(self) -> int:
+        return self.began or self.clock
 
 
 class Allocation:

@@ -1,4 +1,4 @@
-"""The real frameworks run the loop, and nothing is included."""
+"""The real frameworks run the loop, or handle the model."""
 
 import pytest
 from running import explain, explain_quickly
@@ -107,3 +107,21 @@ def test_choosing_a_device_is_no_reason_for_a_warning(loop, tmp_path):
     ending = "    print(net(**data[0])['loss'].detach().cpu().numpy())\n"
     run = explain_quickly(tmp_path, model + choice + LOOPS[loop] + ending)
     assert (run.code, run.alarms) == (0, [])
+
+
+def test_a_buffer_is_updated_through_the_modules_own_setter(tmp_path):
+    program = """
+        import torch
+        class Counter(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("count", torch.tensor(0))
+            def step(self):
+                is_first = bool(self.count == 0)
+                self.count += 1
+        counter = Counter()
+        for _ in range(20):
+            counter.step()
+    """
+    run = explain(tmp_path, program, "--include", "torch.nn")
+    assert run.report["findings"] == run.report["suspects"] == []

@@ -13,6 +13,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from recording import recording
 
+from tensorshare._analysis.context.sampling import LATER_TEST
+
 WRITES = ["{0}[{1}] += {2}", "{0} += {2}"]
 # The forks share in one step of the loop, and copy in all the others.
 LOOP = """
@@ -92,3 +94,30 @@ def test_the_rare_step_differs_exactly_when_there_is_a_divergence(
         assert divergences, text
     else:
         assert not any(one.read.site.line == last_line for one in divergences), text
+
+
+def test_a_buffer_that_was_stored_unseen_has_none_of_an_earlier_ones_history():
+    """The library hands out one object twice, which is how an allocator's reuse looks."""
+    compiled = {"pool": [bytearray(8), bytearray(8)]}
+    exec(
+        "def counted(number): return pool[number]\n"
+        "def raised(counts): counts[0] += 1; return memoryview(counts)\n"
+        "def total(counts): return sum(counts)",
+        compiled,
+    )
+    with recording(**compiled) as recorded:
+        recorded.start_round(LATER_TEST)
+        recorded.run("""
+            class Node: pass
+            def fill(node, number):
+                node.counts = counted(number)
+            first, second = Node(), Node()
+            for _ in range(50):
+                fill(first, 0)
+            fill(first, 1)
+            more = raised(first.counts)
+            total(more)
+            fill(second, 1)
+            total(second.counts)
+        """)
+        assert [one for one in recorded.divergences if not one.read.is_guess] == []

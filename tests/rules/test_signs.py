@@ -240,13 +240,16 @@ def test_what_the_writer_does_decides_and_not_its_wording(
         assert any(read(one).unanswered for one in recorded.divergences) == is_used
 
 
+@pytest.mark.parametrize("library", [np, torch])
+@pytest.mark.parametrize("part", ["pass", "part = row[:]; row = part", "row = row.T[:]"])
 @pytest.mark.parametrize(("between", "is_harm"), [("pass", False), ("m[i] = -1", True)])
-def test_only_a_view_from_before_the_write_spoils_a_move(between, is_harm):
-    with recording(a=np.arange(8.0).reshape(4, 2)) as recorded:
+def test_only_a_view_from_before_the_write_spoils_a_move(library, part, between, is_harm):
+    with recording(a=library.arange(16.0).reshape(4, 2, 2)) as recorded:
         recorded.run(f"""
             def extend(m, i):
                 row = m[i]
                 {between}
+                {part}
                 m[i + 1] = row
             for i in range(3):
                 extend(a, i)
@@ -255,14 +258,59 @@ def test_only_a_view_from_before_the_write_spoils_a_move(between, is_harm):
         assert bool(recorded.findings) == is_harm
 
 
+@pytest.mark.parametrize(("library", "copy"), [(np, "a.copy()"), (torch, "a.clone()")])
 @pytest.mark.parametrize(("copies", "is_harm"), [("b, b, b", False), ("b, c, e", True)])
-def test_a_copy_that_is_held_thrice_is_one_copy(copies, is_harm):
-    with recording(np=np, a=np.arange(3.0)) as recorded:
+def test_a_copy_that_is_held_thrice_is_one_copy(library, copy, copies, is_harm):
+    with recording(library=library, a=library.arange(3.0)) as recorded:
         recorded.run(f"""
-            b, c, e = a.copy(), a.copy(), a.copy()
+            b, c, e = {copy}, {copy}, {copy}
             h = [a, {copies}]
             a += 1
-            np.stack(h)
+            library.stack(h)
         """)
         signs = {sign.name for one in recorded.divergences for sign in read(one).harm}
         assert ("kept-among-copies" in signs) == is_harm
+
+
+@pytest.mark.parametrize("library", [np, torch])
+@pytest.mark.parametrize("place", ["box.count", "box['count']"])
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_the_setter_of_an_update_keeps_the_new_values(library, place, is_kept):
+    with recording(library=library) as recorded:
+        recorded.run(f"""
+            class Box(dict):
+                def __setattr__(self, name, value):
+                    fields = self.__dict__
+                    fields[name] = value
+                def __setitem__(self, name, value):
+                    self.last = value
+                    dict.__setitem__(self, name, value)
+            box, history = Box(), []
+            {place} = library.zeros(3)
+            for step in range(200):
+                is_first = bool({place}.sum() == 0)
+                {place} += 1
+                history.append({place} if {is_kept} else {place} + 0)
+            is_stale = bool((library.stack(history) == 200).all())
+        """)
+        assert recorded.names["is_stale"] == is_kept
+        assert bool(recorded.findings) == is_kept
+        if not is_kept and place == "box.count":
+            assert not recorded.divergences
+
+
+@pytest.mark.parametrize(("made", "is_harm"), [("np.empty(3)", False), ("np.ones(3)", True)])
+def test_compiled_code_may_fill_empty_memory_for_a_caller(made, is_harm):
+    compiled = {}
+    exec("def solve(result): result[:] = [0.1, 0.2, 0.3]", compiled)
+    with recording(np=np, solve=compiled["solve"]) as recorded:
+        recorded.run(f"""
+            def slopes(room):
+                solve(room)
+                return room * 2
+            a = {made}
+            slopes(a)
+            a.sum()
+        """)
+        assert recorded.divergences
+        assert bool(recorded.findings) == is_harm

@@ -190,6 +190,8 @@ def about_to_run(state: State, execution: Execution, started: Started) -> None:
             pending.before = contents.fingerprint(write.layout) if is_large else allocation.digest
         if allocation is not None:
             _predict(pending)
+        if write.target.site.kind in (Kind.STORE_ATTRIBUTE, Kind.STORE_ITEM):
+            state.replay.note_updating(write.target, True)
         if write.target.read_only is not None:
             state.tell("before_write", write)
 
@@ -240,6 +242,8 @@ def measure(state: State, started: Started) -> None:
             differs = contents.fingerprint(write.layout) != pending.before
             # An explicit write is a write, unless every byte is known to be as it was.
             write.changed = differs or (None if sampled else False)
+        elif write.changed is False and allocation and pending.before is not None:
+            write.changed = allocation.digest != pending.before  # a setter has seen the new bytes
         if pending.expected is not None:
             _compare_with_prediction(write, pending.expected)
     operation = started.operation
@@ -319,6 +323,7 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 in_function=state.graphs is not None and state.graphs.inside_function(),
                 restores=write.how is How.STORE and any(map(target.has_bytes_of, write.operands)),
                 takes_data=any(not operand.is_summary for operand in given),
+                began=operation.clock + 1 if write.site.kind is Kind.UPDATE else 0,
             )
             log.append(allocation, past)
             if write.how is not How.HIDDEN:

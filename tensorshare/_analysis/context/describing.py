@@ -192,6 +192,9 @@ class Describer:
             return
         if not allocation.on_host and digest < old:
             return
+        block = self.replay.block_at(value.layout)
+        if block is not None and block.is_being_updated:
+            return
         whole = whole_of(allocation, value.layout)
         log.append_unseen(allocation, value.site, whole, clock)
 

@@ -95,6 +95,11 @@ class Replay:
         block = self.block_at(array.layout) if array.layout else None
         return block is not None and block.written_at > since
 
+    def note_updating(self, array: Value | None, is_under_way: bool) -> None:
+        block = self.block_at(array.layout) if array and array.layout else None
+        if block is not None:
+            block.is_being_updated = is_under_way
+
     def lent_from(self, block: Block, value: Value) -> Allocation | None:
         """The record of this memory under another library, if the capture saw it cross over."""
         step = self.step if value.object_id == self.object_id else None
@@ -185,6 +190,7 @@ class Replay:
             origin=origin,
             layout=part or whole,
             clock=stroke.clock,
+            began=stroke.began if site.kind is Kind.UPDATE else 0,
             changed=None,
             exact=part is not None and not is_gathered,
             stack=stack,

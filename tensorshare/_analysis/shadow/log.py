@@ -28,7 +28,7 @@ def append(allocation: Allocation, past: Past) -> None:
         step.note_write(past.clock)
         if allocation.trained:
             step.site.seen.is_heard = True
-    if not log and past.how is How.STORE:
+    if not log and past.how in (How.STORE, How.HIDDEN):
         _note_outputs(past.origin)
     if len(log) >= MAX_LOG:
         # A busy statement must not push out the one write of another.
@@ -81,7 +81,9 @@ def missed(
     for past in reversed(allocation.log):
         if past.clock <= max(after, known_since):
             break
-        if past.clock <= visible_until.get(past.origin.tag or past.origin, 0):
+        if past.happened_at <= known_since:
+            continue
+        if past.happened_at <= visible_until.get(past.origin.tag or past.origin, 0):
             if past.how is How.STORE and past.exact:
                 stores.append(past)
         elif past.changed is not False and overlaps(past.layout, layout):

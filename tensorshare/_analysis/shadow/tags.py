@@ -290,7 +290,8 @@ class Tags:
         link = Link.NAME if is_attribute else Link.KEEP
         home = allocation.home
         if allocation.foreign and isinstance(home, Handle) and home.object_id == value.object_id:
-            return home
+            # It may be a new buffer with a dead one's id and address, stored while we did not look.
+            return self._current(home, value) if allocation.log else home
         is_first = allocation.clock >= value.clock
         value.origin = home
         handle = self.store(place, value.site, value, link)
@@ -387,7 +388,8 @@ def _inherit(value: Value, earlier: Value) -> bool:
 
 
 def _changed_since(allocation: Allocation, tag: Origin) -> bool:
-    return any(past.clock > tag.clock and past.changed is not False for past in allocation.log)
+    since = (past for past in allocation.log if past.happened_at > tag.clock)
+    return any(past.changed is not False for past in since)
 
 
 def _through(entry: Handle | None, slot: Handle) -> Handle:

@@ -100,6 +100,7 @@ def finish_update(state: State, execution: Execution, site: Site, obj: object) -
         return
     operation, place = started.operation, site.target
     target = operation.receiver
+    state.replay.note_updating(target, False)
     if not any(value.arrays() or value.cuts for value in operation.inputs):
         return
     references.look_at_lenders(state, execution, site)
