@@ -207,7 +207,7 @@ cdef class Tap:
 
     cpdef bint count(self)
     cdef bint has_run_often(self)
-    @cython.locals(is_inspected=bint, is_repeated=bint)
+    @cython.locals(is_inspected=bint, is_repeated=bint, is_hot=bint)
     cpdef bint begin(self)
     @cython.locals(run=Run, earlier=Run)
     cdef start(self, size_t frame, bint is_inspected)

@@ -127,7 +127,10 @@ class Tap:
         try:
             is_inspected = self.count()
             is_repeated = not is_inspected and self.has_run_often()
-            self.is_hot = is_repeated and self.capture.clock > self.capture.alert_until
+            is_hot = is_repeated and self.capture.clock > self.capture.alert_until
+            if is_hot != self.is_hot:
+                self.is_hot = is_hot
+                self.gate.is_hot = is_hot
             if (is_repeated and not self.has_arrays) or (self.is_hot and self.only_reads):
                 return True
             self.start(callers_identity(), is_inspected)

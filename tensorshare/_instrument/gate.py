@@ -71,7 +71,7 @@ class Gate(Constant):
 
     __slots__ = (
         *("begin", "see", "note", "tap", "address", "row", "sites", "pending", "rows", "always"),
-        *("has_arrays", "writes", "counted", "calm", "work", "alerts", "round"),
+        *("has_arrays", "writes", "counted", "calm", "work", "alerts", "round", "is_hot"),
     )
     tap: Tap
 
@@ -81,6 +81,7 @@ class Gate(Constant):
         self.row = row
         self.sites: Sequence[Site] = ()  # built when it first runs
         self.hex = False  # true while dormant
+        self.is_hot = False  # it has run so often that its arithmetic needs no probes
         self.always = False  # never sampled
         self.round = -1
         self.begin: Callable[[], bool] = self.first_run

@@ -122,3 +122,31 @@ def is_inert(node: ast.AST) -> bool:
     if isinstance(node, ast.BoolOp):
         return all(map(is_inert, node.values))
     return isinstance(node, ast.Tuple) and all(map(is_inert, node.elts))
+
+
+def is_arithmetic(node: ast.AST) -> bool:
+    """An operator over names, attributes and subscripts. With no call, it keeps or writes nothing.
+
+    `+x` is left out, since torch gives back `x` itself.
+    """
+    if isinstance(node, ast.BinOp):
+        operands = [node.left, node.right]
+    elif isinstance(node, ast.Compare):
+        operands = [node.left, *node.comparators]
+    elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub | ast.Invert):
+        operands = [node.operand]
+    else:
+        return False
+    return all(map(_is_only_fetched, operands))
+
+
+def _is_only_fetched(node: ast.AST) -> bool:
+    if isinstance(node, ast.Name | ast.Constant):
+        return True
+    if isinstance(node, ast.Attribute):
+        return _is_only_fetched(node.value)
+    if isinstance(node, ast.Subscript):
+        index = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        parts = (part for part in index if not isinstance(part, ast.Slice))  # which get no probes
+        return _is_only_fetched(node.value) and all(map(_is_only_fetched, parts))
+    return is_arithmetic(node) or is_inert(node)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._model.source import MODULE, NO_LITERAL, Kind, Role, Site, Source, Span, span_of
@@ -18,6 +18,7 @@ from .nodes import (
     at,
     at_start,
     changed,
+    is_arithmetic,
     is_inert,
     literal,
     root_of_path,
@@ -40,6 +41,7 @@ class Plan:
         self.sites: list[Site] = []
         self.probes = 0
         self._depth = 0
+        self._may_bypass = True
         self._constant = at(ast.Constant(f"{PLACEHOLDER}{number}"), self.anchor)
 
     def _call(self, method: str, arguments: list[ast.expr], origin: ast.AST) -> ast.expr:
@@ -96,12 +98,31 @@ class Plan:
             site = self.site(node, Kind.LITERAL)
             site.literal = literal(node)
             return site, node
+        plan = getattr(self, f"_{type(node).__name__}", self._other)
         self._depth += 1
-        site, inner = getattr(self, f"_{type(node).__name__}", self._other)(node)
+        if self._may_bypass and is_arithmetic(node):
+            site, inner = self._bypassed_when_hot(node, plan)
+        else:
+            site, inner = plan(node)
         self._depth -= 1
         site.role = role
         site.adopt()
         return site, self.probe(site, inner, node)
+
+    def _bypassed_when_hot(self, node: ast.expr, plan: Callable[[ast.expr], Planned]) -> Planned:
+        """Arithmetic only reads its operands, and a statement that has run often may skip that.
+
+        So `a[i] * b` becomes `a[i] * b if GATE.is_hot else` the same with probes.
+        """
+        before = self.probes
+        self._may_bypass = False
+        site, probed = plan(node)
+        self._may_bypass = True
+        if self.probes == before:
+            return site, probed
+        gate = at_start(ast.Constant(self._constant.value), node)
+        is_hot = at_start(ast.Attribute(gate, "is_hot", LOAD), node)
+        return site, at(ast.IfExp(is_hot, node, probed), node)
 
     def index(self, node: ast.expr) -> Planned:
         constant = literal(node) is not NO_LITERAL
@@ -182,14 +203,18 @@ class Plan:
     def _Call(self, node: ast.Call) -> Planned:
         site = self.site(node, Kind.CALL)
         function = self._callee(site, node.func)
+        counts = (site.name or (site.target and site.target.name)) in _COUNT_REFERENCES
+        may_bypass = self._may_bypass
+        self._may_bypass &= not counts  # a jump among its arguments would end the borrowing
         site.arguments, values = self._many([*node.args, *(k.value for k in node.keywords)])
+        self._may_bypass = may_bypass
         stars = ("*" if isinstance(argument, ast.Starred) else None for argument in node.args)
         site.keywords = (*stars, *(keyword.arg or "**" for keyword in node.keywords))
         self.ready(site, [site.target, *site.arguments])
         count = len(node.args)
         keywords = [changed(k, value=v) for k, v in zip(node.keywords, values[count:], strict=True)]
         call = changed(node, func=function, args=values[:count], keywords=keywords)
-        if (site.name or (site.target and site.target.name)) in _COUNT_REFERENCES:
+        if counts:
             return site, self._with_its_first_operand_bare(site, node, call)
         return site, call
 
