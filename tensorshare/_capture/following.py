@@ -31,6 +31,7 @@ from .peeking import (
 from .records import Block, Cell, Run, Slot, Step, Stroke, Variable, new_step
 
 MAX_BLOCKS = 16384
+RECENT = 256  # a power of two
 MAX_PLACES = 48  # of one allocation
 FIRST_PLACES = 16  # these stay, and the latest
 MAX_SHAPES = 200_000
@@ -64,6 +65,7 @@ class Capture:
         self.alert_until = 0
         self.dropped = 0  # records that may still have been of use
         self.blocks: dict[int, Block] = {}
+        self.recent: list[Block | None] = [None] * RECENT  # some of those, by a hash of the address
         self.variables: list[Variable] = []  # those that have a binding
         self.unpacked: dict[tuple[int, int], int] = {}  # when each attribute was unpacked into
         self.outdated: dict[int, set[int]] = {}  # by container: the items written since their keep
@@ -104,6 +106,7 @@ class Capture:
     def forget_memory(self) -> None:
         blocks = self.blocks
         self.blocks = {}
+        self.recent = [None] * RECENT
         variables = self.variables
         self.variables = []
         self.unpacked = {}
@@ -153,16 +156,21 @@ class Capture:
         return view.block
 
     def own_block_at(self, address: int) -> Block:
-        block = self.blocks.get(address)
-        if block is None:
-            if len(self.blocks) >= MAX_BLOCKS:
-                self.drop_blocks()
-            block = Block(address)
-            self.blocks[address] = block
-        elif block.witness is not None and block.witness() is None:
+        """Compiled, a look in `recent` makes no object, as the key of a dictionary would."""
+        position = ((address >> 4) ^ (address >> 12)) & (RECENT - 1)
+        block = self.recent[position]
+        if block is None or block.address != address:
+            block = self.blocks.get(address) or self.new_block_at(address)
+            self.recent[position] = block
+        if block.witness is not None and block.witness() is None:
             block.forget()
         block.touched = self.clock
         return block
+
+    def new_block_at(self, address: int) -> Block:
+        if len(self.blocks) >= MAX_BLOCKS:
+            self.drop_blocks()
+        return self.blocks.setdefault(address, Block(address))
 
     def drop_blocks(self) -> None:
         """The half that was seen longest ago. Most of it is dead."""
@@ -173,6 +181,7 @@ class Capture:
                 self.dropped += block.holders > 1
                 self.blocks.pop(block.address, None)
                 block.forget()
+        self.recent = [None] * RECENT
 
     def is_current(self, step: Step | None, object_id: int) -> bool:
         """Whether a step stands for this very array, and not for a dead one."""

@@ -14,7 +14,7 @@ cdef extern from "peeking.h":
 
 cdef long long NEVER
 cdef Py_ssize_t MAX_BLOCKS, MAX_PLACES, MAX_SHAPES, MAX_STROKES, MAX_KEEPS, MAX_BINDINGS, MAX_RUNS
-cdef Py_ssize_t FIRST_PLACES, UNSHARED
+cdef Py_ssize_t FIRST_PLACES, RECENT, UNSHARED
 cdef int MAX_DEPTH, PATIENCE, SEASONED, FIRST_LOOKS, REVISIT, ALERT, MAX_MUTED, ALWAYS_TOLD
 cdef int NAME, ATTRIBUTE, CALL, OPERATOR, DISPLAY, CHOICE, BIND
 cdef int STORE_ATTRIBUTE, STORE_ITEM, UPDATE
@@ -136,7 +136,7 @@ cdef class Capture:
     cdef readonly bint is_afresh
     cdef readonly dict blocks, outdated, permits
     cdef dict unpacked, shapes
-    cdef list told, variables
+    cdef list told, variables, recent
     cdef readonly list made
     cdef object ndarray, base, shape, strides, itemsize, tensor, parameter, storage_address
 
@@ -147,8 +147,9 @@ cdef class Capture:
     cdef size_t address_of(self, object array)
     cdef Block block_at(self, size_t address)
     cpdef Block outermost(self, Block block)
-    @cython.locals(block=Block)
+    @cython.locals(block=Block, position=size_t)
     cdef Block own_block_at(self, size_t address)
+    cdef Block new_block_at(self, size_t address)
     cdef bint is_current(self, Step step, size_t object_id)
     @cython.locals(is_lost=bint)
     cdef Step fork(self, Run run, Step parent, Slot slot, int link, size_t object_id)

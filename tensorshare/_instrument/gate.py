@@ -96,7 +96,8 @@ class Gate(Constant):
         sites = site_tables.inflate(self.row, self.unit.source, self)
         tap = Probes.tap_for(self, sites)
         # Of threads that come at once, all take what the first has made.
-        sites, tap = self.unit.built.setdefault(self, (sites, tap))
+        built = self.unit.built.setdefault(self, (sites, tap))
+        sites, tap = built
         # Such a call can free memory under a view, which must never go unseen.
         self.always |= any("refcheck" in site.keywords for site in sites)
         self.pending: dict[int, Any] = {}  # inspected executions under way, by frame
@@ -107,7 +108,7 @@ class Gate(Constant):
         self.see = tap.see
         self.note = tap.note
         self.begin = tap.begin
-        collector.hide(self, sites, tap, tap.slots)
+        collector.hide(self, built, sites, tap, tap.slots, self.see, self.note, self.begin)
         self.sites = sites  # last, since another thread takes it to mean that all is ready
 
     def first_run(self) -> bool:

@@ -56,5 +56,5 @@ def inflate(table: GateRow, source: Source, gate: Statement) -> list[Site]:
         site.literal = row[8][0] if row[8] else NO_LITERAL
         site.target, site.index, site.completes, site.parent = [linked[n] for n in row[9:13]]
         site.arguments = tuple([sites[number] for number in row[13]])
-        collector.hide(site, site.seen)
+        collector.hide(site, site.seen, site.arguments)
     return sorted((site for site in sites if site.slot >= 0), key=lambda site: site.slot)

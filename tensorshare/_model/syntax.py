@@ -15,6 +15,8 @@ from .vocabulary import METADATA
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _LEAVES = (ast.Return, ast.Continue)
+_SPANNED = (ast.expr, ast.stmt, ast.arg)
+_CHILDLESS = (ast.Name, ast.Constant, ast.expr_context, ast.operator)
 _SIZES = {"len", "shape", "size", "ndim"}
 _WRITES = re.compile(r"\bin[- _]?place\b|overwrit|\bmutat|\b(is|are|be) modified|\bmodifies", re.I)
 _HEDGES = re.compile(r"\b(not|never|if|whether|unless|without)\b", re.I)
@@ -27,10 +29,14 @@ class Tree:
         self.root = source.parse()
         self.parents: dict[ast.AST, ast.AST] = {}
         self.by_span: dict[Span, Any] = {}
-        for node in ast.walk(self.root):  # breadth first, so the innermost node of a span wins
-            self.parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
-            if isinstance(node, ast.expr | ast.stmt | ast.arg):
+        nodes: list[ast.AST] = [self.root]
+        for node in nodes:  # which grows, breadth first, so the innermost node of a span wins
+            if isinstance(node, _SPANNED):
                 self.by_span[span_of(node)] = node
+            if not isinstance(node, _CHILDLESS):
+                for child in ast.iter_child_nodes(node):
+                    self.parents[child] = node
+                    nodes.append(child)
 
     def ancestors(self, node: Any) -> Iterator[Any]:
         while node in self.parents:
@@ -204,10 +210,15 @@ def _compares(tests: list[ast.expr]) -> bool:
     return False
 
 
+@lru_cache(maxsize=1024)
+def _speaks_of_writing(source: Source) -> bool:
+    return _WRITES.search(source.text) is not None
+
+
 @lru_cache(maxsize=4096)
 def documents_writing(parameter: Site) -> bool:
     """Whether the docstring of a parameter's function says that it works in place."""
-    if not _WRITES.search(parameter.source.text):
+    if not _speaks_of_writing(parameter.source):
         return False  # which saves parsing the file
     function = around(parameter)[-1:]
     if not function or not isinstance(function[0], _FUNCTIONS):

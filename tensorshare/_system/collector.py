@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import ctypes
 import gc
+from types import MethodType
 
 _untrack = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
 
 
 def hide(*objects: object) -> None:
-    """Only for objects that are never freed: some types crash if they are freed while hidden."""
+    """For objects that last. A Python method is left, since it crashes if freed while hidden."""
     for obj in objects:
-        if gc.is_tracked(obj):
+        if gc.is_tracked(obj) and type(obj) is not MethodType:
             _untrack(obj)

@@ -23,7 +23,13 @@ _METHODS = frozenset(map(id, (types.FunctionType, *_C_METHODS)))
 
 def _callee(name: Any, module: Any, **facts: bool) -> Callee:
     name, module = (text if type(text) is str else "" for text in (name, module))
-    return Callee(name, module.partition(".")[0], module, **facts)
+    return _shared(Callee(name, module.partition(".")[0], module, **facts))
+
+
+@functools.lru_cache(maxsize=4096)
+def _shared(callee: Callee) -> Callee:
+    """One record then serves thousands of sites, and the garbage collector has less to walk."""
+    return callee
 
 
 def _observed(function: Any) -> bool:
@@ -61,7 +67,7 @@ class Callees:
             callee = identify(found) if id(type(found)) in _METHODS else None
             # JAX and TensorFlow attach an array's methods under other names.
             if is_array and callee is not None and callee.package in ARRAY_PACKAGES:
-                callee = callee._replace(name=call.name)
+                callee = _shared(callee._replace(name=call.name))
             is_instance = not inherits(cls, type) and cls is not types.ModuleType
             known = self._methods[call] = weakref.ref(cls), callee if is_instance else None
         if known[1] is not None:

@@ -76,7 +76,7 @@ def _binder_key(site: Site) -> object:
     if site.kind in (Kind.ATTRIBUTE, Kind.STORE_ATTRIBUTE):
         return site.name
     if site.kind in (Kind.NAME, Kind.BIND):
-        return site.source if site.local else None, site.home, site.variable
+        return id(site.source) if site.local else None, site.home, site.variable
     return None
 
 
@@ -87,6 +87,7 @@ class Sampler:
         self.inspected = 0  # probes, in the whole process
         self._capture = capture
         self._resting: dict[Gate, None] = {}
+        self._for_bursts: dict[Gate, None] = {}  # those of them that a burst would wake
         self._with_rows: set[Gate] = set()
         self._binders: defaultdict[object, list[Gate]] = defaultdict(list)
         self.start_round(RUN)
@@ -95,6 +96,7 @@ class Sampler:
         for gate in self._resting:
             gate.hex = False
         self._resting.clear()
+        self._for_bursts.clear()
         self._capture.start_round(schedule.is_afresh or self.exhaustive)
         self.has_inspected = False
         self.schedule = schedule
@@ -127,7 +129,7 @@ class Sampler:
         self.clock = self._capture.clock
         if gate.round != self._capture.round:
             self._enrol(gate)
-        self._resting.pop(gate, None)
+        self._end_rest(gate)
         if gate.counted == tap.executions:  # a signal handler has settled this very execution
             self._add(gate, -1)
         self._credit(gate, tap.executions - 1)
@@ -148,6 +150,8 @@ class Sampler:
         if self._inspections % REVISIT == 0:
             self.burst()
         self._resting[gate] = None
+        if gate.has_arrays or not schedule.arrays_only:
+            self._for_bursts[gate] = None
         if not (gate.has_arrays or tap.has_arrays) and gate.calm >= DORMANT_AFTER:
             gate.hex = True
             return
@@ -158,6 +162,10 @@ class Sampler:
         executions = tap.executions - tap.before_round
         chosen = _next_chosen(executions, (gap * 3 // 2).bit_length() - 1)
         tap.due = tap.before_round + chosen
+
+    def _end_rest(self, gate: Gate) -> None:
+        self._resting.pop(gate, None)
+        self._for_bursts.pop(gate, None)
 
     def is_thorough(self, gate: Gate) -> bool:
         """Whether this execution also looks at every parameter of a module that it calls."""
@@ -198,17 +206,15 @@ class Sampler:
     def burst(self, *, urgent: bool = False) -> None:
         """Inspect the next executions of every statement, so that one story is seen whole."""
         allowance = self.schedule.bursts * (3 if urgent else 1) + self._inspections // 2
-        if self._woken > allowance or not self.schedule.is_afresh:
+        if self._woken + len(self._for_bursts) > allowance or not self.schedule.is_afresh:
             return
-        gates = [g for g in self._resting if g.has_arrays or not self.schedule.arrays_only]
-        if self._woken + len(gates) <= allowance:
-            self._woken += len(gates)
-            self._alerts += urgent
-            for gate in gates:
-                self.wake(gate, self.schedule.burst_length)
+        self._woken += len(self._for_bursts)
+        self._alerts += urgent
+        for gate in list(self._for_bursts):
+            self.wake(gate, self.schedule.burst_length)
 
     def wake(self, gate: Gate, executions: int) -> None:
-        self._resting.pop(gate, None)
+        self._end_rest(gate)
         if gate.hex:
             gate.hex = False
             gate.tap.uninspected_at = self.clock
