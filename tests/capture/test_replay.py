@@ -121,3 +121,25 @@ def test_a_buffer_that_was_stored_unseen_has_none_of_an_earlier_ones_history():
             total(second.counts)
         """)
         assert [one for one in recorded.divergences if not one.read.is_guess] == []
+
+
+@pytest.mark.parametrize("library", [np, torch])
+@pytest.mark.parametrize("taken", ["weights", "weights + 0"])
+def test_hot_arithmetic_has_no_probes_and_still_meets_a_rare_write(library, taken):
+    with recording(weights=library.ones((4, 4))) as recorded:
+        began = recorded.state.capture.clock
+        recorded.run(f"""
+            def scaled(x):
+                x *= 2
+                return x + 1
+            total = 0.0
+            for i in range(20_000):
+                j = i % 4
+                total = total + weights[j - 1, j] * weights[j, j - 1] - weights[j, j]
+                if i == 19_990:
+                    scaled({taken})
+        """)
+        is_changed = bool(recorded.names["total"] > 0)
+        assert is_changed == (taken == "weights")
+        assert [one["rule"] for one in recorded.findings] == ["write-through"] * is_changed
+        assert recorded.state.capture.clock - began < 20_000 * 3

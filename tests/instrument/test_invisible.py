@@ -81,6 +81,9 @@ PROGRAMS = {
             a[1:].sum(), np.asarray(a)
             a.resize(8)
             np.ndarray.resize(a, 16)
+            size = 16
+            a.resize(size * 2)
+            np.ndarray.resize(a, size * 3)
             print(sys.getrefcount(a), weakref.getweakrefcount(a))
             b = array.array("d", [1.0])
             np.frombuffer(b).sum()
