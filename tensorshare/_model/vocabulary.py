@@ -81,6 +81,8 @@ LISTINGS = listed(
 SETTINGS = CASTS | DEVICE_CALLS | listed("to train eval requires_grad_")
 SAME_ELEMENTS = listed("data T real imag")  # attributes that are views
 ENDERS = listed("close release clear")
+# These of torch's are given running statistics in order to update them.
+NORMALISERS = listed("batch_norm native_batch_norm instance_norm")
 ACCUMULATORS = listed(
     """Add Sub add_ sub_ addcmul_ addcdiv_ lerp_ index_add_ at _foreach_add_ _foreach_sub_
     _foreach_addcmul_ _foreach_addcdiv_ _foreach_lerp_ _foreach_maximum_"""

@@ -314,3 +314,18 @@ def test_compiled_code_may_fill_empty_memory_for_a_caller(made, is_harm):
         """)
         assert recorded.divergences
         assert bool(recorded.findings) == is_harm
+
+
+@pytest.mark.parametrize("function", ["batch_norm", "instance_norm"])
+def test_a_helper_may_have_torch_update_running_statistics(function):
+    with recording(torch=torch, mean=torch.zeros(2), variance=torch.ones(2)) as recorded:
+        recorded.run(f"""
+            def normalised(x, m, v):
+                y = torch.nn.functional.{function}(x, m, v, None, None, True)
+                return y - m.sum()
+            normalised(torch.rand(4, 2, 3), mean, variance)
+            shift = mean * variance
+        """)
+        assert recorded.names["mean"].any()
+        assert recorded.divergences
+        assert not recorded.findings
