@@ -125,28 +125,31 @@ def is_inert(node: ast.AST) -> bool:
 
 
 def is_arithmetic(node: ast.AST) -> bool:
-    """An operator over names, attributes and subscripts. With no call, it keeps or writes nothing.
-
-    `+x` is left out, since torch gives back `x` itself.
-    """
-    if isinstance(node, ast.BinOp):
-        operands = [node.left, node.right]
-    elif isinstance(node, ast.Compare):
-        operands = [node.left, *node.comparators]
-    elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub | ast.Invert):
-        operands = [node.operand]
-    else:
+    """An operator over names, attributes and subscripts, which keeps and writes nothing."""
+    pending = _operands(node)
+    if not pending:
         return False
-    return all(map(_is_only_fetched, operands))
+    while pending:  # a loop, because a long sum would exhaust the stack
+        part = pending.pop()
+        if isinstance(part, ast.Attribute):
+            pending.append(part.value)
+        elif isinstance(part, ast.Subscript):
+            index = part.slice.elts if isinstance(part.slice, ast.Tuple) else [part.slice]
+            pending.append(part.value)
+            pending += [one for one in index if not isinstance(one, ast.Slice)]  # it has no probes
+        elif operands := _operands(part):
+            pending += operands
+        elif not isinstance(part, ast.Name) and not is_inert(part):
+            return False
+    return True
 
 
-def _is_only_fetched(node: ast.AST) -> bool:
-    if isinstance(node, ast.Name | ast.Constant):
-        return True
-    if isinstance(node, ast.Attribute):
-        return _is_only_fetched(node.value)
-    if isinstance(node, ast.Subscript):
-        index = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-        parts = (part for part in index if not isinstance(part, ast.Slice))  # which get no probes
-        return _is_only_fetched(node.value) and all(map(_is_only_fetched, parts))
-    return is_arithmetic(node) or is_inert(node)
+def _operands(node: ast.AST) -> list[ast.expr]:
+    """`+x` counts as no operator, since torch gives back `x` itself."""
+    if isinstance(node, ast.BinOp):
+        return [node.left, node.right]
+    if isinstance(node, ast.Compare):
+        return [node.left, *node.comparators]
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub | ast.Invert):
+        return [node.operand]
+    return []

@@ -175,6 +175,13 @@ def test_same_as_plain_python(tmp_path, name, options):
     assert run.alarms == []
 
 
+def test_a_very_long_sum_is_observed(tmp_path):
+    terms = " + ".join(["a"] * 900)
+    run = unchanged(tmp_path, f"import numpy\na = numpy.ones(3)\nprint({terms}, a[1:])")
+    assert run.rows("a[1:]")
+    assert run.report["notices"] == []
+
+
 def test_the_debugger_steps_through_the_same_lines(tmp_path):
     program = """
         def tail(x):
