@@ -33,6 +33,7 @@ class Past(NamedTuple):
     changed: bool | None = True
     exact: bool = True  # every byte of `layout` was written, and not just some within it
     name: str = ""  # of the operator or call
+    package: str = ""  # of the function that was called
     stack: Stack = ()
     calls: tuple[Call, ...] = ()  # those under way, innermost first
     permitted: bool = False  # the call was told `inplace=True` or the like

@@ -329,3 +329,19 @@ def test_a_helper_may_have_torch_update_running_statistics(function):
         assert recorded.names["mean"].any()
         assert recorded.divergences
         assert not recorded.findings
+
+
+@pytest.mark.parametrize("name", ["batch_norm", "whiten"])
+def test_a_function_is_not_excused_for_having_the_name_of_one_of_torchs(name):
+    library = {"__name__": "library"}
+    exec(f"def {name}(x): x -= x.mean()", library)
+    with recording(raw=torch.arange(4.0), **{name: library[name]}) as recorded:
+        recorded.run(f"""
+            def prepared(x):
+                {name}(x)
+                return x * 2
+            prepared(raw)
+            tripled = raw * 3
+        """)
+        assert recorded.names["raw"].sum() == 0
+        assert recorded.findings

@@ -312,6 +312,7 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 changed=write.changed,
                 exact=not gathers and write.how not in (How.HIDDEN, How.MASKED),
                 name=write.name,
+                package=operation.callee.package if operation.callee else "",
                 stack=stack,
                 calls=calls,
                 permitted=permitted,

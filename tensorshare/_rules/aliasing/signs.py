@@ -315,8 +315,8 @@ def updates_parameters(d: Divergence) -> bool:
 
 def advances_state(d: Divergence) -> bool:
     """As a gradient is added to a momentum: the memory began blank, is stored, and gathers data."""
-    if d.write.how is How.HIDDEN and d.write.name in words.NORMALISERS:
-        return d.write.layout.library == "torch"
+    if d.write.package == "torch" and d.write.name in words.NORMALISERS:
+        return True
     made = d.common.root.callee
     is_state = made is not None and made.name in words.BLANKS
     is_state = is_state and any(step.is_stored for step in d.common.lineage())
