@@ -40,6 +40,24 @@ def _edit(site: Site, span: Span, text: str) -> Edit:
     }
 
 
+def joined(fix: Fix, further: Fix) -> Fix | None:
+    """Both as one. None if they meet, or if the second would make a safe fix unsafe."""
+    added = [edit for edit in further.edits if edit not in fix.edits]
+    if not added or (fix.is_safe and not further.is_safe):
+        return None
+    if any(_meet(old, new) for old in fix.edits for new in added):
+        return None
+    place = f"{added[0]['file']}:{added[0]['line']}"
+    text = f"{fix.text}  # and at {place}: {further.text}"
+    return fix._replace(text=text, edits=(*fix.edits, *added))
+
+
+def _meet(one: Edit, other: Edit) -> bool:
+    start = max((edit["line"], edit["column"]) for edit in (one, other))
+    end = min((edit["end_line"], edit["end_column"]) for edit in (one, other))
+    return one["file"] == other["file"] and start <= end
+
+
 def module_name(site: Site, module: str) -> str:
     return syntax.alias_of(site.source, module) or module
 

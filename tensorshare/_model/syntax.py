@@ -94,6 +94,17 @@ def used_after(name: Site) -> bool:
     )
 
 
+def is_carried_past(variable: Site, line: int | None, use: Site) -> bool:
+    """Whether a loop runs that line, if one is given, then the use, and only then sets the
+    variable anew."""
+    loop = next((node for node in around(use) if isinstance(node, LOOPS)), None)
+    if loop is None or (line is not None and not loop.lineno <= line < use.line):
+        return False
+    names = (node for node in ast.walk(loop) if isinstance(node, ast.Name))
+    stores = [one for one in names if one.id == variable.name and isinstance(one.ctx, ast.Store)]
+    return bool(stores) and all(span_of(store)[:2] >= use.statement[2:] for store in stores)
+
+
 def is_optional_for(site: Site, later: Site) -> bool:
     """Whether a condition can skip the one, and still let the other run."""
     branches = [node for node in around(site) if isinstance(node, ast.If | ast.IfExp)]

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar, cast
 
 from .._model.layout import Layout, Region
 from .._model.source import Site
-from .origins import Call, Handle, Link, Origin, Place
+from .origins import Call, Handle, Link, Origin, Place, Way
 
 T = TypeVar("T")
 Stack = tuple[tuple[str, int, str], ...]  # file, line, function; innermost caller first
@@ -72,7 +72,8 @@ class Allocation:
     log: tuple[Past, ...] = ()
     slots: dict[tuple[int, object], Handle] | None = None  # by holder, and attribute or key
     keeps: dict[tuple[Site, Region], Origin] | None = None  # the latest from each statement
-    histories: dict[Region, Origin] | None = None  # a keep that later ones of its kind outdated
+    # Keeps that later ones of their kind outdated: the first that came by each way.
+    histories: dict[Region, dict[Way, Origin]] | None = None
     _notes: dict[object, object] | None = None
 
     def __init__(self, layout: Layout, born: Site, clock: int) -> None:

@@ -122,6 +122,7 @@ class ModelReference(NamedTuple):
 
 
 Route = tuple[ModelReference, ...]  # the modules that a value was reached through, outermost first
+Way = frozenset[Site]  # the places that a reference came through
 
 
 class Batch(NamedTuple):
@@ -209,6 +210,10 @@ class Origin:
             self.is_idle = False
             self.site.seen.idle_writers -= 1
             self.site.seen.uses_writes = True
+
+    @property
+    def way(self) -> Way:
+        return frozenset(step.site for step in self.lineage())
 
     @property
     def root(self) -> Origin:

@@ -157,3 +157,56 @@ def test_a_diff_from_a_subfolder_applies(applied_in, tmp_path):
     diff = tool(folder, "fix", "--diff", "report.json").stdout
     subprocess.run(["git", "apply"], input=diff, text=True, cwd=tmp_path / applied_in, check=True)
     assert python(folder, "program.py").stdout == "12.0\n"
+
+
+ENVIRONMENT = """\
+import numpy as np
+class Environment:
+    def __init__(self):
+        self.state = np.zeros(2)
+    def reset(self):
+        return self.state
+    def step(self):
+        self.state += 1
+        return self.state
+def collect(environment):
+    pairs, before, after = [], [], []
+    state = {first}
+    for _ in range({steps}):
+        {step}
+        {keep}
+        state = following
+    print(np.array({kept})[..., 0].ravel().tolist())
+collect(Environment())
+"""
+
+
+@pytest.mark.parametrize("steps", [4, 300])
+@pytest.mark.parametrize(
+    ("first", "step"),
+    [
+        ("environment.state", "following = environment.step()"),
+        ("environment.reset()", "following = environment.step()"),
+        ("environment.state", "environment.step()\n        following = environment.state"),
+    ],
+    ids=["an attribute first", "two methods", "attributes alone"],
+)
+@pytest.mark.parametrize(
+    ("keep", "kept"),
+    [
+        ("pairs.append((state, following))", "pairs"),
+        ("pairs.append({'s': state, 'n': following})", "[[p['s'], p['n']] for p in pairs]"),
+        ("before.append(state); after.append(following)", "[before, after]"),
+    ],
+    ids=["tuples", "dicts", "two lists"],
+)
+def test_a_fix_mends_every_way_by_which_it_was_kept(keep, kept, first, step, steps, tmp_path):
+    text = ENVIRONMENT.format(first=first, step=step, steps=steps, keep=keep, kept=kept)
+    write(tmp_path, text.replace("self.state += 1", "self.state = self.state + 1"), "meant.py")
+    meant = python(tmp_path, "meant.py").stdout
+    run = explain(tmp_path, text)
+    assert run.stdout != meant
+    (finding,) = run.report["findings"]
+    fixed = explain(tmp_path, with_edits(text, finding["edits"]))
+    assert fixed.stdout == meant, finding["fix"]
+    assert fixed.rules == []

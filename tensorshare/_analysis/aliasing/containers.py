@@ -13,6 +13,9 @@ from ..autograd import cuts
 from ..context.execution import Execution
 from ..context.state import State
 from ..shadow.detecting import mark_used
+from ..shadow.tags import changed_since
+
+MAX_WAYS = 8  # that are remembered for one set of bytes
 
 
 def open_up(state: State, container: Value, obj: object, made_since: int = 0) -> None:
@@ -120,8 +123,17 @@ def _note_histories(state: State, container: Value, since: int) -> None:
 def _is_history(state: State, container: Value, array: Value, earlier: Origin) -> None:
     assert array.allocation is not None and array.layout is not None
     histories = array.allocation.histories = array.allocation.histories or {}
-    histories.setdefault(array.layout.region, earlier)
+    ways = histories.setdefault(array.layout.region, {})
+    if len(ways) < MAX_WAYS:
+        ways.setdefault(earlier.way, earlier)
     state.tags.histories.add(container.object_id)
+
+
+def _outdated_entries(array: Value, members: list[Value]) -> list[Origin]:
+    """Those with its bytes. `(state, next_state)` holds them twice, and each came its own way."""
+    assert array.allocation is not None
+    origins = (member.origin for member in members if member.has_bytes_of(array))
+    return [origin for origin in origins if origin and changed_since(array.allocation, origin)]
 
 
 def repeated(container: Value) -> list[Value]:
@@ -175,9 +187,13 @@ def keep(
             earlier = state.tags.kept(site, array, tag)
             if array.allocation is not None:
                 state.tags.watch(array.allocation)
-        if any(other.has_bytes_of(array) for other in others):
-            if earlier is not None:
-                _is_history(state, container, array, earlier)
-            else:
-                state.sampler.look_closer(site)
+        if not any(other.has_bytes_of(array) for other in others):
+            continue
+        if earlier is None:
+            state.sampler.look_closer(site)
+            continue
+        _is_history(state, container, array, earlier)
+        if array is not value:
+            for entry in _outdated_entries(array, others):
+                _is_history(state, container, array, entry)
     state.tell("keep", Keep(site, value, container, key=path), execution.has_tensors)

@@ -202,8 +202,8 @@ def of_repeats(state: State, site: Site, container: Value) -> None:
         return
     for array in containers.repeated(container):
         histories = array.allocation.histories if array.allocation else None
-        earlier = histories.get(array.layout.region) if histories and array.layout else None
-        if earlier is not None:
+        ways = histories.get(array.layout.region, {}) if histories and array.layout else {}
+        for earlier in ways.values():
             entry = Value(container.site, array.object_id, array.type, Sort.ARRAY)
             entry.layout = array.layout
             entry.allocation = array.allocation

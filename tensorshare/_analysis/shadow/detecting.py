@@ -10,14 +10,15 @@ from ..._model.source import Kind, Site
 from ..._trace.allocations import Allocation, How, Past, Stack
 from ..._trace.divergences import Divergence, Read, Use, forks, parting, steps_below
 from ..._trace.events import Coverage
-from ..._trace.origins import Origin
+from ..._trace.origins import Origin, Way
 from ..._trace.values import Value
 from . import log
 
 MAX_KINDS = 600
 EXAMPLES = 3  # of each kind: the first two, and the latest
 WRITERS = 4  # for one read
-Shape = tuple[Site, Site, Site, Use, bool]  # the write, each side's nearest fork, and the read
+# The write, each side's nearest fork, and the read.
+Shape = tuple[Site, Site, Site | Way, Use, bool]
 
 
 class Detector:
@@ -107,7 +108,9 @@ class Detector:
     def record(self, allocation: Allocation, write: Past, read: Read) -> None:
         writer = write.origin.tag or write.origin
         reader = read.origin.tag or read.origin
-        kind = write.site, writer.site, reader.site, read.use, read.is_guess
+        # Entries that one statement kept may have come by several ways, and each needs its cure.
+        read_by = reader.way if read.use is Use.COLLECTED else reader.site
+        kind = write.site, writer.site, read_by, read.use, read.is_guess
         examples = self._examples.get(kind)
         if examples is None:
             if read.is_guess and len(self._examples) >= MAX_KINDS // 2:

@@ -62,7 +62,29 @@ def _on_the_readers_side(d: Divergence) -> list[Origin]:
         return [immutable, *before]
     kept = [step for step in sides.keeps(tuple(before)) if step.is_stored or step.again]
     calls = [step for step in before if step.link is Link.CALL]
-    return [*handed_out, *kept, *sides.keeps(tuple(before))[::-1], *calls, *before[::-1]]
+    carried = _carried(before, d)
+    return [*handed_out, *carried, *kept, *sides.keeps(tuple(before))[::-1], *calls, *before[::-1]]
+
+
+def _is_changed_on_its_way(name: Origin, keep: Origin, d: Divergence) -> bool:
+    """As `state` in a loop of `step()`, `keep(state)`, `state = ...`. It stands for the moment
+    before the step, so a copy at the keep comes too late."""
+    if not sides.is_variable(name) or keep.link is not Link.KEEP or keep.clock < name.clock:
+        return False
+    if (keep.site.source, keep.site.function) != (name.site.source, name.site.function):
+        return False
+    return syntax.is_carried_past(name.site, _line_of_the_write(name.site, d), keep.site)
+
+
+def _carried(steps: list[Origin], d: Divergence) -> list[Origin]:
+    return [name for name in steps if any(_is_changed_on_its_way(name, keep, d) for keep in steps)]
+
+
+def in_time(d: Divergence) -> list[Origin]:
+    """The reader's forks at which a copy would still get the bytes that were meant."""
+    before = forks(sides.before_the_change(d))
+    carried = _carried(before, d)
+    return before[: before.index(carried[0]) + 1] if carried else before
 
 
 def _hands_out_its_own(step: Origin) -> bool:
@@ -88,12 +110,17 @@ def _discards_a_write(step: Origin, d: Divergence) -> bool:
     return not any(_is_read_after_the_write(variable, d) for variable in variables)
 
 
-def _is_read_after_the_write(variable: Site, d: Divergence) -> bool:
+def _line_of_the_write(variable: Site, d: Divergence) -> int | None:
+    """In the variable's function: where it writes, or calls what does."""
     site = d.write.site
     frames = (site.source.label, site.statement[2], site.function), *d.write.stack
     own = variable.source.label, variable.function
     lines = (line for file, line, function in frames if (file, function) == own)
-    line = next(lines, None)
+    return next(lines, None)
+
+
+def _is_read_after_the_write(variable: Site, d: Divergence) -> bool:
+    line = _line_of_the_write(variable, d)
     return line is not None and syntax.is_read_below(variable, line)
 
 

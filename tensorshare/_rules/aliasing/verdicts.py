@@ -5,6 +5,9 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..._fixes import edits
+from ..._fixes.edits import Fix
+from ..._fixes.reviewing import reviewed
 from ..._model.source import Site
 from ..._report.model import Alternative, Finding
 from ..._trace.divergences import Divergence, forks
@@ -88,10 +91,8 @@ def _alternatives(judged: Judged) -> list[Alternative]:
     return list(found.values())
 
 
-def _has_other_readers(judged: Judged) -> bool:
+def _has_other_readers(fork: Origin | None, every: list[Judged]) -> bool:
     """Whether some statement reads through the fault, sees the writes, and shows no harm."""
-    fork = judged.fault
-    every = (judged, *judged.cured)
     harmed = {one.divergence.read.site.gate for one in every if one.reading.unanswered}
     for one in every:
         d = one.divergence
@@ -101,16 +102,45 @@ def _has_other_readers(judged: Judged) -> bool:
     return False
 
 
+def _own_fix(judged: Judged, every: list[Judged]) -> tuple[Origin | None, Fix]:
+    """The fork at fault in one of a bug's divergences, and its cure."""
+    d = judged.divergence
+    blames_writer = judged.rule == WRITE_THROUGH
+    one_write = all(other.divergence.write.site is d.write.site for other in every)
+    fault, fix = remedies.fix_for(d, blames_writer, one_write)
+    is_found = judged.reading.unanswered is not None
+    is_a_snapshot = is_found and not blames_writer and fault is judged.fault
+    if not is_a_snapshot or _has_other_readers(fault, every):
+        fix = fix._replace(is_safe=False)
+    return fault, reviewed(fix)
+
+
+def _whole_fix(judged: Judged) -> tuple[Origin | None, Fix]:
+    """One array may be kept by several ways, as from `reset()` and from `step()`. That is one
+    bug, but a copy on one way leaves the others as they were, so each gets its own."""
+    every = [judged, *judged.cured]
+    fault, fix = _own_fix(judged, every)
+    if fault is None or not fix.edits or judged.rule != STALE_SNAPSHOT:
+        return fault, fix
+    copied = {fault.site}
+    for other in judged.cured[:MAX_CURED]:
+        is_harmed = other.reading.unanswered is not None and other.rule == STALE_SNAPSHOT
+        if not is_harmed or any(step.site in copied for step in remedies.in_time(other.divergence)):
+            continue
+        fork, further = _own_fix(other, every)
+        both = edits.joined(fix, further)
+        if fork is not None and both is not None:
+            copied.add(fork.site)
+            fix = both
+    return fault, fix
+
+
 def told(judged: Judged, with_alternatives: bool = False) -> Finding:
     d, reading, rule = judged.divergence, judged.reading, judged.rule
     blames_writer = rule == WRITE_THROUGH
     sign = reading.unanswered
     related = [one.divergence for one in (judged, *judged.cured)]
-    one_write = all(other.write.site is d.write.site for other in related)
-    fault, fix = remedies.fix_for(d, blames_writer, one_write)
-    is_a_snapshot = sign is not None and not blames_writer and fault is judged.fault
-    if not is_a_snapshot or _has_other_readers(judged):
-        fix = fix._replace(is_safe=False)
+    fault, fix = _whole_fix(judged)
     says = sign.says if sign else ""
     transfer = next(filter(None, map(transfer_in, related)), None)
     if sign and transfer and not transfer.is_doubtful:
