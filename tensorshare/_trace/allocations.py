@@ -72,8 +72,8 @@ class Allocation:
     log: tuple[Past, ...] = ()
     slots: dict[tuple[int, object], Handle] | None = None  # by holder, and attribute or key
     keeps: dict[tuple[Site, Region], Origin] | None = None  # the latest from each statement
-    # Keeps that later ones of their kind outdated: the first that came by each way.
-    histories: dict[Region, dict[Way, Origin]] | None = None
+    # Keeps that later ones of their kind outdated: the first for each container id and way.
+    histories: dict[Region, dict[tuple[int, Way], Origin]] | None = None
     _notes: dict[object, object] | None = None
 
     def __init__(self, layout: Layout, born: Site, clock: int) -> None:

@@ -143,6 +143,7 @@ class Origin:
     given: tuple[Site, bool] | None = None
     tag: Origin | None = None  # the nearest fork above, unless this is one
     renews: Origin | None = None  # the same name, as it was seen before sampling lost sight of it
+    beside: Origin | None = None  # the same bytes, kept along with it, as in `(state, following)`
     batch: Batch | None = None  # where one step took many arrays from one container or model
     place: Place | None = None  # where a call on the way has sent it, if one has
     is_transfer = False  # this call shared, and would copy between the host and a GPU

@@ -210,3 +210,12 @@ def test_a_fix_mends_every_way_by_which_it_was_kept(keep, kept, first, step, ste
     fixed = explain(tmp_path, with_edits(text, finding["edits"]))
     assert fixed.stdout == meant, finding["fix"]
     assert fixed.rules == []
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["live first", "live last"])
+def test_a_fix_leaves_alone_another_list_of_the_same_array(order, tmp_path):
+    keeps = "\n    ".join(["live.append(state)", "history.append(state)"][::order])
+    text = SNAPSHOT.replace("history.append(state)", keeps).replace("for", "live = []\nfor")
+    (finding,) = explain(tmp_path, text).report["findings"]
+    write(tmp_path, with_edits(text, finding["edits"]) + "print(live[0] is state)")
+    assert python(tmp_path, "program.py").stdout == "12.0\nTrue\n", finding["fix"]

@@ -13,7 +13,6 @@ from ..autograd import cuts
 from ..context.execution import Execution
 from ..context.state import State
 from ..shadow.detecting import mark_used
-from ..shadow.tags import changed_since
 
 MAX_WAYS = 8  # that are remembered for one set of bytes
 
@@ -124,16 +123,24 @@ def _is_history(state: State, container: Value, array: Value, earlier: Origin) -
     assert array.allocation is not None and array.layout is not None
     histories = array.allocation.histories = array.allocation.histories or {}
     ways = histories.setdefault(array.layout.region, {})
-    if len(ways) < MAX_WAYS:
-        ways.setdefault(earlier.way, earlier)
+    entry: Origin | None = earlier
+    while entry is not None and len(ways) < MAX_WAYS:
+        ways.setdefault((container.object_id, entry.way), entry)
+        entry = entry.beside
     state.tags.histories.add(container.object_id)
 
 
-def _outdated_entries(array: Value, members: list[Value]) -> list[Origin]:
-    """Those with its bytes. `(state, next_state)` holds them twice, and each came its own way."""
-    assert array.allocation is not None
-    origins = (member.origin for member in members if member.has_bytes_of(array))
-    return [origin for origin in origins if origin and changed_since(array.allocation, origin)]
+def outdated_keeps(container: Value, array: Value) -> list[Origin]:
+    """Of this member's bytes, in this container or one inside it. If there are none, it may have
+    been made from another, so those of the first that had any."""
+    histories = array.allocation.histories if array.allocation else None
+    ways = histories.get(array.layout.region) if histories and array.layout else None
+    if not ways:
+        return []
+    holders = [holder for holder, _ in ways]
+    inside = {container.object_id, *(one.place[0] for one in container.members if one.place)}
+    chosen = inside.intersection(holders) or {holders[0]}
+    return [keep for (holder, _), keep in ways.items() if holder in chosen]
 
 
 def repeated(container: Value) -> list[Value]:
@@ -174,6 +181,7 @@ def keep(
     others = [m for m in container.members if path is None or not m.key.startswith(path)]
     place = container.object_id, container.length if key is None else key
     passing = _is_passing(execution, container)
+    latest: dict[object, Origin] = {}
     for array in value.arrays():
         mark_used(array, value.clock)
         if array is value:
@@ -182,18 +190,17 @@ def keep(
         else:
             tag = Origin(Link.KEEP, site, value.clock, array.layout, array.origin)
             tag.given = value.site, False
+            part = array.allocation, array.layout and array.layout.region
+            tag.beside = latest.get(part)
+            latest[part] = tag
             if array.handle is not None and not passing:
                 array.handle.passing = False
             earlier = state.tags.kept(site, array, tag)
             if array.allocation is not None:
                 state.tags.watch(array.allocation)
-        if not any(other.has_bytes_of(array) for other in others):
-            continue
-        if earlier is None:
-            state.sampler.look_closer(site)
-            continue
-        _is_history(state, container, array, earlier)
-        if array is not value:
-            for entry in _outdated_entries(array, others):
-                _is_history(state, container, array, entry)
+        if any(other.has_bytes_of(array) for other in others):
+            if earlier is not None:
+                _is_history(state, container, array, earlier)
+            else:
+                state.sampler.look_closer(site)
     state.tell("keep", Keep(site, value, container, key=path), execution.has_tensors)

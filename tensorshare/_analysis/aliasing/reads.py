@@ -201,9 +201,7 @@ def of_repeats(state: State, site: Site, container: Value) -> None:
     if len(container.members) < 2 or not state.tags.histories:
         return
     for array in containers.repeated(container):
-        histories = array.allocation.histories if array.allocation else None
-        ways = histories.get(array.layout.region, {}) if histories and array.layout else {}
-        for earlier in ways.values():
+        for earlier in containers.outdated_keeps(container, array):
             entry = Value(container.site, array.object_id, array.type, Sort.ARRAY)
             entry.layout = array.layout
             entry.allocation = array.allocation

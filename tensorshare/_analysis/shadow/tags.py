@@ -129,7 +129,7 @@ class Tags:
         if old is None or old.memory is not new.memory or not isinstance(new.memory, Allocation):
             return
         if old.site is new.site and old.layout and new.layout:
-            if old.layout.region == new.layout.region and changed_since(new.memory, old):
+            if old.layout.region == new.layout.region and _changed_since(new.memory, old):
                 if old.wrote_at > old.clock or old in new.lineage():
                     return  # a shorthand for its source, and no record of it
                 new.again = True
@@ -233,7 +233,7 @@ class Tags:
         if allocation is None or not allocation.log or not allocation.keeps or not value.layout:
             return None
         earlier = allocation.keeps.get((site, value.layout.region))
-        return earlier if earlier is not None and changed_since(allocation, earlier) else None
+        return earlier if earlier is not None and _changed_since(allocation, earlier) else None
 
     def latest_slot(self, value: Value, since: int) -> Handle | None:
         """As in a tuple that was yielded a moment ago, and is now unpacked."""
@@ -387,7 +387,7 @@ def _inherit(value: Value, earlier: Value) -> bool:
     return True
 
 
-def changed_since(allocation: Allocation, tag: Origin) -> bool:
+def _changed_since(allocation: Allocation, tag: Origin) -> bool:
     since = (past for past in allocation.log if past.happened_at > tag.clock)
     return any(past.changed is not False for past in since)
 
