@@ -4,6 +4,7 @@ import contextlib
 import json
 import multiprocessing
 import os
+import random
 import re
 import runpy
 import shutil
@@ -19,6 +20,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 TIMEOUT = 240
+SEED = int(os.environ.get("TENSORSHARE_TEST_SEED", "0"))  # for what the sample programs draw
 PRELOADED = [
     "tensorshare._cli",
     "tensorshare._process.running",
@@ -121,8 +123,8 @@ def _forked_main(folder, options, stdout, stderr):
     os.dup2(os.open(stdout, os.O_WRONLY), 1)
     os.dup2(os.open(stderr, os.O_WRONLY), 2)
     sys.path.insert(0, str(folder))
-    sys.modules["torch"].manual_seed(0)
-    sys.modules["numpy"].random.seed(0)
+    for seed in (random.seed, sys.modules["numpy"].random.seed, sys.modules["torch"].manual_seed):
+        seed(SEED)
     sys.argv = ["tensorshare", "explain", "--output", "report.json", *options, "program.py"]
     runpy.run_module("tensorshare", run_name="__main__")
 
