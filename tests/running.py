@@ -19,7 +19,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-TIMEOUT = 240
+TIMEOUT = 600  # only against a hang: under Wine, one bisection with torch takes two minutes
 SEED = int(os.environ.get("TENSORSHARE_TEST_SEED", "0"))  # for what the sample programs draw
 PRELOADED = [
     "tensorshare._cli",

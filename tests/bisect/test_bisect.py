@@ -145,8 +145,8 @@ def test_a_program_that_passes_or_is_flaky(tmp_path):
 def test_a_run_that_hangs_is_stopped(tmp_path):
     write(tmp_path, LIBRARY, "library.py")
     write(tmp_path, ONE_BUG.replace("assert raw[0] == 1", "while raw[0] != 1: pass"))
-    run = bisect(tmp_path, "--timeout", "3", "program.py")
-    assert "stopped after 3 s" in run.stderr
+    run = bisect(tmp_path, "--timeout", "6", "program.py")
+    assert "stopped after 6 s" in run.stderr
     assert run.report["findings"][0]["proven"]
 
 
