@@ -62,6 +62,7 @@ class Plan:
     def site(self, node: ast.AST, kind: Kind, name: str = "") -> Site:
         site = Site(self.source, span_of(node), self.statement, self.scope.function, kind)
         site.name = name
+        site.receiver = self.scope.receiver
         if kind is Kind.NAME or kind is Kind.BIND:
             site.variable, site.home = self.scope.variables.get(name) or (name, MODULE)
         self.sites.append(site)

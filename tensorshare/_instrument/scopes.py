@@ -16,6 +16,7 @@ class Scope(NamedTuple):
     modules: frozenset[str] = frozenset()  # bound by `import` at the top of the file
     class_name: str = ""
     in_class: bool = False
+    receiver: str = ""
 
     def qualified(self, name: str) -> str:
         return name if self.function == MODULE else f"{self.function}.{name}"
@@ -35,7 +36,22 @@ class Scope(NamedTuple):
             for name in statement.names if isinstance(statement, ast.Global) else ():
                 variables.pop(name, None)
         variables.update((name, (name, function)) for name in own)
-        return self._replace(function=function, variables=variables, in_class=False)
+        return self._replace(
+            function=function, variables=variables, in_class=False, receiver=self._receiver_of(node)
+        )
+
+    def _receiver_of(self, function: ast.FunctionDef) -> str:
+        """A method's first parameter.
+
+        A function outside a class may be put in one later, or wrap a method. Only the customary
+        name of its first parameter shows that.
+        """
+        positional = (*function.args.posonlyargs, *function.args.args)
+        decorators = (getattr(one, "id", None) for one in function.decorator_list)
+        if not positional or "staticmethod" in decorators:
+            return ""
+        first = positional[0].arg
+        return first if self.in_class or first in ("self", "cls") else ""
 
     def of_expression(self, node: ast.expr, names: Iterable[str]) -> Scope:
         """A lambda or comprehension, whose variables are filed with the function around it."""

@@ -38,18 +38,19 @@ def flatten(sites: Sequence[Site]) -> GateRow:
         )
         for site in sites
     )
-    packed: Any = sites[0].function, sites[0].is_assertion, rows
+    packed: Any = sites[0].function, sites[0].receiver, sites[0].is_assertion, rows
     return sites[0].statement, marshal.dumps(packed)
 
 
 def inflate(table: GateRow, source: Source, gate: Statement) -> list[Site]:
     """The sites that have probes, by slot."""
     statement, packed = table
-    function, is_assertion, rows = marshal.loads(packed)
+    function, receiver, is_assertion, rows = marshal.loads(packed)
     sites = [Site(source, row[0], statement, function, _KINDS[row[1]]) for row in rows]
     linked: list[Site | None] = [*sites, None]
     for site, row in zip(sites, rows, strict=True):
         site.gate = gate
+        site.receiver = receiver
         site.is_assertion = is_assertion
         site.role = _ROLES[row[2]]
         site.name, site.variable, site.home, site.slot, site.keywords = row[3:8]

@@ -147,7 +147,7 @@ class Site:
     __slots__ = (
         *("source", "span", "statement", "function", "kind", "role", "name", "target", "index"),
         *("arguments", "keywords", "literal", "slot", "completes", "variable", "home", "gate"),
-        *("parent", "is_assertion", "seen"),
+        *("parent", "is_assertion", "receiver", "seen"),
     )
     gate: Statement
 
@@ -170,6 +170,7 @@ class Site:
         self.variable = ""  # a name, made unique if a lambda or comprehension owns it
         self.home = MODULE  # the function that owns the variable
         self.is_assertion = False
+        self.receiver = ""  # what its function calls its own object, if that is a method
         self.seen = Sightings()
 
     def adopt(self) -> None:
@@ -180,6 +181,11 @@ class Site:
     @property
     def local(self) -> bool:
         return self.home != MODULE
+
+    @property
+    def is_receiver(self) -> bool:
+        """It is a method's `self`, under whatever name."""
+        return bool(self.receiver) and self.variable == self.receiver
 
     @property
     def is_inner(self) -> bool:

@@ -54,7 +54,7 @@ def _makes_a_reference(site: Site) -> bool:
     if call is not None and call.kind is Kind.CALL and call.name in KEEPERS:
         return site is call.arguments[-1] if call.arguments else False
     if site.kind is Kind.BIND:
-        return site.target is None and site.name not in ("self", "cls")
+        return site.target is None and not site.is_receiver
     if site.role is Role.ASSIGNED:
         return not site.is_generated
     return site.role in (Role.RETURNED, Role.YIELDED)

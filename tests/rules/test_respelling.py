@@ -154,3 +154,45 @@ def test_the_verdicts_stay(bug, twin, tmp_path):
     assert len(run.rules) == 1 and run.rules[0] in RULES, run.rules
     run = explain_quickly(tmp_path, twin)
     assert (run.code, run.rules) == (0, [])
+
+
+STATEFUL = """
+import torch
+class Counter:
+    def __init__({me}):
+        {me}.total = torch.zeros(2)
+    def tick({me}):
+        {me}.total.add_(1)
+        return {me}.total
+counter = Counter()
+seen = []
+for step in range(4):
+    seen.append(counter.tick(){copy})
+print(torch.stack(seen))
+"""
+
+
+@pytest.mark.parametrize("me", ["self", "s", "this"])
+@pytest.mark.parametrize(("copy", "rules"), [(".clone()", []), ("", ["stale-snapshot"])])
+def test_a_method_may_call_its_object_anything(me, copy, rules, tmp_path):
+    program = STATEFUL.format(me=me, copy=copy)
+    assert explain_quickly(tmp_path, program).rules == rules
+
+
+@pytest.mark.parametrize(
+    ("definition", "call"),
+    [
+        ("def centred(scale, cls):", "centred(2, raw)"),
+        ("class Tools:\n  @staticmethod\n  def centred(cls, scale):", "Tools.centred(raw, 2)"),
+    ],
+)
+def test_a_name_makes_no_receiver_of_an_argument(definition, call, tmp_path):
+    program = f"""
+import numpy as np
+{definition}
+    cls -= cls.mean()
+    return cls * scale
+raw = np.arange(4.0)
+print({call}, raw.sum())
+"""
+    assert explain_quickly(tmp_path, program).rules == ["write-through"]

@@ -16,6 +16,7 @@ from ..context.state import State
 
 MAX_MODELS = 64
 MAX_ITEMS = 256
+UNNAMED = "self"  # of a model that only its own methods have shown so far
 _Base = torch._C.TensorBase
 
 
@@ -29,6 +30,10 @@ def _slot(parameter: Any) -> Slot:
     if 0 in shape:  # as a lazy parameter, or one that was sharded away
         memory = identity, 0
     return Slot(identity, memory, shape, _Base.requires_grad.__get__(parameter))
+
+
+def _name_at(site: Site) -> str:
+    return UNNAMED if site.is_receiver else site.text
 
 
 def _alive(state: State, object_id: int) -> Any:
@@ -63,7 +68,7 @@ def look_over(state: State, object_id: int, site: Site, name: str, copied: bool 
     if (
         known is not None
         and (whole != object_id or known.name.isidentifier())
-        and known.name != "self"
+        and known.name != UNNAMED
     ):
         name = known.name
     if known is None and len(state.models) >= MAX_MODELS:
@@ -92,7 +97,7 @@ def after_call(state: State, operation: Operation) -> None:
     for value in (*operation.inputs, result):
         if value is not None and value.sort is Sort.MODULE:
             is_new = value is result and value.temporary
-            name = value.type if value is result else value.site.text
+            name = value.type if value is result else _name_at(value.site)
             if is_new:
                 state.part_of.pop(value.object_id, None)
                 state.models.pop(value.object_id, None)
@@ -118,13 +123,13 @@ def after_store(state: State, site: Site, owner: Value, stored: Value) -> None:
         calls = (part for part in site.gate.sites if part.kind is Kind.CALL and part.target)
         called = [call.name or call.target.name for call in calls if call.target]
         copied = bool(made and made.explicit) or "deepcopy" in called
-        look_over(state, owner.object_id, site, owner.site.text, copied)
+        look_over(state, owner.object_id, site, _name_at(owner.site), copied)
 
 
 def named(state: State, site: Site, value: Value) -> None:
     """A variable is a better name for a model than its class."""
     known = state.models.get(value.object_id)
-    if known is not None and known.name in (value.type, "self") and site.role is Role.ASSIGNED:
+    if known is not None and known.name in (value.type, UNNAMED) and site.role is Role.ASSIGNED:
         state.models[value.object_id] = known._replace(name=site.name)
         state.tell("model", state.models[value.object_id])
 

@@ -21,7 +21,6 @@ from ..._trace.values import Sort, Value
 MAX_SLOTS, FIRST_SLOTS = 96, 32  # for one allocation; the first few stay, and the latest
 MAX_KEEPS = 64
 MAX_IN_FLIGHT = 512
-RECEIVERS = ("self", "cls")
 
 
 class Variables:
@@ -117,7 +116,7 @@ class Tags:
         handle = self.fork(link, site, value)
         handle.call = variables.call
         if value.sort is not Sort.ARRAY:
-            handle.is_entry = link is Link.PARAMETER and site.name not in RECEIVERS
+            handle.is_entry = link is Link.PARAMETER and not site.is_receiver
             if link is Link.PARAMETER and not handle.is_entry:
                 handle.outer = None  # what a method does to its own object is its own affair
         elif link is Link.NAME:

@@ -7,15 +7,13 @@ from ..._model.source import Kind, Role
 from ..._trace.divergences import Divergence, forks
 from ..._trace.origins import Handle, Link, Origin
 
-RECEIVERS = ("self", "cls")
-
 
 def function_name(step: Origin) -> str:
     return step.site.function.rpartition(".")[2]
 
 
 def is_parameter(step: Origin) -> bool:
-    return step.link is Link.PARAMETER and step.site.name not in RECEIVERS
+    return step.link is Link.PARAMETER and not step.site.is_receiver
 
 
 def is_variable(step: Origin) -> bool:

@@ -39,7 +39,7 @@ def _position_of(variable: Site) -> int | None:
     if not isinstance(function, ast.FunctionDef):
         return None
     names = [one.arg for one in (*function.args.posonlyargs, *function.args.args)]
-    names = names[1:] if names[:1] in (["self"], ["cls"]) else names
+    names = names[1:] if variable.receiver else names
     return names.index(variable.name) if variable.name in names else None
 
 

@@ -29,7 +29,7 @@ def trained_parameters(operation: Operation) -> list[Handle]:
 
 
 def _is_handed_back(step: Handle) -> bool:
-    if step.link is not Link.PARAMETER or step.site.name in ("self", "cls"):
+    if step.link is not Link.PARAMETER or step.site.is_receiver:
         return False
     call = step.call.site if step.call else None
     return call is not None and call.role is not Role.DISCARDED and _is_returned(step.site)
