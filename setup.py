@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -13,6 +14,8 @@ GENERATED = Path("build/generated") / SOURCE
 RECORD = "@cython.no_gc\n@cython.freelist(64)\n@cython.cclass"
 DEFAULT = r"^    \w+(: [^=\n]+)?( = (0|False|None))?(  #.*)?$"  # of a field, which C declares
 NEEDLESS_IMPORT = r"^from (__future__|\.\w+) import (\([^)]*\)|.*)"
+# GCC's own way to clear a record takes longer than all the rest of making one.
+FLAGS = [] if sys.platform == "win32" else ["-fno-builtin-memset"]
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,  # the types are in native.pxd
@@ -45,7 +48,9 @@ def extensions() -> list[Extension]:
     (GENERATED / "native.py").write_text(joined_source())
     shutil.copy(SOURCE / "native.pxd", GENERATED)
     shutil.copy(SOURCE / "peeking.h", GENERATED)
-    core = Extension("tensorshare._capture.native", [str(GENERATED / "native.py")])
+    core = Extension(
+        "tensorshare._capture.native", [str(GENERATED / "native.py")], extra_compile_args=FLAGS
+    )
     (core,) = cythonize([core], compiler_directives=DIRECTIVES, quiet=True)
     core.optional = True
     return [core]

@@ -28,11 +28,11 @@ cdef Step new_step(Block block, Step parent, Slot slot, int link, long long cloc
 @cython.locals(cell=Cell)
 cdef Cell new_cell(Slot slot, size_t object_id)
 cdef take_up(Slot slot)
-cdef size_t name_of_place(Step step)
+cdef size_t name_of_place(Step step) except? 1
 @cython.locals(bit=cython.longlong)
 cdef long long _bit(int number)
 cdef object _plain_index(object index)
-cdef bint _is_plain(object end)
+cdef bint _is_plain(object end) except -1
 
 
 @cython.final
@@ -122,9 +122,9 @@ cdef class Run:
     cdef Cell latest, searched
     cdef int searched_for
 
-    cdef add(self, Cell cell)
-    cdef Cell cell(self, int number)
-    cdef end(self)
+    cdef inline void add(self, Cell cell) noexcept
+    cdef inline Cell cell(self, int number)
+    cdef inline void end(self) noexcept
 
 
 @cython.final
@@ -142,19 +142,19 @@ cdef class Capture:
 
     @cython.locals(block=Block, variable=Variable)
     cpdef forget_memory(self)
-    cpdef bint is_array(self, object obj)
-    cdef bint is_ndarray(self, object obj) noexcept
-    cdef size_t address_of(self, object array)
-    cdef Block block_at(self, size_t address)
+    cpdef bint is_array(self, object obj) except -1
+    cdef inline bint is_ndarray(self, object obj) noexcept
+    cdef size_t address_of(self, object array) except? 1
+    cdef inline Block block_at(self, size_t address)
     cpdef Block outermost(self, Block block)
     @cython.locals(block=Block, position=size_t)
     cdef Block own_block_at(self, size_t address)
     cdef Block new_block_at(self, size_t address)
-    cdef bint is_current(self, Step step, size_t object_id)
+    cdef inline bint is_current(self, Step step, size_t object_id) except -1
     @cython.locals(is_lost=bint)
-    cdef Step fork(self, Run run, Step parent, Slot slot, int link, size_t object_id)
-    cdef announce(self, Run run, Step step)
-    cdef guess(self, Step step)
+    cdef inline Step fork(self, Run run, Step parent, Slot slot, int link, size_t object_id)
+    cdef inline void announce(self, Run run, Step step) noexcept
+    cdef inline void guess(self, Step step) noexcept
     cdef Step birth(self, Run run, Block block, Slot slot, size_t object_id, bint is_fresh)
     cdef Step turned_up(self, Run run, Block block, Slot slot, int link, size_t object_id)
     @cython.locals(step=Step)
@@ -165,8 +165,8 @@ cdef class Capture:
     cdef bind(self, Variable variable, size_t frame, Step step)
     @cython.locals(step=Step, own=Step)
     cdef Step bound(self, Variable variable, size_t frame)
-    cdef take_off(self, Run run, Cell cell, Block block)
-    cdef land(self, Cell cell, Block block)
+    cdef inline void take_off(self, Run run, Cell cell, Block block) noexcept
+    cdef inline void land(self, Cell cell, Block block) noexcept
     @cython.locals(found=Cell, cell=Cell)
     cdef Cell argument(self, Block block, size_t object_id)
     cdef permit(self, size_t frame, Slot slot)
@@ -182,14 +182,14 @@ cdef class Capture:
     cdef make_room(self, list strokes, Slot slot)
     @cython.locals(keep=Step, is_a_new_keep=bint)
     cdef outdate(self, Block block, Step writer)
-    cdef bint descends(self, Step step, Step ancestor)
-    cdef note_use(self, Step step, long long written_at, bint is_whole)
+    cdef bint descends(self, Step step, Step ancestor) except -1
+    cdef inline void note_use(self, Step step, long long written_at, bint is_whole) noexcept
     @cython.locals(stroke=Stroke, latest=Stroke, news=list)
     cdef list new_divergences(self, Slot slot, Step reader)
     @cython.locals(left=Step, right=Step, writers_top=Step, readers_top=Step)
     cdef object shape_of(self, Stroke stroke, Slot slot, Step reader)
     @cython.locals(count=cython.longlong, rest=cython.longlong)
-    cdef bint is_news(self, object shape)
+    cdef bint is_news(self, object shape) except -1
 
 
 @cython.final
@@ -206,10 +206,10 @@ cdef class Tap:
     cdef Run run
     cdef dict parked
 
-    cpdef bint count(self)
-    cdef bint has_run_often(self)
+    cpdef bint count(self) except -1
+    cdef inline bint has_run_often(self) except -1
     @cython.locals(is_inspected=bint, is_repeated=bint, is_hot=bint)
-    cpdef bint begin(self)
+    cpdef bint begin(self) except -1
     @cython.locals(run=Run, earlier=Run)
     cdef start(self, size_t frame, bint is_inspected)
     cdef park(self, Run run)
@@ -219,8 +219,8 @@ cdef class Tap:
     @cython.locals(run=Run, slot=Slot, step=Step)
     cdef probe(self, size_t frame, int number, object obj, bint is_temporary, object key)
     @cython.locals(step=Step)
-    cdef Step record(self, Run run, Slot slot, object obj, bint is_temporary, object key)
-    cdef shows_array(self, Run run, Slot slot)
+    cdef inline Step record(self, Run run, Slot slot, object obj, bint is_temporary, object key)
+    cdef inline void shows_array(self, Run run, Slot slot) noexcept
     @cython.locals(step=Step)
     cdef Step array(self, Run run, Slot slot, object obj, bint is_temporary)
     @cython.locals(is_sequence=bint, is_list=bint)
