@@ -14,8 +14,8 @@ from types import CodeType
 from typing import Any, Protocol
 
 from .._capture import Tap
+from .._model import collector
 from .._model.source import Site, Source
-from .._system import collector
 from . import site_tables
 
 LOOKUP_NAME = "_tensorshare_gate"

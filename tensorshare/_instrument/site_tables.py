@@ -6,8 +6,8 @@ import marshal
 from collections.abc import Sequence
 from typing import Any
 
+from .._model import collector
 from .._model.source import NO_LITERAL, Kind, Role, Site, Source, Span, Statement
-from .._system import collector
 
 # Most statements never run, so their sites stay packed, where the garbage collector has no work.
 GateRow = tuple[Span, bytes]

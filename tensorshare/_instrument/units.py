@@ -8,14 +8,12 @@ puts live gates in place of the placeholders among its constants.
 from __future__ import annotations
 
 import ast
-import contextlib
-import gc
-import threading
 from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import NamedTuple
 
 from .._capture import Tap
+from .._model import collector
 from .._model.faults import reraise_if_programs
 from .._model.source import Site, Source, no_syntax_warnings
 from . import cache, deferring
@@ -101,7 +99,7 @@ class Unit:
             key = self._key and cache.key_of(f"{self._key} {number}".encode())
             stored = cache.read(key) if key else None
             if stored is None:
-                with _no_collections(), no_syntax_warnings():
+                with collector.paused(), no_syntax_warnings():
                     stored = tuple(self._function(number) if number else self._module())
                 if key:
                     cache.write(key, stored)
@@ -183,19 +181,6 @@ def _outline_of(tree: ast.Module) -> Outline:
             (outline.future if is_future else outline.imports).extend(names)
             outline.modules.extend(names if isinstance(statement, ast.Import) else ())
     return outline
-
-
-@contextlib.contextmanager
-def _no_collections() -> Iterator[None]:
-    """Collections would rescan the growing tree, and so make large files slower than linear."""
-    collecting = gc.isenabled() and threading.active_count() == 1  # others could notice
-    if collecting:
-        gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
+from . import collector
 from .source import Site, Source, Span, span_of
 from .vocabulary import METADATA
 
@@ -37,6 +38,7 @@ class Tree:
                 for child in ast.iter_child_nodes(node):
                     self.parents[child] = node
                     nodes.append(child)
+        collector.hide_nodes(nodes)
 
     def ancestors(self, node: Any) -> Iterator[Any]:
         while node in self.parents:
@@ -44,9 +46,10 @@ class Tree:
             yield node
 
 
-@lru_cache(maxsize=8)  # each is thousands of objects for the garbage collector to walk
+@lru_cache(maxsize=16)
 def tree_of(source: Source) -> Tree:
-    return Tree(source)
+    with collector.paused():
+        return Tree(source)
 
 
 def around(site: Site) -> list[Any]:

@@ -95,22 +95,21 @@ class State:
         self._latest: dict[Function, Variables] = {}
         self._listeners = listeners
         self._by_site: dict[tuple[Site, bool], list[Hook]] = {}
-        self._hooks: dict[tuple[str, bool], list[Hook]] = {}
+        self._hooks: dict[tuple[str, bool], dict[Listener, Hook]] = {}
 
-    def _listening(self, hook: str, has_tensors: bool) -> list[Listener]:
-        return [
-            listener
-            for listener in self._listeners
-            if getattr(type(listener), hook) is not getattr(Listener, hook)
-            if has_tensors or not listener.tensors_only
-        ]
+    def _listening(self, hook: str, has_tensors: bool) -> dict[Listener, Hook]:
+        found = self._hooks.get((hook, has_tensors))
+        if found is None:
+            found = self._hooks[hook, has_tensors] = {
+                listener: getattr(listener, hook)
+                for listener in self._listeners
+                if getattr(type(listener), hook) is not getattr(Listener, hook)
+                if has_tensors or not listener.tensors_only
+            }
+        return found
 
     def tell(self, hook: str, event: object, has_tensors: bool = True) -> None:
-        actions = self._hooks.get((hook, has_tensors))
-        if actions is None:
-            listeners = self._listening(hook, has_tensors)
-            actions = self._hooks[hook, has_tensors] = [getattr(one, hook) for one in listeners]
-        for action in actions:
+        for action in self._listening(hook, has_tensors).values():
             try:
                 action(event)
             except Exception as error:
@@ -120,8 +119,8 @@ class State:
         site = operation.site
         actions = self._by_site.get((site, has_tensors))
         if actions is None:
-            listeners = self._listening("operation", has_tensors)
-            actions = [one.operation for one in listeners if one.wants(site)]
+            listening = self._listening("operation", has_tensors)
+            actions = [action for listener, action in listening.items() if listener.wants(site)]
             self._by_site[site, has_tensors] = actions
         for action in actions:
             try:
