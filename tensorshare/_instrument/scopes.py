@@ -43,15 +43,14 @@ class Scope(NamedTuple):
     def _receiver_of(self, function: ast.FunctionDef) -> str:
         """A method's first parameter.
 
-        A function outside a class may be put in one later, or wrap a method. Only the customary
+        Another function may be put in a class later, or wrap a method. Only the customary
         name of its first parameter shows that.
         """
         positional = (*function.args.posonlyargs, *function.args.args)
+        first = positional[0].arg if positional else ""
         decorators = (getattr(one, "id", None) for one in function.decorator_list)
-        if not positional or "staticmethod" in decorators:
-            return ""
-        first = positional[0].arg
-        return first if self.in_class or first in ("self", "cls") else ""
+        is_method = self.in_class and "staticmethod" not in decorators
+        return first if is_method or first in ("self", "cls") else ""
 
     def of_expression(self, node: ast.expr, names: Iterable[str]) -> Scope:
         """A lambda or comprehension, whose variables are filed with the function around it."""

@@ -46,6 +46,7 @@ class Past(NamedTuple):
     in_function: bool = False  # the `forward` of an autograd.Function was running
     restores: bool = False  # it stored these very bytes onto themselves
     takes_data: bool = False  # it was given other arrays than its target, and not just numbers
+    is_one_element: bool = False  # at a position that the program computed
     stream: int = 0  # of the device that made it; 0 is the host
     is_replayed: bool = False  # the capture saw it, and the analysis did not inspect it
     is_usually_idle: bool = False  # as a store through a mask that has been empty when inspected

@@ -182,16 +182,16 @@ def test_a_method_may_call_its_object_anything(me, copy, rules, tmp_path):
 @pytest.mark.parametrize(
     ("definition", "call"),
     [
-        ("def centred(scale, cls):", "centred(2, raw)"),
-        ("class Tools:\n  @staticmethod\n  def centred(cls, scale):", "Tools.centred(raw, 2)"),
+        ("def centred(scale, cls):\n    x = cls[:]", "centred(2, raw)"),
+        ("class Tools:\n  @staticmethod\n  def centred(x, scale):", "Tools.centred(raw, 2)"),
     ],
 )
-def test_a_name_makes_no_receiver_of_an_argument(definition, call, tmp_path):
+def test_an_ordinary_argument_is_no_receiver(definition, call, tmp_path):
     program = f"""
 import numpy as np
 {definition}
-    cls -= cls.mean()
-    return cls * scale
+    x -= x.mean()
+    return x * scale
 raw = np.arange(4.0)
 print({call}, raw.sum())
 """

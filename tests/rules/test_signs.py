@@ -61,6 +61,18 @@ def merging(leave):
     """
 
 
+def storing(row):
+    return f"""
+        def attend(key, keys, i):
+            keys[{row}] = key
+            return keys @ key
+        keys = np.zeros((3, 3))
+        for i in range(3):
+            attend(a * i, keys, i)
+        keys.sum()
+    """
+
+
 def hooked(keep):
     return f"""
         kept = []
@@ -147,6 +159,15 @@ CASES = {
     "fills-a-blank": (
         "a = np.empty(3)\n" + call("x[:] = 0.375; return x * 2"),
         "a = np.empty(3); a[:] = 1\n" + call("x[:] = 0.375; return x * 2"),
+    ),
+    "keeps-state-in-a-blank": (storing("i"), storing("0")),
+    "written-as-in-place": (
+        call("i = 1; x[i] = 5; return x * 2"),
+        call("i = 1; x[i:] = 5; return x * 2"),
+    ),
+    "assigns-to-the-object": (
+        BOX + "def f(box): box.x += 1\none.x = a; f(one); one.x.sum()",
+        BOX + "def f(box): box.x += 1\none.x = a; f(one); a.sum()",
     ),
     "updates-parameters": (
         "w = torch.ones(2, requires_grad=True); v = w.detach(); v += 1; w.sum()",
@@ -345,3 +366,21 @@ def test_a_function_is_not_excused_for_having_the_name_of_one_of_torchs(name):
         """)
         assert recorded.names["raw"].sum() == 0
         assert recorded.findings
+
+
+@pytest.mark.parametrize(
+    ("body", "argument"),
+    [
+        ("for _ in range(3): x += data\n    return x * 2", "blank"),  # it only starts there
+        ("x += data\n    return x", "blank"),  # it passes for a result
+        ("x += data\n    return x * 2", "blank[:]"),  # a slice passes for a copy
+        ("y = x\n    y += data\n    return y * 2", "blank"),
+        ("x[: len(data) - i] = data[i:]\n    return x * 2", "blank"),  # an old row shows
+        ("x[i] = 5\n    return x", "data"),
+    ],
+)
+def test_what_only_resembles_state_in_an_argument_is_found(body, argument):
+    with recording(blank=np.zeros(3), data=np.arange(3.0)) as recorded:
+        recorded.run(f"def f(x, i):\n    {body}\nfor i in range(3): r = f({argument}, i) * 2")
+        recorded.run("blank.sum(), data.sum()")
+        assert [finding["rule"] for finding in recorded.findings] == ["write-through"]

@@ -9,7 +9,7 @@ from ..._model import vocabulary as words
 from ..._model.callee import Callee
 from ..._model.layout import Trait
 from ..._model.overlap import overlaps
-from ..._model.source import Kind, Role, Site
+from ..._model.source import NO_LITERAL, Kind, Role, Site
 from ..._trace.allocations import How, Past
 from ..._trace.events import Operation, Write
 from ..._trace.origins import Link, Origin
@@ -324,6 +324,7 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 in_function=state.graphs is not None and state.graphs.inside_function(),
                 restores=write.how is How.STORE and any(map(target.has_bytes_of, write.operands)),
                 takes_data=any(not operand.is_summary for operand in given),
+                is_one_element=_is_one_element(write),
                 began=operation.clock + 1 if write.site.kind is Kind.UPDATE else 0,
             )
             log.append(allocation, past)
@@ -336,6 +337,16 @@ def record(state: State, execution: Execution, started: Started) -> None:
         if write.how is How.HIDDEN and write.changed and target.site is not operation.site.target:
             state.sampler.count_as(execution.gate, state.ledger.mutation(operation.site, target))
         state.tell("write", write, execution.has_tensors)
+
+
+def _is_one_element(write: Write) -> bool:
+    place = write.site.target if write.site.kind is Kind.UPDATE else write.site
+    if place is None or place.index is None or place.index.literal is not NO_LITERAL:
+        return False
+    if write.is_located or write.index is None or write.index.masks:
+        return write.layout.size == 1
+    sizes = [position.layout and position.layout.size for position in write.index.members]
+    return sizes == [1] * len(write.layout.shape or ())  # as the result of `argmax` is
 
 
 def _written_through(operation: Operation, write: Write) -> Origin | None:

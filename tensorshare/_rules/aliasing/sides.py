@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from ..._model import vocabulary as words
 from ..._model.layout import Trait
 from ..._model.source import Kind, Role
+from ..._trace.allocations import Past
 from ..._trace.divergences import Divergence, forks
 from ..._trace.origins import Handle, Link, Origin
 
@@ -117,6 +119,19 @@ def made_immutable(d: Divergence) -> Origin | None:
     """The call on the reader's side that gave an array whose library says it never changes."""
     calls = (step for step in d.reader if step.link is Link.CALL and step.clock <= d.write.clock)
     return next((s for s in calls if s.layout and s.layout.trait is Trait.IMMUTABLE), None)
+
+
+def writes_of_the_writer(d: Divergence) -> list[Past]:
+    """What the function that wrote has done to this memory, as far as the log goes back."""
+    site = d.write.site
+    others = (past for past in d.allocation.log if past is not d.write)
+    in_its_file = (past for past in (d.write, *others) if past.site.source is site.source)
+    return [past for past in in_its_file if past.site.function == site.function]
+
+
+def began_blank(d: Divergence) -> bool:
+    made = d.common.root.callee
+    return made is not None and made.name in words.BLANKS
 
 
 def is_named_view(step: Origin) -> bool:

@@ -9,13 +9,15 @@ from __future__ import annotations
 
 import enum
 import itertools
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._model import branches, syntax
 from ..._model import vocabulary as words
+from ..._model.overlap import overlaps
 from ..._model.source import Kind, Role
-from ..._trace.allocations import How
+from ..._trace.allocations import How, Past
 from ..._trace.divergences import Divergence, Use, forks
 from ..._trace.origins import Gives, Handle, Link, Origin
 from . import sides
@@ -264,6 +266,9 @@ def returns_nothing(d: Divergence) -> bool:
     if parameter is None or parameter.call is None or sides.function_name(parameter) == "__init__":
         return False
     call = parameter.call
+    is_for_its_write = _is_result_dropped(parameter) and not _is_given_a_part(parameter, d)
+    if is_for_its_write and syntax.is_returned(parameter.site):
+        return True
     if call.routine.gives is Gives.SUMMARY:
         return d.write.name not in _REORDERINGS and not only_feeds_its_result(d)
     return call.routine.gives is Gives.NOTHING
@@ -297,9 +302,12 @@ def has_no_other_purpose(d: Divergence) -> bool:
 
 
 def refills_a_buffer(d: Divergence) -> bool:
-    whole = d.write.origin.layout is None or d.write.layout.size == d.write.origin.layout.size
-    fills = d.write.how is How.STORE and d.write.exact and d.write.name not in _REORDERINGS
-    return fills and whole and not sides.open_parameters(d)
+    return _fills_it_whole(d.write) and not sides.open_parameters(d)
+
+
+def _fills_it_whole(write: Past) -> bool:
+    whole = write.origin.layout is None or write.layout.size == write.origin.layout.size
+    return whole and write.how is How.STORE and write.exact and write.name not in _REORDERINGS
 
 
 def fills_a_blank(d: Divergence) -> bool:
@@ -307,6 +315,77 @@ def fills_a_blank(d: Divergence) -> bool:
     if outermost is None or outermost.call is None or outermost.follows:
         return False
     return outermost.site in outermost.call.routine.outputs
+
+
+def keeps_state_in_a_blank(d: Divergence) -> bool:
+    """As a cache of keys, a momentum or a table of marks that the caller hands in at every call.
+
+    It began blank, and each call writes another part of it, or adds data to it once. What one call
+    changes again and again is its working value, and the blank was only where that was to start.
+    """
+    parameter = _outermost_during_its_call(d)
+    if parameter is None or _passes_for_a_result(parameter) or not sides.began_blank(d):
+        return False
+    if sides.second_names(d.writer):
+        return False
+    write = d.write
+    own = sides.writes_of_the_writer(d)
+    again = [past for past in own if past.site is write.site and past.calls[:1] != write.calls[:1]]
+    if write.is_one_element or (write.how is How.STORE and write.takes_data):
+        return any(_may_lie_apart(past, write) for past in again)
+    # A replayed write may be put down to a later call, which took over its frame.
+    placed = (past for past in own if past.calls and past.calls[0].clock <= past.clock)
+    additions = Counter((past.site, past.calls[0]) for past in placed if past.takes_data)
+    is_once_a_call = max(additions.values(), default=0) == 1
+    return bool(again) and is_once_a_call and not _is_given_a_part(parameter, d)
+
+
+def _may_lie_apart(one: Past, other: Past) -> bool:
+    return not (one.exact and other.exact and overlaps(one.layout, other.layout))
+
+
+def _is_given_a_part(parameter: Handle, d: Divergence) -> bool:
+    """As in `augment(data[:16])`, where the caller may have taken the subscript for a copy."""
+    return any(step.link is Link.VIEW for step in d.writer[: d.writer.index(parameter)])
+
+
+def _passes_for_a_result(parameter: Handle) -> bool:
+    """As `x` does in `y = clipped(x)`: the function returns it, and the caller takes that."""
+    return syntax.is_returned(parameter.site) and not _is_result_dropped(parameter)
+
+
+def _is_result_dropped(parameter: Handle) -> bool:
+    call = parameter.call.site if parameter.call else None
+    return call is not None and call.role is Role.DISCARDED
+
+
+def written_as_in_place(d: Divergence) -> bool:
+    """As `x[i] = ...` and `x[:] = ...` on a function's own parameter.
+
+    That is how a sort, a sweep or a search is written. It speaks only for the function's own
+    caller, and not for one further out.
+    """
+    parameter = _outermost_during_its_call(d)
+    if parameter is None or _passes_for_a_result(parameter) or _is_given_a_part(parameter, d):
+        return False
+    function = d.write.site.function
+    if not all(sides.is_parameter(s) and s.site.function == function for s in forks(d.writer)):
+        return False
+    own = sides.writes_of_the_writer(d)
+    filling_parts = {past.site for past in own if not _fills_it_whole(past)}
+    return d.write.is_one_element or any(past.site not in filling_parts for past in own)
+
+
+def assigns_to_the_object(d: Divergence) -> bool:
+    """As `body.speed += push` does to the caller's `body`, which it would change as a number too.
+
+    The reader takes the array from that same place, and no copy of the array would hide the write.
+    """
+    site = d.write.site
+    if site.kind is not Kind.UPDATE or d.write.target is not site.target or not forks(d.writer):
+        return False
+    both_ways = forks((*d.writer, *sides.before_the_change(d)))
+    return all(step.link is Link.PARAMETER and step.follows for step in both_ways)
 
 
 def updates_parameters(d: Divergence) -> bool:
@@ -317,9 +396,7 @@ def advances_state(d: Divergence) -> bool:
     """As a gradient is added to a momentum: the memory began blank, is stored, and gathers data."""
     if d.write.package == "torch" and d.write.name in words.NORMALISERS:
         return True
-    made = d.common.root.callee
-    is_state = made is not None and made.name in words.BLANKS
-    is_state = is_state and any(step.is_stored for step in d.common.lineage())
+    is_state = sides.began_blank(d) and any(step.is_stored for step in d.common.lineage())
     is_patch = d.write.how is not How.UPDATE and not d.write.exact  # as `x[missing] = -1`
     whole = d.write.layout.bytes == d.allocation.size and not is_patch
     is_reset = any(step.is_attribute for step in d.writer)
@@ -536,7 +613,7 @@ INTENT = (
         returns_nothing,
         _W,
         3,
-        "the function gives back no array, so the write is its purpose",
+        "the caller takes no array from the function, so the write is its purpose",
     ),
     Sign("helps-its-caller", helps_its_caller, _W, 2, "a private helper works for its caller"),
     Sign(
@@ -549,6 +626,27 @@ INTENT = (
     Sign("no-other-purpose", has_no_other_purpose, _W, 2, "the writer does not use what it wrote"),
     Sign("refills-a-buffer", refills_a_buffer, _W, 2, "the write fills a whole buffer anew"),
     Sign("fills-a-blank", fills_a_blank, _W, 3, "the parameter is given empty memory to fill"),
+    Sign(
+        "keeps-state-in-a-blank",
+        keeps_state_in_a_blank,
+        _W,
+        3,
+        "each call adds to memory that began blank",
+    ),
+    Sign(
+        "written-as-in-place",
+        written_as_in_place,
+        _W,
+        2,
+        "the function stores single elements, or all of them, into its own parameter",
+    ),
+    Sign(
+        "assigns-to-the-object",
+        assigns_to_the_object,
+        _W,
+        2,
+        "the statement assigns to a field of the object that it was given",
+    ),
     Sign("updates-parameters", updates_parameters, _W, 3, "the write changes a model's parameters"),
     Sign("advances-state", advances_state, _W, 3, "the write gathers data into stored state"),
     Sign(
