@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..._model import vocabulary as words
 from ..._model.layout import Trait
 from ..._model.source import Kind, Role
 from ..._trace.allocations import Past
@@ -129,9 +128,10 @@ def writes_of_the_writer(d: Divergence) -> list[Past]:
     return [past for past in in_its_file if past.site.function == site.function]
 
 
-def began_blank(d: Divergence) -> bool:
+def maker_name(d: Divergence) -> str:
+    """Of the function that made the memory, if that was seen."""
     made = d.common.root.callee
-    return made is not None and made.name in words.BLANKS
+    return made.name if made else ""
 
 
 def is_named_view(step: Origin) -> bool:

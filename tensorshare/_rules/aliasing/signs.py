@@ -324,15 +324,18 @@ def keeps_state_in_a_blank(d: Divergence) -> bool:
     changes again and again is its working value, and the blank was only where that was to start.
     """
     parameter = _outermost_during_its_call(d)
-    if parameter is None or _passes_for_a_result(parameter) or not sides.began_blank(d):
+    maker = sides.maker_name(d)
+    if parameter is None or maker not in words.BLANKS:
         return False
-    if sides.second_names(d.writer):
+    if _passes_for_a_result(parameter) or sides.second_names(d.writer):
         return False
     write = d.write
     own = sides.writes_of_the_writer(d)
     again = [past for past in own if past.site is write.site and past.calls[:1] != write.calls[:1]]
     if write.is_one_element or (write.how is How.STORE and write.takes_data):
         return any(_may_lie_apart(past, write) for past in again)
+    if maker not in words.ZEROS:
+        return False  # a sum starts at nothing
     # A replayed write may be put down to a later call, which took over its frame.
     placed = (past for past in own if past.calls and past.calls[0].clock <= past.clock)
     additions = Counter((past.site, past.calls[0]) for past in placed if past.takes_data)
@@ -396,7 +399,8 @@ def advances_state(d: Divergence) -> bool:
     """As a gradient is added to a momentum: the memory began blank, is stored, and gathers data."""
     if d.write.package == "torch" and d.write.name in words.NORMALISERS:
         return True
-    is_state = sides.began_blank(d) and any(step.is_stored for step in d.common.lineage())
+    is_state = sides.maker_name(d) in words.BLANKS
+    is_state = is_state and any(step.is_stored for step in d.common.lineage())
     is_patch = d.write.how is not How.UPDATE and not d.write.exact  # as `x[missing] = -1`
     whole = d.write.layout.bytes == d.allocation.size and not is_patch
     is_reset = any(step.is_attribute for step in d.writer)
