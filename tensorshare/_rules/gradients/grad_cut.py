@@ -86,7 +86,7 @@ class GradCut(Rule):
             if edge.number in backward.nodes or edge.number <= self._spent:
                 return False  # it is in the loss anyway, or was in an earlier one
         # A stop-gradient on purpose also acts as a weight or a target, or is another model's.
-        return not cut.explicit or (not cut.mixed and not cut.leaves.isdisjoint(backward.leaves))
+        return not cut.mixed and (not cut.explicit or not cut.leaves.isdisjoint(backward.leaves))
 
     def backward(self, backward: Backward) -> None:
         self._progress.backward(backward)
