@@ -127,7 +127,8 @@ def on_a_tensor(site: Site, calls: str) -> tuple[str, str] | None:
 
 def _is_mixed(site: Site) -> bool:
     """A parameter's default counts even if no call that was inspected used it."""
-    return site.seen.is_mixed or (site.role is Role.PARAMETER and syntax.has_default(site))
+    has_default = site.role is Role.PARAMETER and syntax.default_of(site) is not None
+    return site.seen.is_mixed or has_default
 
 
 def copy_code(site: Site, library: str | None, *, detach: bool = False) -> tuple[str, str] | None:

@@ -142,16 +142,16 @@ def raises_before_storing(variable: Site, write: Site) -> bool:
     return False
 
 
-def has_default(parameter: Site) -> bool:
+def default_of(parameter: Site) -> ast.expr | None:
     tree = tree_of(parameter.source)
     node = tree.by_span.get(parameter.span)
     arguments = tree.parents.get(node) if node else None
-    if not isinstance(arguments, ast.arguments):
-        return False
+    if node is None or not isinstance(arguments, ast.arguments):
+        return None
     if node in arguments.kwonlyargs:
-        return arguments.kw_defaults[arguments.kwonlyargs.index(node)] is not None
+        return arguments.kw_defaults[arguments.kwonlyargs.index(node)]
     positional = [*arguments.posonlyargs, *arguments.args]
-    return node in positional[len(positional) - len(arguments.defaults) :]
+    return dict(zip(reversed(positional), reversed(arguments.defaults), strict=False)).get(node)
 
 
 def is_read_below(variable: Site, line: int) -> bool:

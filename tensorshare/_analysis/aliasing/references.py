@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import ast
+
+from ..._model import syntax
 from ..._model.source import Kind, Role, Site
+from ..._trace.allocations import Allocation
 from ..._trace.divergences import Use
 from ..._trace.events import Keep
 from ..._trace.origins import Handle, Link, Origin
@@ -150,6 +154,8 @@ def _as_inspected(state: State, execution: Execution, value: Value) -> None:
         elif value.allocation is not None:
             value.allocation.foreign |= value.allocation.clock >= value.clock
             state.tags.guess(value)
+            if _is_its_written_default(site, value.allocation):
+                value.origin = value.allocation.home
     elif site.role is Role.LOOP_VARIABLE:
         sources = state.loops.get((site.source, site.statement), [])
         _from_one_of(state, _in_turn(sources, site), value)
@@ -158,6 +164,14 @@ def _as_inspected(state: State, execution: Execution, value: Value) -> None:
     else:
         assigned = (v for v in execution.values.values() if v.site.role is Role.ASSIGNED)
         _from_one_of(state, list(assigned), value)
+
+
+def _is_its_written_default(parameter: Site, allocation: Allocation) -> bool:
+    """As in `def f(total=np.zeros(3))`, where each call that passes none gets that one array."""
+    writers = allocation.log[-1].origin.lineage() if allocation.log else ()
+    if not any(step.site is parameter for step in writers):
+        return False
+    return isinstance(syntax.default_of(parameter), ast.Call)
 
 
 def _in_turn(sources: list[Value], name: Site) -> list[Value]:
