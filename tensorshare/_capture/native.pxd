@@ -1,5 +1,6 @@
 # The C types of records.py, following.py and probe.py, for the compiled core. Ids and addresses
-# are size_t, and times are long long.
+# are size_t, and times are long long. A function that only sets fields is `noexcept`, and one that
+# gives a number names its value for an error: either spares each call a check.
 
 cimport cython
 

@@ -378,11 +378,13 @@ def test_a_function_is_not_excused_for_having_the_name_of_one_of_torchs(name):
         ("x[: len(data) - i] = data[i:]\n    return x * 2", "blank"),  # an old row shows
         ("x[i] = 5\n    return x", "data"),
         ("x += data\n    return x * 2", "ones"),  # it had values to lose
+        ("x += data\n    return x * 2", "filled"),
     ],
 )
 def test_what_only_resembles_state_in_an_argument_is_found(body, argument):
     with recording(np=np, data=np.arange(3.0)) as recorded:
         recorded.run("blank = np.zeros(3); ones = np.ones(3)")
+        recorded.run("filled = np.zeros(3); filled[1:] = 2")
         recorded.run(f"def f(x, i):\n    {body}\nfor i in range(3): r = f({argument}, i) * 2")
         recorded.run("blank.sum(), data.sum()")
         assert [finding["rule"] for finding in recorded.findings] == ["write-through"]

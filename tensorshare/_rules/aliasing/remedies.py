@@ -18,7 +18,7 @@ from ..._model.source import Kind, Role, Site
 from ..._trace.allocations import How
 from ..._trace.divergences import Divergence, Use, forks
 from ..._trace.origins import Link, Origin
-from . import sides, signs
+from . import intent, sides
 
 DEEP_COPIES = 3
 
@@ -37,7 +37,7 @@ def _on_the_writers_side(d: Divergence) -> list[Origin]:
     A copy below a function that says it works in place, or below an owner that keeps the array,
     would throw the update away. That can pass a test, but it is seldom the cure.
     """
-    parameters = [step for step in sides.open_parameters(d) if not signs.says_in_place(step)]
+    parameters = [step for step in sides.open_parameters(d) if not intent.says_in_place(step)]
     calls = [step for step in sides.may_have_copied(d.writer) if step.link is Link.CALL]
     handed_out = [step for step in d.writer if _hands_out_its_own(step)]
     names = sides.second_names(d.writer)

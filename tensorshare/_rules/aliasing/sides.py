@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._model.layout import Trait
-from ..._model.source import Kind, Role
+from ..._model.source import Kind, Role, Site
 from ..._trace.allocations import Past
 from ..._trace.divergences import Divergence, forks
 from ..._trace.origins import Handle, Link, Origin
@@ -120,10 +120,9 @@ def made_immutable(d: Divergence) -> Origin | None:
     return next((s for s in calls if s.layout and s.layout.trait is Trait.IMMUTABLE), None)
 
 
-def writes_of_the_writer(d: Divergence) -> list[Past]:
-    """What the function that wrote has done to this memory, as far as the log goes back."""
-    site = d.write.site
-    others = (past for past in d.allocation.log if past is not d.write)
+def writes_beside(site: Site, d: Divergence) -> list[Past]:
+    """What a site's function was seen to write to this memory, as far as the log goes back."""
+    others = (past for past in d.allocation.log if past is not d.write and not past.is_unseen)
     in_its_file = (past for past in (d.write, *others) if past.site.source is site.source)
     return [past for past in in_its_file if past.site.function == site.function]
 

@@ -88,3 +88,13 @@ path = []
 for _ in range(300):
     path.append(advance(body, 0.01).copy())
 print(np.stack(path).std(), body.speed.sum())
+
+
+def observed(frames, frame):
+    frames[:-1] = frames[1:].clone()
+    frames[-1] = frame
+    return frames.flatten().clone()
+
+
+frames = torch.zeros(4, 3)
+observations = [observed(frames, torch.rand(3)) for _ in range(40)]

@@ -1,0 +1,159 @@
+"""The questions about a divergence whose answer speaks for harm. `signs.py` weighs them."""
+
+from __future__ import annotations
+
+from ..._model import branches, syntax
+from ..._model.source import Kind, Role
+from ..._trace.allocations import How
+from ..._trace.divergences import Divergence, Use, forks
+from ..._trace.origins import Handle, Link
+from . import intent, sides
+
+
+def taken_as_two(d: Divergence) -> bool:
+    return d.read.use is Use.PAIRED
+
+
+def restored_onto_itself(d: Divergence) -> bool:
+    """And not merely written back, after a change that was meant for both."""
+    if d.read.use is not Use.RESTORED or d.read.partner is None:
+        return False
+    target = d.read.partner.tag or d.read.partner
+    if target is not d.common and target in d.common.lineage():
+        return False  # the write was made further down, on the value's own way back
+    was_kept = any(step.clock <= d.write.clock for step in forks(d.reader))
+    return was_kept or target in d.write.origin.lineage()
+
+
+def swapped_through_a_view(d: Divergence) -> bool:
+    if d.read.use is not Use.MOVED or d.write.site.function != d.read.site.function:
+        return False
+    # A view that was first taken after the write was taken for the new content.
+    views = (step for step in d.reader if sides.is_named_view(step) and step.clock <= d.write.clock)
+    return any(view.site.function == d.write.site.function for view in views)
+
+
+def kept_again(d: Divergence) -> bool:
+    if d.read.use is Use.COLLECTED:
+        return True
+    # What gradients flow through has to follow its source, so it was not meant as a record.
+    is_record = not d.read.layout.requires_grad
+    return is_record and any(step.superseded and step.is_lasting for step in d.reader)
+
+
+def kept_among_copies(d: Divergence) -> bool:
+    return d.read.use is Use.AMONG_COPIES and bool(sides.keeps(sides.before_the_change(d)))
+
+
+def kept_as_the_best(d: Divergence) -> bool:
+    for step in sides.keeps(d.reader):
+        if step.clock > d.write.clock or (d.write.how is How.UNKNOWN and not d.allocation.trained):
+            break
+        if step.site.kind in (Kind.NAME, Kind.ATTRIBUTE):
+            continue  # this is where it was found, and the keep itself was not seen
+        if any(own.site is step.site for own in d.writer):
+            continue  # the name that writes, from another call or pass
+        block = syntax.ordering_block(step.site)
+        same_file = step.site.source is d.read.site.source
+        read_there = same_file and block is not None and syntax.contains(block, d.read.site.span)
+        if (block or step.again) and not read_there:
+            return True
+    return False
+
+
+def both_sides_update(d: Divergence) -> bool:
+    writers, readers = forks(d.writer), forks(d.reader)
+    if (not writers and not readers) or d.write.how is not How.UPDATE:
+        return False
+    whole = d.write.layout.region == d.read.layout.region
+    if not (whole and writers and readers and readers[0].wrote_at > d.write.clock):
+        return False
+    if writers[0].guessed and readers[0].guessed:
+        return False  # neither was seen to get it, so they may be one owner
+    if d.allocation.trained and any(s.is_lasting and s.clock > d.write.clock for s in d.reader):
+        return False  # each step of training takes the weights as the last one left them
+    return all(any(s.is_lasting for s in side) for side in (d.writer, d.reader))
+
+
+def kept_and_only_read(d: Divergence) -> bool:
+    """A lasting owner took the bytes before they changed, and never writes them."""
+    return any(not step.wrote_at for step in sides.lasting_keeps(d))
+
+
+def immutable_changed(d: Divergence) -> bool:
+    return sides.made_immutable(d) is not None
+
+
+def lent_then_overwritten(d: Divergence) -> bool:
+    """A callback kept what a library showed it, and the library went on to change that."""
+    if d.write.how is not How.UNKNOWN or d.allocation.trained or not d.allocation.foreign:
+        return False
+    lent = d.allocation.born.role is Role.PARAMETER and d.read.layout.library == "torch"
+    return lent and any(step.is_stored for step in d.reader) and d.allocation.written == 1
+
+
+def fetch_changes_the_store(d: Divergence) -> bool:
+    return d.read.use is Use.REFETCHED or (
+        d.read.site is d.write.site
+        and any(step.site.function.endswith("__getitem__") for step in d.writer)
+        and any(step.is_stored for step in d.write.origin.lineage())
+        and d.write.layout.size > 1
+        and not any(past.how is How.STORE for past in d.allocation.log)
+    )
+
+
+def two_entries_in_one(d: Divergence) -> bool:
+    """As a batch whose `labels` are its `input_ids`: one is changed, and the other is read."""
+    if d.write.how is How.UNKNOWN or not forks(d.writer):
+        return False
+    slots = (d.allocation.slots or {}).items()
+    named = [slot for (_, key), slot in slots if type(key) is str and slot.link is Link.KEEP]
+    read = [slot for slot in named if slot in d.read.origin.lineage()]
+    written = [slot for slot in named if forks(d.writer)[0] in slot.lineage() and slot not in read]
+    return any(
+        one.holder == other.holder and one.object_id == other.object_id
+        for one in read
+        for other in written
+    )
+
+
+def left_half_done(d: Divergence) -> bool:
+    """The function would have stored the value back, so took it for a copy, and raised first."""
+    names = [step for step in forks(d.writer) if sides.is_variable(step)]
+    if not names or d.write.how is How.UNKNOWN or intent.stores_it_back(d):
+        return False
+    return d.read.site.function != d.write.site.function and syntax.raises_before_storing(
+        names[-1].site, d.write.site
+    )
+
+
+def expected_unchanged(d: Divergence) -> bool:
+    """An assertion compared it with a copy from before the write, and failed."""
+    return d.failed and 0 < d.read.copied_at < d.write.clock and bool(forks(d.writer))
+
+
+def own_on_another_branch(d: Divergence) -> bool:
+    if d.write.is_unseen or d.allocation.trained:
+        return False
+    variables = (step for step in forks(d.writer) if sides.is_variable(step))
+    writers = {d.write.site.function, *(function for _, _, function in d.write.stack)}
+    bindings = (step.site for step in variables if step.site.function in writers)
+    return any(map(branches.is_new_on_another_branch, bindings))
+
+
+def reaches_the_caller(d: Divergence) -> bool:
+    return bool(sides.open_parameters(d)) and d.write.how is not How.UNKNOWN
+
+
+def taken_for_a_copy(d: Divergence) -> bool:
+    borrowed = sides.may_have_copied(d.writer) or sides.second_names(d.writer)
+    return bool(borrowed) and d.write.how is not How.UNKNOWN
+
+
+def changed_under_a_second_name(d: Divergence) -> bool:
+    """`b = a`, then `a` is updated, then `b` is read, all in one call."""
+    names = [step for step in sides.second_names(d.reader) if sides.is_variable(step)]
+    if not names or d.write.how is How.UNKNOWN or names[0].clock > d.write.clock:
+        return False
+    is_refill = d.write.how is How.STORE and intent.refills_a_buffer(d)
+    return isinstance(names[0], Handle) and names[0].call in d.write.calls and not is_refill
