@@ -35,9 +35,9 @@ def hide_nodes(nodes: list[ast.AST]) -> None:
 def paused() -> Iterator[None]:
     """Collections would rescan the growing tree, and so make large files slower than linear."""
     collecting = gc.isenabled() and threading.active_count() == 1  # others could notice
-    if collecting:
-        gc.disable()
     try:
+        if collecting:
+            gc.disable()
         yield
     finally:
         if collecting:

@@ -1,8 +1,10 @@
 """What happens once in a long run, in an execution that the analysis does not inspect."""
 
+import gc
 import importlib.util
 import json
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -10,6 +12,8 @@ from recording import recording
 from running import explain, python, tool, unchanged, write
 
 from tensorshare._analysis.context.sampling import LATER_TEST
+from tensorshare._model import syntax
+from tensorshare._model.source import Source
 
 IS_BUILT = importlib.util.find_spec("tensorshare._capture.native") is not None
 STEPS = 5000
@@ -282,3 +286,12 @@ def test_a_store_through_a_mask_that_is_always_empty_is_no_finding(tmp_path):
             cleaned(data) + data
     """
     assert explain(tmp_path, program).alarms == []
+
+
+def test_a_syntax_tree_that_the_collector_cannot_see_is_still_freed():
+    tree = syntax.tree_of(Source("deep.py", "x = [" + "+".join("a" * 200) + "]", "deep.py"))
+    assert not gc.is_tracked(tree.root)
+    root = weakref.ref(tree.root)
+    del tree
+    syntax.tree_of.cache_clear()
+    assert root() is None
