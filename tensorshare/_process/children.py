@@ -31,6 +31,7 @@ from .shadowing import own_imports
 
 SAVE_SECONDS = 1.0
 ALLOWANCE, SHARE = 0.05, 0.01  # seconds, and share of a child's life, for saving news at once
+FIRST_SAVES = 8  # made whatever they take, so that a slow disk does not cost a child's first news
 TO_ANSWER, TO_SAVE = 0.5, 5.0  # seconds that a child is given
 ASK_AGAIN = 0.05  # seconds
 _SPAWNERS = ("multiprocessing.spawn", "joblib.externals.loky.backend.spawn", "loky.backend.spawn")
@@ -50,7 +51,7 @@ class Family:
     def __init__(self, session: Session, folder: Path | None = None) -> None:
         self._session, self._folder = session, folder
         self._file: Path | None = None  # this process's report, if it is a child
-        self._is_open, self._news = False, 0
+        self._is_open, self._news, self._saves = False, 0, 0
         self._is_asked = self._is_saving = self._ran_on = False
         self._born = self._saved = self._spent = 0.0
         self._first_rank = own_rank() if folder is None else None
@@ -152,7 +153,7 @@ class Family:
         if saves_at_exit and not self.is_child:
             atexit.register(self.save)
         self._file = self._home() / f"{os.getpid()}-{time.monotonic_ns()}.json"
-        self._is_open, self._news, self._spent = False, 0, 0.0
+        self._is_open, self._news, self._saves, self._spent = False, 0, 0, 0.0
         self._is_asked = self._is_saving = self._ran_on = False
         self._born = self._saved = time.monotonic()
         self._session.observer.after_statement = self._save_if_due
@@ -181,10 +182,12 @@ class Family:
         now, session = time.monotonic(), self._session
         news = len(session.rows) + sum(rule.count for rule in session.rules)
         affordable = self._spent < ALLOWANCE + SHARE * (now - self._born)
+        affordable |= self._saves < FIRST_SAVES
         if affordable and (news != self._news or now - self._saved > SAVE_SECONDS):
             self.save(final=False)
             self._news, self._saved = news, time.monotonic()
             self._spent += self._saved - now
+            self._saves += 1
 
     def save(self, *, final: bool = True, measure: bool = True) -> None:
         was_saving, self._is_saving = self._is_saving, True

@@ -108,10 +108,17 @@ def test_workers_are_merged_into_one_report(tmp_path, method):
     assert (run.rules, run.report["notices"]) == (["lost-write"], [])
 
 
+SLOW_DISK = """
+    import os, time
+    os.replace = eval("lambda *paths, move=os.replace: (time.sleep(0.1), move(*paths))[1]")
+"""
+
+
+@pytest.mark.parametrize("disk", ["", SLOW_DISK], ids=["quick", "slow"])
 @pytest.mark.parametrize("method", [pytest.param("fork", marks=unix_only), "spawn"])
-def test_a_killed_worker_loses_only_its_latest_and_the_report_says_so(tmp_path, method):
+def test_a_killed_worker_loses_only_its_latest_and_the_report_says_so(tmp_path, method, disk):
     ending = "        child = context.Process(target=die); child.start(); child.join()"
-    run = explain(tmp_path, WORKERS.format(method=method) + ending)
+    run = explain(tmp_path, disk + WORKERS.format(method=method) + ending)
     assert [row["count"] for row in run.rows("a.reshape(-1)")] == [2]
     assert "1 worker process(es) were killed" in run.report["notices"][0]
 
