@@ -243,3 +243,18 @@ def test_threads_give_no_internal_error(tmp_path):
     """
     for options in ((), (), ("--exhaustive",)):
         assert unchanged(tmp_path, text, *options).alarms == []
+
+
+def test_an_audit_hook_hears_the_program_and_does_not_hang(tmp_path):
+    program = """
+        import sys
+        import numpy as np
+        heard = []
+        def hook(event, arguments):
+            if event == "mine":
+                heard.append(arguments)
+        sys.addaudithook(hook)
+        sys.audit("mine", float(np.ones(3).sum()))
+        print(heard)
+    """
+    assert unchanged(tmp_path, program).stdout == "[(3.0,)]\n"

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..importing import after_import
-from . import debugger, dynamo, numba, tracers
+from . import auditing, debugger, dynamo, numba, tracers
 from .originals import Originals
 
 _SHIMS: dict[str, Callable[[Any, Originals], None]] = {
+    "sys": auditing.guard_hooks,
     "bdb": debugger.skip_probes,
     "numba.core.bytecode": numba.give_originals,
     "torch._dynamo.convert_frame": dynamo.give_original_frames,
