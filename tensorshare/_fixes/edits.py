@@ -127,8 +127,9 @@ def on_a_tensor(site: Site, calls: str) -> tuple[str, str] | None:
 
 def _is_mixed(site: Site) -> bool:
     """A parameter's default counts even if no call that was inspected used it."""
-    has_default = site.role is Role.PARAMETER and syntax.default_of(site) is not None
-    return site.seen.is_mixed or has_default
+    if site.seen.is_mixed:
+        return True
+    return site.role is Role.PARAMETER and syntax.default_of(site) is not None
 
 
 def copy_code(site: Site, library: str | None, *, detach: bool = False) -> tuple[str, str] | None:

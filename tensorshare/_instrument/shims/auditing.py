@@ -7,10 +7,10 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from ..._model.faults import is_own
 from .originals import Originals, on_arguments
 
 Hook = Callable[[str, tuple[Any, ...]], object]
-_PACKAGE = f"{__name__.partition('.')[0]}."
 
 
 def _guarded(hook: Hook) -> tuple[Hook]:
@@ -23,8 +23,7 @@ def _guarded(hook: Hook) -> tuple[Hook]:
         try:
             thread.is_inside = True
             caller = sys._getframe().f_back
-            module = caller.f_globals.get("__name__") if caller else None
-            if not (isinstance(module, str) and module.startswith(_PACKAGE)):
+            if caller is None or not is_own(caller):
                 hook(event, arguments)
         finally:
             thread.is_inside = False

@@ -161,9 +161,10 @@ def keeps_state_in_a_blank(d: Divergence) -> bool:
 
 def _is_left_blank(d: Divergence) -> bool:
     """The function that made it has at most reset it."""
+    if sides.maker_name(d) not in words.BLANKS:
+        return False
     owners = sides.writes_beside(d.common.root.site, d)
-    is_filled = any(past.takes_data or not _fills_it_whole(past) for past in owners)
-    return sides.maker_name(d) in words.BLANKS and not is_filled
+    return all(_fills_it_whole(past) and not past.takes_data for past in owners)
 
 
 def _places_data(write: Past) -> bool:
@@ -190,7 +191,7 @@ def _is_given_a_part(parameter: Handle, d: Divergence) -> bool:
 
 def _passes_for_a_result(parameter: Handle) -> bool:
     """As `x` does in `y = clipped(x)`: the function returns it, and the caller takes that."""
-    return syntax.is_returned(parameter.site) and not _is_result_dropped(parameter)
+    return not _is_result_dropped(parameter) and syntax.is_returned(parameter.site)
 
 
 def _is_result_dropped(parameter: Handle) -> bool:
@@ -205,14 +206,15 @@ def written_as_in_place(d: Divergence) -> bool:
     caller, and not for one further out.
     """
     parameter = _outermost_during_its_call(d)
-    if parameter is None or _passes_for_a_result(parameter) or _is_given_a_part(parameter, d):
+    if parameter is None or _is_given_a_part(parameter, d):
         return False
     function = d.write.site.function
     if not all(sides.is_parameter(s) and s.site.function == function for s in forks(d.writer)):
         return False
     own = sides.writes_beside(d.write.site, d)
     filling_parts = {past.site for past in own if not _fills_it_whole(past)}
-    return d.write.is_one_element or any(past.site not in filling_parts for past in own)
+    is_plain = d.write.is_one_element or any(past.site not in filling_parts for past in own)
+    return is_plain and not _passes_for_a_result(parameter)  # last, since it parses the file
 
 
 def assigns_to_the_object(d: Divergence) -> bool:
