@@ -21,11 +21,15 @@ from . import site_tables
 LOOKUP_NAME = "_tensorshare_gate"
 
 
+# A statement's sites, its tap, and its inspected executions that are under way.
+Built = tuple[list[Site], Tap, dict[int, Any]]
+
+
 class Owner(Protocol):
     """The file or cell whose code holds a constant."""
 
     source: Source
-    built: dict[Gate, tuple[list[Site], Tap]]
+    built: dict[Gate, Built]
 
     @property
     def recipe_name(self) -> str: ...
@@ -84,6 +88,9 @@ class Gate(Constant):
         self.is_hot = False  # it has run so often that its arithmetic needs no probes
         self.always = False  # never sampled
         self.round = -1
+        self.rows: tuple[Any, ...] = ()  # where the executions that are not inspected count
+        self.has_arrays = self.writes = False
+        self.counted = self.calm = self.work = self.alerts = 0
         self.begin: Callable[[], bool] = self.first_run
 
     def build(self) -> Sequence[Site]:
@@ -93,23 +100,23 @@ class Gate(Constant):
         return self.sites
 
     def _build(self) -> None:
+        """Several threads may be here at once, while another runs the statement already.
+
+        So all of them store the same objects, those that the first one made. And each way in opens
+        only when all that it needs is there: `sites` ends `build`, and `begin` bypasses it.
+        """
         sites = site_tables.inflate(self.row, self.unit.source, self)
-        tap = Probes.tap_for(self, sites)
-        # Of threads that come at once, all take what the first has made.
-        built = self.unit.built.setdefault(self, (sites, tap))
-        sites, tap = built
+        built = self.unit.built.setdefault(self, (sites, Probes.tap_for(self, sites), {}))
+        sites, tap, pending = built
         # Such a call can free memory under a view, which must never go unseen.
         self.always |= any("refcheck" in site.keywords for site in sites)
-        self.pending: dict[int, Any] = {}  # inspected executions under way, by frame
-        self.rows: tuple[Any, ...] = ()  # where the executions that are not inspected count
-        self.has_arrays = self.writes = False
-        self.counted = self.calm = self.work = self.alerts = 0
+        self.pending = pending  # by frame
         self.tap = tap
         self.see = tap.see
         self.note = tap.note
+        self.sites = sites
         self.begin = tap.begin
         collector.hide(self, built, sites, tap, tap.slots, self.see, self.note, self.begin)
-        self.sites = sites  # last, since another thread takes it to mean that all is ready
 
     def first_run(self) -> bool:
         try:

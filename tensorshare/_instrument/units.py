@@ -12,13 +12,12 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import NamedTuple
 
-from .._capture import Tap
 from .._model import collector
 from .._model.faults import reraise_if_programs
-from .._model.source import Site, Source, no_syntax_warnings
+from .._model.source import Source, no_syntax_warnings
 from . import cache, deferring
 from .deferring import LATER, Deferral, Deferrals, Later
-from .gate import Constant, Gate, Owner
+from .gate import Built, Constant, Gate, Owner
 from .nodes import PLACEHOLDER
 from .rewriting import Rewriter
 from .scopes import Scope, imported_by, statements_in
@@ -69,7 +68,7 @@ class Unit:
         self._outline = Outline([], [], [], [])
         self._functions: dict[int, CodeType | None] = {}
         self._gates: dict[tuple[int, int], Gate] = {}
-        self.built: dict[Gate, tuple[list[Site], Tap]] = {}
+        self.built: dict[Gate, Built] = {}
         self._laters: dict[int, Later] = {}
         self._originals: dict[tuple[str, int], list[CodeType]] = {}
 

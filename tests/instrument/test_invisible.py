@@ -1,7 +1,7 @@
 """Programs that would notice an observer. Each must print and raise as under plain Python."""
 
 import pytest
-from running import python, tool, unchanged, unix_only, write
+from running import explain, python, tool, unchanged, unix_only, write
 
 PROGRAMS = {
     "main module": """
@@ -243,6 +243,35 @@ def test_threads_give_no_internal_error(tmp_path):
     """
     for options in ((), (), ("--exhaustive",)):
         assert unchanged(tmp_path, text, *options).alarms == []
+
+
+def test_a_thread_may_run_a_statement_at_any_point_while_another_first_meets_it(tmp_path):
+    """Each new statement lets a second thread through at one more line of the gate's set-up."""
+    helper = """
+        import sys, threading
+        def interleaved(function, at):
+            lines = []
+            def on_line(frame, event, _):
+                lines.append(frame.f_lineno)
+                if len(lines) == at:
+                    other = threading.Thread(target=function)
+                    other.start(), other.join()
+                return on_line
+            def on_call(frame, *_):
+                return on_line if frame.f_code.co_qualname == "Gate._build" else None
+            sys.settrace(on_call)
+            function()
+            sys.settrace(None)
+            return len(lines) >= at
+    """
+    write(tmp_path, helper, "helper.py")
+    text = "import numpy as np\nfrom helper import interleaved\na = np.ones(3)\n"
+    text += "".join(f"print(interleaved(lambda: a[{n}:], {n}))\n" for n in range(1, 30))
+    run = explain(tmp_path, text, "--exclude", "helper.py")
+    was_joined = [line == "True" for line in run.stdout.split()]
+    assert was_joined[5] and not was_joined[-1]
+    counts = [row["count"] for row in run.report["conversions"]]
+    assert counts == [1 + joined for joined in was_joined]
 
 
 def test_an_audit_hook_hears_the_program_and_does_not_hang(tmp_path):
