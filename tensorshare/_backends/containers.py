@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import types
 from collections import ChainMap, UserDict, deque
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from itertools import chain, compress, islice
 from typing import Any
 
@@ -32,6 +32,7 @@ class Reach(enum.IntEnum):
     CONTAINERS = enum.auto()  # with dataclasses, optimizers, and what a module registers
     OBJECTS = enum.auto()  # the attributes of any other instance
     ATTRIBUTES = enum.auto()  # a module's other public attributes
+    PRIVATE = enum.auto()  # and its private ones
     CLOSURES = enum.auto()  # what functions and hooks hold on to
 
 
@@ -119,7 +120,7 @@ def children(obj: Any, width: int | None, reach: Reach) -> Iterable[tuple[str, A
         tables = [stored.get(name) or {} for name in ("_parameters", "_buffers", "_modules")]
         public = [(k, v) for k, v in stored.items() if not k.startswith("_")]
         loose = public if reach >= Reach.ATTRIBUTES else []
-        if reach >= Reach.CLOSURES:
+        if reach >= Reach.PRIVATE:
             loose = [(k, v) for k, v in stored.items() if not any(v is t for t in tables)]
         return [(f".{k}", v) for k, v in chain(*(entries(t).items() for t in tables), loose)]
     if is_optimizer(obj):
@@ -150,6 +151,7 @@ def members(
     width: int | None = None,
     reach: Reach = Reach.CONTAINERS,
     repeats: int = 0,
+    on_limit: Callable[[], object] = int,
 ) -> Iterator[tuple[str, Any]]:
     """Arrays in order, depth first. `limit` bounds the objects visited, `width` one container's
     share. Up to `repeats` times, a layer or container that stands in a second place is entered
@@ -171,6 +173,8 @@ def members(
             stem = path if len(path) < 400 else f"{path[:100]}…{path[-200:]}"
             inner = [(stem + k, v) for k, v in found if id(type(v)) not in _ATOMS]
             pending.extend(step for step in reversed(inner) if step[1] is not MISSING)
+    if pending:
+        on_limit()
 
 
 def _stands_again(obj: object, path: str, earlier: str) -> bool:
@@ -186,7 +190,7 @@ class Inside:
         """Of a long container only the ends are entered, and the items whose ids are `wanted`."""
         self.places: list[Place] = []
         self.singled_out: list[Place] = []
-        self.has_objects = False  # something that is no array, number, text or plain container
+        self.objects: set[str] = set()  # the types that are no array, number, text or container
         self.is_partial = False
         self._limit = limit
         self._width = width
@@ -205,7 +209,7 @@ class Inside:
                 found.append((path + step, (id(obj), key), item))
                 continue
             if length(item) is None and scalar_dtype(item) is None:
-                self.has_objects = True
+                self.objects.add(type_name(type(item)))
             has_room = len(self._entered) < self._limit and len(path) < _MAX_PATH
             self.is_partial |= not has_room
             if has_room and id(item) not in self._entered:

@@ -10,12 +10,8 @@ from dataclasses import dataclass, field
 from .._model.source import Source, encoding_of
 from .._report import excerpts
 from .._report.model import Edit, Excerpt, Finding, Report, primary
-from .._system.paths import is_within, portable, relative
+from .._system.paths import is_within, portable
 from . import patching
-
-
-def is_safe(finding: Finding) -> bool:
-    return finding.get("proven", False) or finding.get("safe", False)
 
 
 def describe(finding: Finding) -> str:
@@ -37,8 +33,25 @@ class Patch:
     findings: list[Finding] = field(default_factory=list)  # those whose fixes fit together
     has_skipped: bool = False
 
+    def has_its_fixes(self, project: str) -> bool:
+        """Raises Refusal for a file that is neither as the report saw it, nor fixed."""
+        return self._read(project)[1] is None
+
     def contents(self, project: str, say: Callable[[str], None]) -> tuple[bytes, bytes]:
         """The file now, and with the fixes. The two are equal if it has them already."""
+        content, text = self._read(project)
+        if text is None:
+            return content, content
+        try:
+            encoding = encoding_of(content)
+            edits = self._that_fit(text, say)
+            patched = patching.apply(content.decode(encoding, "surrogateescape"), edits)
+            return content, patched.encode(encoding, "surrogateescape")
+        except ValueError as error:
+            raise Refusal(str(error)) from None
+
+    def _read(self, project: str) -> tuple[bytes, str | None]:
+        """Its bytes, and its text if the fixes are still to be made."""
         self._check_its_place(project)
         if self.excerpt is None:
             raise Refusal("the report does not know its text")
@@ -46,17 +59,13 @@ class Patch:
             with open(self.path, "rb") as file:
                 content = file.read()
             text = Source(self.path, content, "").text
-            if excerpts.digest(text) != self.excerpt["digest"]:
-                if not self._has_its_fixes(text, self.excerpt):
-                    raise Refusal("it has changed since the report")
-                say(f"{relative(self.path)} has its fixes already")
-                return content, content
-            encoding = encoding_of(content)
-            edits = self._that_fit(text, say)
-            patched = patching.apply(content.decode(encoding, "surrogateescape"), edits)
-            return content, patched.encode(encoding, "surrogateescape")
         except (OSError, SyntaxError, ValueError) as error:
             raise Refusal(str(error)) from None
+        if excerpts.digest(text) == self.excerpt["digest"]:
+            return content, text
+        if not self._undoes_to_the_original(text, self.excerpt):
+            raise Refusal("it has changed since the report")
+        return content, None
 
     def _check_its_place(self, project: str) -> None:
         if self.path.endswith("]"):
@@ -67,7 +76,7 @@ class Patch:
         if not is_within(path, os.path.realpath(project)) or "-packages/" in portable(path):
             raise Refusal("it lies outside the project")
 
-    def _has_its_fixes(self, text: str, excerpt: Excerpt) -> bool:
+    def _undoes_to_the_original(self, text: str, excerpt: Excerpt) -> bool:
         edits = [edit for _, own in self.wanted for edit in own]
         original = patching.undo(text, edits, excerpt["lines"])
         return original is not None and excerpts.digest(original) == excerpt["digest"]

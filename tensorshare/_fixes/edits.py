@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import NamedTuple
 
+from .._advice.running import MODULES
 from .._model import syntax
 from .._model.layout import Layout
-from .._model.source import Kind, Role, Site, Span, one_line
+from .._model.source import Kind, Role, Site, Span, one_line, span_of
 from .._report.model import Edit
 from .._trace.values import Sort, Value
+from . import imports
+from .imports import Wanted
 
 _PRIMARIES = (Kind.NAME, Kind.BIND, Kind.ATTRIBUTE, Kind.SUBSCRIPT, Kind.CALL, Kind.DISPLAY)
 _BINDERS = (ast.stmt, ast.comprehension, ast.Lambda)
+_DEEP_COPY = Wanted("copy"), Wanted("copy", "deepcopy")
+# These two stand where a library's name does, and ask for a special kind of copy.
 NUMPY_IN_ORDER = "numpy, keeping the order"
+TORCH_LEAF = "torch, as a leaf that can be trained"
 
 
 class Fix(NamedTuple):
     text: str
     edits: tuple[Edit, ...] = ()
-    is_safe: bool = False  # it changes nothing for any reader but the one that was harmed
     expects: tuple[Site, frozenset[str]] | None = None  # the kinds of value that it works on
     parts_at: Site | None = None  # writes through what is made there stop reaching the owner
 
@@ -41,9 +47,9 @@ def _edit(site: Site, span: Span, text: str) -> Edit:
 
 
 def joined(fix: Fix, further: Fix) -> Fix | None:
-    """Both as one. None if they meet, or if the second would make a safe fix unsafe."""
+    """Both as one. None if they meet, or if the second adds nothing."""
     added = [edit for edit in further.edits if edit not in fix.edits]
-    if not added or (fix.is_safe and not further.is_safe):
+    if not added:
         return None
     if any(_meet(old, new) for old in fix.edits for new in added):
         return None
@@ -59,39 +65,48 @@ def _meet(one: Edit, other: Edit) -> bool:
 
 
 def module_name(site: Site, module: str) -> str:
-    return syntax.alias_of(site.source, module) or module
+    """An edit that uses this name brings the import with it, if the file lacks one."""
+    return imports.reference(site, Wanted(module)).name
 
 
-def _import_of(site: Site, needs: str) -> list[Edit]:
-    """`needs` is a module, or a name in one, as `copy.deepcopy`."""
-    module, _, name = needs.partition(".")
-    source = site.source
-    if not needs or (
-        syntax.imports_name(source, module, name) if name else syntax.alias_of(source, module)
-    ):
-        return []
-    line = syntax.first_import_line(source)
-    text = f"from {module} import {name}\n" if name else f"import {module}\n"
-    return [_edit(site, (line, 0, line, 0), text)]
+def _imports_for(site: Site, code: str, replaced: str = "") -> list[Edit]:
+    """For the modules that the new code names, and the code that it replaces did not."""
+    references = [imports.reference(site, Wanted(module)) for module in MODULES.values()]
+    references.append(imports.reference(site, *_DEEP_COPY))
+    line, column = imports.first_place(site.source)
+    end = "; " if column else "\n"
+    added = []
+    for name, statement in dict.fromkeys(references):
+        uses = re.compile(rf"(?<![\w.]){name}(?=[.(]|$)")
+        if statement and len(uses.findall(code)) > len(uses.findall(replaced)):
+            added.append(_edit(site, (line, column, line, column), statement + end))
+    return added
 
 
-def replace(site: Site, code: str, *, needs: str = "", span: Span | None = None) -> Fix:
-    """Put `code` in place of a site, or of a span in its statement. `needs` an import."""
+def replace(site: Site, code: str, *, span: Span | None = None) -> Fix:
+    """Put `code` in place of a site, or of a span in its statement."""
     span, statement, source = span or site.span, site.statement, site.source
     if not syntax.contains(statement, span):
         statement = span
     before, after = (*statement[:2], *span[:2]), (*span[2:], *statement[2:])
     text = one_line(source.segment(before) + code + source.segment(after))
-    return Fix(text, (_edit(site, span, code), *_import_of(site, needs)))
+    return Fix(text, (_edit(site, span, code), *_imports_for(site, code, source.segment(span))))
 
 
-def insert_before(site: Site, statement: ast.stmt, code: str, needs: str = "") -> tuple[Edit, ...]:
+def insert_before(site: Site, statement: ast.stmt, code: str) -> tuple[Edit, ...]:
     """A statement of its own, ahead of another in the site's file."""
-    line = min([statement.lineno, *(d.lineno for d in getattr(statement, "decorator_list", ()))])
-    start = line, statement.col_offset
-    indent = site.source.segment((line, 0, *start))
+    start = syntax.start_of(statement)
+    indent = site.source.segment((start[0], 0, *start))
     text = f"{code}; " if indent.strip() else f"{code}\n{indent}"
-    return _edit(site, (*start, *start), text), *_import_of(site, needs)
+    return _edit(site, (*start, *start), text), *_imports_for(site, code)
+
+
+def insert_after(site: Site, block: ast.stmt, code: str) -> Edit:
+    """A statement of its own, below a compound one and any comment on its last line."""
+    line = span_of(block)[2]
+    end = line, len(site.source.lines[line - 1].encode())
+    indent = site.source.segment((block.lineno, 0, block.lineno, block.col_offset))
+    return _edit(site, (*end, *end), f"\n{indent}{code}")
 
 
 def operand(site: Site) -> str:
@@ -107,22 +122,21 @@ def _is_bracketed(display: Site) -> bool:
     return display.code[0] in "([{" and first != display.span[:2]
 
 
-def deep_copy(site: Site, code: str) -> tuple[str, str]:
-    """An expression for the site's file, and the import that it needs."""
-    if syntax.imports_name(site.source, "copy", "deepcopy") or syntax.binds(site.source, "copy"):
-        return f"deepcopy({code})", "copy.deepcopy"
-    return f"{module_name(site, 'copy')}.deepcopy({code})", "copy"
+def deep_copy(site: Site, code: str) -> str:
+    name = imports.reference(site, *_DEEP_COPY).name
+    is_the_module = name == module_name(site, "copy")
+    return f"{name}.deepcopy({code})" if is_the_module else f"{name}({code})"
 
 
-def on_a_tensor(site: Site, calls: str) -> tuple[str, str] | None:
+def on_a_tensor(site: Site, calls: str) -> str | None:
     """Methods called on the site's value, also where that is sometimes None or a number."""
     code = operand(site)
     if not _is_mixed(site):
-        return code + calls, ""
+        return code + calls
     if site.kind not in (Kind.NAME, Kind.BIND):
         return None  # the test would evaluate it a second time
     guarded = f"{code}{calls} if {module_name(site, 'torch')}.is_tensor({code}) else {code}"
-    return guarded if site.kind is Kind.BIND else f"({guarded})", "torch"
+    return guarded if site.kind is Kind.BIND else f"({guarded})"
 
 
 def _is_mixed(site: Site) -> bool:
@@ -132,46 +146,79 @@ def _is_mixed(site: Site) -> bool:
     return site.role is Role.PARAMETER and syntax.default_of(site) is not None
 
 
-def copy_code(site: Site, library: str | None, *, detach: bool = False) -> tuple[str, str] | None:
-    """An expression that copies whatever the site has given, and the import that it needs."""
-    if library == "torch" or "torch" in site.seen.kinds:
-        return on_a_tensor(site, ".detach().clone()" if detach else ".clone()")
-    if library == NUMPY_IN_ORDER and not _is_mixed(site):
-        return f'{operand(site)}.copy(order="K")', ""
-    if library in ("numpy", "pandas") and not _is_mixed(site):
-        return f"{operand(site)}.copy()", ""
-    if site.seen.holds_graph:
+def _copy_method(library: str | None, detach: bool) -> str | None:
+    """None where only a deep copy will do."""
+    if library == "torch":
+        return ".detach().clone()" if detach else ".clone()"
+    if library == NUMPY_IN_ORDER:
+        return '.copy(order="K")'
+    return ".copy()" if library in ("numpy", "pandas") else None
+
+
+def copy_code(site: Site, library: str | None, *, detach: bool = False) -> str | None:
+    """An expression that copies whatever the site has given, if there is one."""
+    if "torch" in site.seen.kinds and library != TORCH_LEAF:
+        library = "torch"
+    method = _copy_method(library, detach)
+    if method is not None and library == "torch":
+        return on_a_tensor(site, method)
+    if method is not None and not _is_mixed(site):
+        return operand(site) + method
+    if site.seen.refuses_deep_copy:
         return None
     return deep_copy(site, operand(site) if site.kind in (Kind.DISPLAY, Kind.BIND) else site.code)
 
 
 def copy_at(site: Site, library: str | None, *, detach: bool = False) -> Fix:
-    copied = copy_code(site, library, detach=detach)
-    if copied is None:
+    code = copy_code(site, library, detach=detach)
+    if code is None:
         return Fix(f"copy each array that `{site.text}` gives")
-    code, needs = copied
     if site.kind is Kind.BIND:
-        fix = _copy_once_bound(site, f"{site.name} = {code}", needs)
+        fix = _copy_once_bound(site, f"{site.name} = {code}")
     else:
-        fix = replace(site, code, needs=needs)
+        fix = replace(site, code)
     return fix._replace(expects=(site, site.seen.kinds), parts_at=site)
 
 
-def _copy_once_bound(name: Site, code: str, needs: str) -> Fix:
+def targets_of(value: Site) -> list[ast.expr]:
+    """What an assignment stores this very expression in."""
+    tree = syntax.tree_of(value.source)
+    node = tree.by_span.get(value.span)
+    statement = tree.parents.get(node) if node else None
+    if isinstance(statement, ast.Assign) and statement.value is node:
+        return statement.targets
+    return []
+
+
+def copy_for_each_target(value: Site, library: str | None, *, is_new: bool) -> Fix:
+    """For `a = b = value`, where a copy of the value would still be one array under two names."""
+    targets = targets_of(value)
+    method = None if _is_mixed(value) else _copy_method(library, detach=False)
+    own = value.code if is_new else copy_code(value, library)
+    is_unpacked = any(isinstance(target, ast.Tuple | ast.List) for target in targets)
+    if own is None or is_unpacked or (method is None and value.seen.refuses_deep_copy):
+        return Fix(f"give each target of `{value.statement_text}` a copy of its own")
+    first, *others = (value.source.segment(span_of(target)) for target in targets)
+    copied = first + method if method else deep_copy(value, first)
+    if "\n" in own and is_new:
+        own = f"({own})"  # its own brackets, if it had any, are not part of it
+    code = "; ".join([f"{first} = {own}", *(f"{other} = {copied}" for other in others)])
+    return replace(value, code, span=value.statement)._replace(expects=(value, value.seen.kinds))
+
+
+def _copy_once_bound(name: Site, code: str) -> Fix:
     """For a parameter, a loop's variable, or one of several names that a statement binds."""
     holder = next((node for node in syntax.around(name) if isinstance(node, _BINDERS)), None)
     if isinstance(holder, ast.FunctionDef | ast.AsyncFunctionDef) and name.role is Role.PARAMETER:
         has_docstring = len(holder.body) > 1 and ast.get_docstring(holder) is not None
-        edits = insert_before(name, holder.body[has_docstring], code, needs)
+        edits = insert_before(name, holder.body[has_docstring], code)
         return Fix(f"{code}  # first, in {name.function}", edits)
     if isinstance(holder, ast.For | ast.AsyncFor):
-        return Fix(
-            f"{code}  # first, in the loop", insert_before(name, holder.body[0], code, needs)
-        )
+        return Fix(f"{code}  # first, in the loop", insert_before(name, holder.body[0], code))
     if not isinstance(holder, ast.Assign):
         return Fix(f"{code}  # after line {name.line}")
     end = name.statement[2:]
-    edits = _edit(name, (*end, *end), f"; {code}"), *_import_of(name, needs)
+    edits = _edit(name, (*end, *end), f"; {code}"), *_imports_for(name, code)
     return Fix(f"{code}  # after line {name.line}", edits)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import difflib
 import itertools
 import os
@@ -54,7 +53,7 @@ def apply(text: str, edits: Iterable[Edit]) -> str:
     patched = "".join(pieces) + text[done:]
     try:
         with no_syntax_warnings():
-            ast.parse(patched.encode(errors="replace").decode())
+            compile(patched.encode(errors="replace").decode(), "", "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:
         raise Conflict(f"the result would not be Python: {error}") from None
     return patched
@@ -89,6 +88,10 @@ def diff(file: str, old: str, new: str, context: int = 3) -> Iterator[str]:
     names = old_name + end, new_name + end
     for line in difflib.unified_diff(lines_of(old), lines_of(new), *names, n=context):
         yield line if line.endswith(("\n", "\r")) else f"{line}\n\\ No newline at end of file\n"
+
+
+def diff_of_bytes(file: str, old: bytes, new: bytes) -> Iterator[str]:
+    return diff(file, old.decode(errors="surrogateescape"), new.decode(errors="surrogateescape"))
 
 
 def edits_between(file: str, old: str, new: str) -> list[Edit]:

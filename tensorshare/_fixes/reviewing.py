@@ -21,10 +21,6 @@ def reviewed(fix: Fix) -> Fix:
         others = ", ".join(sorted(site.seen.kinds - kinds))
         if others:
             return Fix(f"{fix.text}  # but not where `{site.text}` is {others}")
-    if fix.parts_at is not None:
-        seen = fix.parts_at.seen
-        if seen.writes_only_for_others():
-            return Fix(WRITE_IS_THE_PURPOSE)
-        if seen.writers or seen.hears:
-            return fix._replace(is_safe=False)
+    if fix.parts_at is not None and fix.parts_at.seen.writes_only_for_others():
+        return Fix(WRITE_IS_THE_PURPOSE)
     return fix

@@ -78,11 +78,8 @@ def out_of_place(site: Site, target: Site, library: str | None) -> Fix | None:
     )
     if root is None or statement is None:
         return None
-    copied = edits.copy_code(root, library)
-    if copied is None:
+    code = edits.copy_code(root, library)
+    if code is None:
         return None
-    code, needs = copied
     first = f"{root.code} = {code}"
-    return Fix(
-        f"{first}  # before line {site.line}", edits.insert_before(site, statement, first, needs)
-    )
+    return Fix(f"{first}  # before line {site.line}", edits.insert_before(site, statement, first))

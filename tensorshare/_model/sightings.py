@@ -15,28 +15,25 @@ class Sightings:
     """Defaults are class attributes, since most expressions never show an array."""
 
     kinds: frozenset[str] = frozenset()  # the library of each array, and any other value's type
-    was_opened = False  # it gave a container, and that was looked into
-    holds_objects = False  # which held more than arrays, numbers and text
-    holds_graph = False  # or a tensor that is no leaf, which `deepcopy` refuses
+    searched: frozenset[str] = frozenset()  # the types that were looked over for the next fact
+    refuses_deep_copy = False  # it gave something that holds a lock, say, or a tensor with a graph
+    replaces_a_parameter = False  # a store, where a module takes nothing but a `Parameter`
 
     # Of the references that were made here:
     writers = 0  # how many were written through
     idle_writers = 0  # how many of those have not been read since their last write
     uses_writes = False  # one was read after some write through it
     is_heard = False  # a write through one reached another reader, or a model's parameter
-    hears = False  # one showed a write that was made through another
 
     def add_kind(self, kind: str) -> None:
         self.kinds = _with(self.kinds, kind)
 
+    def add_searched(self, type_name: str) -> None:
+        self.searched = _with(self.searched, type_name)
+
     @property
     def is_mixed(self) -> bool:
         return len(self.kinds) > 1
-
-    @property
-    def is_plain_data(self) -> bool:
-        """A deep copy would copy arrays and their containers, and nothing else."""
-        return self.was_opened and not self.holds_objects and not self.is_mixed
 
     def writes_only_for_others(self, *, is_lasting: bool = False) -> bool:
         """Whether a copy here would leave writes that nothing reads.

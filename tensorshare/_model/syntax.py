@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -148,6 +149,10 @@ def default_of(parameter: Site) -> ast.expr | None:
     arguments = tree.parents.get(node) if node else None
     if node is None or not isinstance(arguments, ast.arguments):
         return None
+    return default_in(arguments, node)
+
+
+def default_in(arguments: ast.arguments, node: ast.arg) -> ast.expr | None:
     if node in arguments.kwonlyargs:
         return arguments.kw_defaults[arguments.kwonlyargs.index(node)]
     positional = [*arguments.posonlyargs, *arguments.args]
@@ -254,48 +259,16 @@ def pins_values(site: Site) -> bool:
     return compares or any(map(_LIKENESS.search, words_in(statement.test)))
 
 
-def alias_of(source: Source, module: str) -> str | None:
-    """The name under which the file imports a module."""
-    imports = (node for node in tree_of(source).root.body if isinstance(node, ast.Import))
-    names = (alias for node in imports for alias in node.names if alias.name == module)
-    return next((alias.asname or alias.name for alias in names), None)
+def start_of(statement: ast.stmt) -> tuple[int, int]:
+    """Its line and column, counting its decorators."""
+    decorators = getattr(statement, "decorator_list", ())
+    line = min([statement.lineno, *(decorator.lineno for decorator in decorators)])
+    return line, statement.col_offset
 
 
-def imports_name(source: Source, module: str, name: str) -> bool:
-    """Whether the file has `from module import name`."""
-    imports = (node for node in tree_of(source).root.body if isinstance(node, ast.ImportFrom))
-    names = (alias for node in imports if node.module == module for alias in node.names)
-    return any(alias.name == name and not alias.asname for alias in names)
-
-
-@lru_cache(maxsize=256)
-def binds(source: Source, name: str) -> bool:
-    """Whether a variable, parameter or function anywhere in the file could hide this module."""
-    tree = tree_of(source)
-    for node, parent in tree.parents.items():
-        if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store):
-            return True
-        if isinstance(node, ast.arg) and node.arg == name:
-            return True
-        if (
-            isinstance(node, ast.alias)
-            and isinstance(parent, ast.ImportFrom)
-            and name == (node.asname or node.name)
-        ):
-            return True
-        if (
-            isinstance(node, _FUNCTIONS)
-            and node.name == name
-            and not isinstance(parent, ast.ClassDef)
-        ):
-            return True
-    return False
-
-
-def first_import_line(source: Source) -> int:
-    """Where one more import can go."""
-    for node in tree_of(source).root.body:
-        docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        if not docstring and getattr(node, "module", None) != "__future__":
-            return min([node.lineno, *(d.lineno for d in getattr(node, "decorator_list", ()))])
-    return 1
+def is_alone_on_its_lines(site: Site) -> bool:
+    """Whether a `with` could go in front of its statement, and take in nothing else."""
+    line, column, end_line, end_column = site.statement
+    before = site.source.segment((line, 0, line, column)).strip()
+    after = site.source.segment((end_line, end_column, end_line, sys.maxsize)).strip()
+    return not before and after[:1] in ("", "#")

@@ -80,6 +80,7 @@ LISTINGS = listed(
 # A module's methods that change it, and give it back.
 SETTINGS = CASTS | DEVICE_CALLS | listed("to train eval requires_grad_")
 SAME_ELEMENTS = listed("data T real imag")  # attributes that are views
+INDEXERS = listed("loc iloc at iat flat")  # attributes that are there to be subscripted
 ENDERS = listed("close release clear")
 # These of torch's are given running statistics in order to update them.
 NORMALISERS = listed("batch_norm native_batch_norm instance_norm")

@@ -11,7 +11,7 @@ from .._model.layout import format_bytes
 from .model import SEVERITIES, Ending, Finding, Report, Stalled, is_estimate, new_findings
 
 UNFINISHED = "the run has not ended, or was killed before it could write its report"
-_IMPORT = re.compile(r"(from \w+ )?import \w+\n")
+_IMPORT = re.compile(r"((?:from \w+ )?import [\w.]+(?: as \w+)?)(?:\n|; )")
 
 
 def plural(count: int, noun: str) -> str:
@@ -43,8 +43,8 @@ def whereabouts(finding: Finding) -> list[tuple[str, str]]:
 
 def imports(finding: Finding) -> list[str]:
     """The lines that its fix adds at the top of the file."""
-    added = (edit["text"] for edit in finding.get("edits", ()) if edit["column"] == 0)
-    return [text.strip() for text in added if _IMPORT.fullmatch(text)]
+    added = (_IMPORT.fullmatch(edit["text"]) for edit in finding.get("edits", ()))
+    return [statement[1] for statement in added if statement]
 
 
 def label(finding: Finding) -> str:

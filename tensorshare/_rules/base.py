@@ -89,8 +89,7 @@ def finding(rule: str, severity: str, site: Site, message: str, story: Story, fi
 
 def _with_fix(found: Finding, fix: Fix) -> Finding:
     fix = reviewed(fix)
-    is_safe = fix.is_safe and bool(fix.edits)
-    return {**found, "fix": fix.text, "edits": list(fix.edits), "safe": is_safe}
+    return {**found, "fix": fix.text, "edits": list(fix.edits)}
 
 
 def _position(place: Location) -> tuple[str, int, int]:
@@ -102,6 +101,8 @@ def at(site: Site, role: str, note: str = "", stack: Stack = ()) -> Location:
         "file": site.source.label,
         "line": site.line,
         "column": site.source.character_column(*site.span[:2]),
+        "end_line": site.span[2],
+        "end_column": site.source.character_column(*site.span[2:]),
         "role": role,
         "code": site.statement_text,
         "statement": [site.statement[0], site.statement[2]],
@@ -115,7 +116,7 @@ def at(site: Site, role: str, note: str = "", stack: Stack = ()) -> Location:
 
 
 def suspect(doubtful: Finding, doubt: str) -> Finding:
-    return {**doubtful, "severity": "hint", "doubts": [doubt], "weight": 0, "safe": False}
+    return {**doubtful, "severity": "hint", "doubts": [doubt], "weight": 0}
 
 
 def changed_at(past: Past, times: int = 1) -> Location:

@@ -1,9 +1,12 @@
+import contextlib
 import json
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
-from running import ROOT, python, tool, unix_only, write
+from running import ROOT, explain, python, tool, unix_only, write
 
 BUG = """\
 import numpy as np  # caf\xe9
@@ -37,13 +40,15 @@ def test_the_file_keeps_its_form_and_a_second_run_changes_nothing(
     path.chmod(0o751)
     mode = path.stat().st_mode
     shown = (
-        tool(tmp_path, "fix", "--diff", "r.json", PYTHONIOENCODING="utf-8") if not head else None
+        tool(tmp_path, "fix", "--unsafe", "--diff", "r.json", PYTHONIOENCODING="utf-8")
+        if not head
+        else None
     )
     assert path.read_bytes() == saved(BUG)
     assert shown is None or "import copy" in shown.stdout
     expected = "import copy\n" + BUG.replace('{"state": state}', 'copy.deepcopy({"state": state})')
     for _ in range(2):
-        assert tool(tmp_path, "fix", "r.json").code == 0
+        assert tool(tmp_path, "fix", "--unsafe", "r.json").code == 0
         assert path.read_bytes() == saved(expected)
     assert path.stat().st_mode == mode
     assert python(tmp_path, path.name).stdout.startswith("6.0")
@@ -51,14 +56,14 @@ def test_the_file_keeps_its_form_and_a_second_run_changes_nothing(
 
 def test_a_name_that_hides_the_copy_module(tmp_path):
     path = reported(tmp_path, ("from copy import copy\n" + BUG).encode())
-    tool(tmp_path, "fix", "r.json")
+    tool(tmp_path, "fix", "--unsafe", "r.json")
     assert python(tmp_path, path.name).stdout.startswith("6.0")
 
 
 def test_a_file_that_has_changed_is_refused(tmp_path):
     path = reported(tmp_path, BUG.encode())
     path.write_text(f"# later\n{BUG}")
-    run = tool(tmp_path, "fix", "r.json")
+    run = tool(tmp_path, "fix", "--unsafe", "r.json")
     assert run.code == 1 and "changed since the report" in run.stderr
     assert path.read_text() == f"# later\n{BUG}"
 
@@ -73,12 +78,12 @@ def test_a_file_outside_the_project_is_refused(tmp_path, way):
         os.symlink(tmp_path / "a.py", inside)
     else:
         (project / "r.json").write_text((project / "r.json").read_text().replace("a.py", "../a.py"))
-    run = tool(project, "fix", "r.json")
+    run = tool(project, "fix", "--unsafe", "r.json")
     assert run.code == 1 and "outside the project" in run.stderr
     assert (tmp_path / "a.py").read_bytes() == BUG.encode()
 
 
-def test_unsafe_fixes_and_other_rules_are_left(tmp_path):
+def test_unproven_fixes_and_other_rules_are_left(tmp_path):
     path = reported(tmp_path, LOST.encode())
     assert "--unsafe" in tool(tmp_path, "fix", "r.json").stderr
     tool(tmp_path, "fix", "--unsafe", "--rule", "Write-Through", "r.json")
@@ -87,11 +92,81 @@ def test_unsafe_fixes_and_other_rules_are_left(tmp_path):
     assert python(tmp_path, path.name).stdout == "14.0\n"
 
 
-def test_a_report_of_the_first_release(tmp_path):
-    saved = ROOT / "tests/saved/format-1.json"
+@pytest.mark.parametrize("name", ["format-1.json", "format-1-with-files.json"])
+def test_a_report_of_an_earlier_release_needs_unsafe_whatever_it_calls_safe(tmp_path, name):
+    saved = ROOT / "tests/saved" / name
     report = json.loads(saved.read_text())
-    for file, text in report["sources"].items():
-        write(tmp_path / report["directory"], "", file).write_text(text)
+    sources = report.get("sources") or {"program.py": BUG}
+    paths = [write(tmp_path / report["directory"], text, file) for file, text in sources.items()]
+    assert "fixed " not in tool(tmp_path, "fix", saved).stderr
+    assert [path.read_text(encoding="utf-8") for path in paths] == list(sources.values())
     run = tool(tmp_path, "fix", "--unsafe", saved)
     assert run.code == 0, run.stderr
     assert run.stderr.count("fixed ") == sum(bool(f["edits"]) for f in report["findings"]) > 0
+
+
+def on_a_terminal(folder, answers, *arguments):
+    """The exit status, and all that was shown."""
+    import pty
+
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "tensorshare", "fix", *arguments]
+    with subprocess.Popen(command, cwd=folder, stdin=theirs, stdout=theirs, stderr=theirs) as run:
+        os.close(theirs)
+        os.write(ours, answers.encode())
+        shown = b""
+        with contextlib.suppress(OSError):  # which is how Linux ends it
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+        os.close(ours)
+    return run.returncode, shown.decode()
+
+
+@unix_only
+@pytest.mark.parametrize(
+    ("answers", "status", "printed"),
+    [
+        ("y\ny\n", 0, ["6.0", "14.0"]),
+        ("n\ny\n", 0, ["9.0", "14.0"]),
+        ("\n\n", 0, ["9.0", "16.0"]),
+        ("y\n\x04", 130, ["9.0", "16.0"]),
+    ],
+    ids=["both", "one", "enter is no", "left at the second"],
+)
+def test_a_terminal_is_shown_each_unproven_fix_and_asked(tmp_path, answers, status, printed):
+    path = reported(tmp_path, (BUG + LOST).encode())
+    code, shown = on_a_terminal(tmp_path, answers, "r.json", "r.json")
+    assert (code, shown.count("[y/N]")) == (status, 2)
+    first = shown.partition("[y/N]")[0]
+    assert "changed after it was kept" in first and "+import copy" in first
+    assert [line.split()[0] for line in python(tmp_path, path.name).stdout.splitlines()] == printed
+
+
+@unix_only
+def test_a_terminal_is_not_asked_about_a_proof_a_diff_or_a_file_that_is_refused(tmp_path):
+    path = reported(tmp_path, LOST.encode())
+    report = json.loads((tmp_path / "r.json").read_text())
+    report["findings"][0]["proven"] = True
+    (tmp_path / "proof.json").write_text(json.dumps(report))
+    assert "[y/N]" not in on_a_terminal(tmp_path, "", "--diff", "r.json")[1]
+    assert on_a_terminal(tmp_path, "", "proof.json")[1].startswith("fixed lost-write")
+    path.write_text("# later\n" + LOST)
+    code, shown = on_a_terminal(tmp_path, "", "r.json")
+    assert (code, "[y/N]" in shown) == (1, False)
+
+
+def test_a_yes_in_a_pipe_is_no_consent(tmp_path):
+    path = reported(tmp_path, LOST.encode())
+    assert tool(tmp_path, "fix", "r.json", stdin="y\n").code == 0
+    assert path.read_text() == LOST
+
+
+def test_a_fix_in_two_files_is_not_made_by_half(tmp_path):
+    first, second = (write(tmp_path, LOST, name) for name in ("a.py", "b.py"))
+    report = explain(tmp_path, "import a, b").report
+    one, other = report["findings"]
+    report["findings"] = [{**one, "edits": one["edits"] + other["edits"], "proven": True}]
+    (tmp_path / "report.json").write_text(json.dumps(report))
+    second.write_text("# later\n" + LOST)
+    assert tool(tmp_path, "fix", "report.json").code == 1
+    assert first.read_text() == LOST

@@ -1,7 +1,7 @@
 """Each fix that is offered runs, and gives what was meant."""
 
 import pytest
-from running import explain_quickly, tool, with_edits, write
+from running import explain_quickly, tool_quickly, with_edits, write
 
 HEAD = "import numpy as np\nimport torch\nimport torch.nn.functional as F\n"
 SAVED = """\
@@ -83,5 +83,5 @@ def test_bisect_copies_a_model_only_if_its_training_is_handed_back(
         assert {check}
     """
     write(tmp_path, text)
-    run = tool(tmp_path, "bisect", "program.py")
+    run = tool_quickly(tmp_path, "bisect", "program.py")
     assert ("+    net = copy.deepcopy(net)" in run.stdout) == is_proved == (run.code == 0)

@@ -90,7 +90,6 @@ def test_a_fix_works_on_every_call_that_was_seen(other, change, tmp_path):
         print(a.sum())
     """)
     (finding,) = explain(tmp_path, text).report["findings"]
-    assert not finding["safe"]
     write(tmp_path, with_edits(text, finding["edits"]))
     assert python(tmp_path, "program.py").stdout == "2.0\n", finding["fix"]
 
@@ -108,14 +107,15 @@ def test_an_update_is_made_out_of_place_where_it_stands(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
+        SNAPSHOT,
         SNAPSHOT + "history[0] += 1\nprint(state.sum())\n",
         SNAPSHOT.replace("append(state)", "append((state, object()))").replace(
             "np.stack(history)", "np.stack([entry[0] for entry in history])"
         ),
     ],
-    ids=["written through", "with another object"],
+    ids=["a plain history", "written through", "with another object"],
 )
-def test_a_copy_that_others_could_notice_needs_unsafe(text, tmp_path):
+def test_a_copy_that_is_not_proven_needs_unsafe(text, tmp_path):
     assert explain(tmp_path, text).report["findings"]
     tool(tmp_path, "fix", "report.json")
     assert (tmp_path / "program.py").read_text() == text
@@ -129,7 +129,9 @@ def test_a_check_puts_back_only_what_it_saw_break(test, status, is_kept, tmp_pat
     explain(tmp_path, SNAPSHOT)
     check = f"exec(open('program.py').read())\ntotal = np.sum(history)\nexit(not ({test}))"
     write(tmp_path, check, "check.py")
-    run = tool(tmp_path, "fix", "--check", f'"{sys.executable}" check.py', "report.json")
+    run = tool(
+        tmp_path, "fix", "--unsafe", "--check", f'"{sys.executable}" check.py', "report.json"
+    )
     assert run.code == status
     assert ((tmp_path / "program.py").read_text() != SNAPSHOT) == is_kept
     assert "-18.0" in run.stderr or "+12.0" in run.stderr
@@ -142,10 +144,10 @@ def test_a_file_keeps_its_other_names_and_its_owner(tmp_path):
     if sys.platform != "win32" and os.geteuid() == 0:
         os.chown(path, 1234, 1234)
     before = path.stat()
-    assert tool(tmp_path, "fix", "report.json").code == 0
+    assert tool(tmp_path, "fix", "--unsafe", "report.json").code == 0
     assert python(tmp_path, "twin.py").stdout == "12.0\n"
     assert (path.stat().st_uid, path.stat().st_ino) == (before.st_uid, before.st_ino)
-    assert "has its fixes already" in tool(tmp_path, "fix", "report.json").stderr
+    assert "has its fixes already" in tool(tmp_path, "fix", "--unsafe", "report.json").stderr
 
 
 @pytest.mark.parametrize("applied_in", [".", "deep er"])
@@ -154,7 +156,7 @@ def test_a_diff_from_a_subfolder_applies(applied_in, tmp_path):
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
     folder = tmp_path / "deep er"
     explain(folder, SNAPSHOT)
-    diff = tool(folder, "fix", "--diff", "report.json").stdout
+    diff = tool(folder, "fix", "--unsafe", "--diff", "report.json").stdout
     subprocess.run(["git", "apply"], input=diff, text=True, cwd=tmp_path / applied_in, check=True)
     assert python(folder, "program.py").stdout == "12.0\n"
 

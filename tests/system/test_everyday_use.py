@@ -44,7 +44,7 @@ def test_pytest_finds_it_and_fix_mends_it(folder):
     (finding,) = json.loads((folder / "r.json").read_text())["findings"]
     assert finding["locations"][0]["file"] == "deep/test_it.py"
     with open(folder / "deep/test_it.py"):  # as in an editor
-        assert tool(folder, "fix", "r.json").code == 0
+        assert tool(folder, "fix", "--unsafe", "r.json").code == 0
     assert python(folder, "deep/test_it.py").code == 0
 
 

@@ -19,9 +19,11 @@ from ..._backends.base import (
     weak_entry,
 )
 from ..._backends.containers import Inside, length, numbers_layout
+from ..._backends.copyable import refuses_deep_copy
 from ..._backends.passive import is_module, is_optimizer
 from ..._model.layout import Layout, Trait
 from ..._model.source import Kind, Site
+from ..._model.vocabulary import SETTINGS
 from ..._trace.allocations import Allocation
 from ..._trace.values import Sort, Value
 from ..shadow import log
@@ -91,6 +93,8 @@ class Describer:
             value.layout = numbers_layout(obj)
         elif (sort is Sort.MODULE or sort is Sort.OPTIMIZER) and id(obj) not in self.living:
             self.living[id(obj)] = weak_entry(obj, self.living)
+        if Sort.OTHER <= value.sort < Sort.ARRAY:
+            _search_once(obj, site, name)
         return value
 
     def open(self, value: Value, obj: object) -> None:
@@ -98,9 +102,8 @@ class Describer:
         is_being_added_to = value.site.parent is not None and value.site.parent.target is value.site
         outdated = set() if is_being_added_to else self.replay.outdated_in(obj)
         found = Inside(obj, MAX_VISITS, MAX_WIDTH if is_sequence else MAX_MEMBERS, outdated)
-        seen = value.site.seen
-        seen.was_opened = True
-        seen.holds_objects |= found.has_objects
+        for type_name_inside in found.objects:
+            _search_once(obj, value.site, type_name_inside)
         inside = found.places
         value.is_partial = found.is_partial or len(inside) > MAX_MEMBERS
         if len(inside) > MAX_MEMBERS:
@@ -113,7 +116,7 @@ class Describer:
             member.place = place
             members.append(member)
             if member.requires_grad and not member.is_parameter:
-                seen.holds_graph = True
+                value.site.seen.refuses_deep_copy = True
         value.members = tuple(members)
 
     def _array(self, value: Value, obj: object, backend: Backend, new: bool) -> None:
@@ -226,6 +229,17 @@ class Describer:
         value.members = tuple(self.look(part, site) for part, b in pairs if b is _GATHERS)
         value.masks = any(m.layout and m.layout.dtype == "bool" for m in value.members)
         return value
+
+
+def _search_once(obj: object, site: Site, type_seen: str) -> None:
+    """Note whether a fix could deep-copy what a site gives, when it first shows some type."""
+    seen = site.seen
+    if type_seen in seen.searched or seen.refuses_deep_copy:
+        return
+    seen.add_searched(type_seen)
+    user = site.parent
+    if user is None or user.target is not site or user.name in SETTINGS:  # or no fix would wrap it
+        seen.refuses_deep_copy = refuses_deep_copy(obj)
 
 
 def whole_of(allocation: Allocation, like: Layout) -> Layout:

@@ -19,7 +19,7 @@ def site_at(code: CodeType, instruction: int) -> Site | None:
     # A method call over several lines starts, for the compiler, at the method's name.
     ending = [site for site in sites if site.span[2:] == (end_line, end_column)]
     found = [site for site in ending if site.span[:2] == (line, column)] or ending[:1]
-    if found:
-        return found[0]
+    if found:  # a notebook's call that displays an expression has that expression's place
+        return min(found, key=lambda site: site.slot)
     updates = (site for site in sites if site.kind is Kind.UPDATE)
     return next((site for site in updates if site.span[:2] == (line, column)), None)

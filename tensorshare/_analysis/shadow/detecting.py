@@ -130,8 +130,6 @@ class Detector:
         examples[EXAMPLES - 1 :] = [found]
         for step in found.writer:
             step.site.seen.is_heard = True
-        for step in found.reader:
-            step.site.seen.hears = True
 
     def refetched(self, allocation: Allocation, write: Past, store: Origin, parts: int) -> None:
         """A statement that updates parts of a store has run more often than there are parts.

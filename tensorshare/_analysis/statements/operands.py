@@ -41,6 +41,9 @@ def as_input(
             containers.open_up(state, value, obj)
     elif parent.parent is not None and parent.parent.kind is Kind.UPDATE and kind > Kind.BIND:
         _about_to_update(state, execution, parent, value, obj, key)
+    elif kind is Kind.STORE_ATTRIBUTE and value.sort is Sort.MODULE:
+        replaced = state.describer.classify(attribute(obj, parent.name))
+        parent.seen.replaces_a_parameter |= replaced.name == "Parameter"
     elif kind is Kind.ATTRIBUTE:
         if parent.name == "data":
             cuts.before_cut(state, value, obj)

@@ -136,38 +136,68 @@ def copy_at(step: Origin, d: Divergence, *, deep: bool = False) -> Fix | None:
 
 def _copy(step: Origin, d: Divergence, deep: bool) -> Fix | None:
     site = step.site
-    library = None if deep else edits.library_for(step.layout)
-    detach = bool(step.layout and step.layout.requires_grad and d.allocation.trained)
-    if step.layout is not None and step.layout.trait is Trait.IMMUTABLE:
-        source = step.parent.layout if step.parent else None
-        given = site.arguments[0] if step.link is Link.CALL and site.arguments else None
-        return edits.copy_at(given, source.library) if given and source else None
-    if step.link is Link.GUESS:
+    is_immutable = step.layout is not None and step.layout.trait is Trait.IMMUTABLE
+    if is_immutable or _makes_a_leaf(step):
+        return _copy_of_its_source(step)
+    if step.link is Link.GUESS or _is_a_leafs_first_holder(step):
         return None
+    library = None if deep else edits.library_for(step.layout)
+    if _is_a_leaf(step) and site.seen.replaces_a_parameter:
+        library = edits.TORCH_LEAF
+    detach = bool(step.layout and step.layout.requires_grad and d.allocation.trained)
     places = [(site, not step.follows)] if step.link is Link.PARAMETER else _expressions(step)
     for place, is_the_array in places:
         if place.kind is Kind.LITERAL or place.role is Role.DISCARDED:
             continue
         if not is_the_array and _is_in_a_graph(step):
             return None  # `deepcopy` would raise
-        detach &= step.link is not Link.PARAMETER
-        fix = edits.copy_at(place, library if is_the_array else None, detach=detach)
-        copies_only_data = is_the_array or place.seen.is_plain_data
-        return fix._replace(is_safe=copies_only_data and _only_keeps(step, d))
+        library = library if is_the_array else None
+        if step.link is not Link.CALL and len(edits.targets_of(place)) > 1:
+            return _copy_in_a_chain(step, place, library)
+        return edits.copy_at(place, library, detach=detach and step.link is not Link.PARAMETER)
     return None
+
+
+def _copy_of_its_source(call: Origin) -> Fix | None:
+    """Where the result must stay what it is: immutable, or a leaf that trains."""
+    source = call.parent.layout if call.parent else None
+    if call.link is not Link.CALL or source is None or not call.site.arguments:
+        return None
+    given = call.site.arguments[0]
+    return None if given.kind is Kind.LITERAL else edits.copy_at(given, source.library)
+
+
+def _copy_in_a_chain(step: Origin, value: Site, library: str | None) -> Fix:
+    is_new = step.parent is not None and step.parent.link in (Link.NEW, Link.COPY)
+    library = edits.TORCH_LEAF if _is_a_leaf(step) else library
+    return edits.copy_for_each_target(value, library, is_new=is_new)
 
 
 def _is_in_a_graph(step: Origin) -> bool:
     return bool(step.layout and step.layout.requires_grad and not step.layout.is_leaf)
 
 
-def _only_keeps(step: Origin, d: Divergence) -> bool:
-    """The reader keeps the value here, and neither writes through it nor trains it."""
-    if step not in d.reader or step.link not in (Link.NAME, Link.KEEP):
+def _is_a_leaf(step: Origin) -> bool:
+    """One that can train. A frozen `Parameter` counts, since its module may be thawed."""
+    layout = step.layout
+    if layout is None:
         return False
-    if step.site.role in (Role.RETURNED, Role.YIELDED):
-        return False  # other callers may count on sharing
-    return not step.site.seen.writers and not (step.layout and step.layout.requires_grad)
+    return layout.type == "Parameter" or bool(layout.requires_grad and layout.is_leaf)
+
+
+def _makes_a_leaf(step: Origin) -> bool:
+    """As `nn.Parameter(data)`. A clone of that is a plain tensor, which no optimizer updates."""
+    if step.link is not Link.CALL or not _is_a_leaf(step) or step.parent is None:
+        return False
+    return step.site.name == "Parameter" or not _is_a_leaf(step.parent)
+
+
+def _is_a_leafs_first_holder(step: Origin) -> bool:
+    """A copy here would leave the leaf with no name at all, unless the statement gives it two."""
+    made = step.parent
+    if made is None or not _is_a_leaf(step) or len(edits.targets_of(made.site)) > 1:
+        return False
+    return _makes_a_leaf(made) or (made.parent is None and made.site.gate is step.site.gate)
 
 
 def _expressions(step: Origin) -> Iterator[tuple[Site, bool]]:

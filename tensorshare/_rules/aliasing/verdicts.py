@@ -13,7 +13,7 @@ from ..._report.model import Alternative, Finding
 from ..._trace.divergences import Divergence, forks
 from ..._trace.origins import Origin
 from ..base import finding
-from ..devices.crossings import transfer_in
+from ..devices.crossings import crossing_in
 from . import remedies, sides, signs, stories
 from .signs import STALE_SNAPSHOT, WRITE_THROUGH, Reading
 
@@ -91,27 +91,12 @@ def _alternatives(judged: Judged) -> list[Alternative]:
     return list(found.values())
 
 
-def _has_other_readers(fork: Origin | None, every: list[Judged]) -> bool:
-    """Whether some statement reads through the fault, sees the writes, and shows no harm."""
-    harmed = {one.divergence.read.site.gate for one in every if one.reading.unanswered}
-    for one in every:
-        d = one.divergence
-        is_through = fork is not None and any(step.site is fork.site for step in d.reader)
-        if is_through and d.read.site.gate not in harmed:
-            return True
-    return False
-
-
 def _own_fix(judged: Judged, every: list[Judged]) -> tuple[Origin | None, Fix]:
     """The fork at fault in one of a bug's divergences, and its cure."""
     d = judged.divergence
     blames_writer = judged.rule == WRITE_THROUGH
     one_write = all(other.divergence.write.site is d.write.site for other in every)
     fault, fix = remedies.fix_for(d, blames_writer, one_write)
-    is_found = judged.reading.unanswered is not None
-    is_a_snapshot = is_found and not blames_writer and fault is judged.fault
-    if not is_a_snapshot or _has_other_readers(fault, every):
-        fix = fix._replace(is_safe=False)
     return fault, reviewed(fix)
 
 
@@ -142,7 +127,7 @@ def told(judged: Judged, with_alternatives: bool = False) -> Finding:
     related = [one.divergence for one in (judged, *judged.cured)]
     fault, fix = _whole_fix(judged)
     says = sign.says if sign else ""
-    transfer = next(filter(None, map(transfer_in, related)), None)
+    transfer = next(filter(None, map(crossing_in, related)), None)
     if sign and transfer and not transfer.is_doubtful:
         says += f"; a GPU hides this, since `{transfer.site.text}` copies there"
     places = stories.story(d, fault, blames_writer, says)

@@ -30,9 +30,9 @@ def fix_for(cut: Cut) -> edits.Fix:
         return edits.Fix(ADVICE[cut.cause])
     if source.kind in (Kind.DISPLAY, Kind.COMPREHENSION) or cut.from_container:
         torch = edits.module_name(site, "torch")
-        return edits.replace(site, f"{torch}.stack({source.code})", needs="torch")
+        return edits.replace(site, f"{torch}.stack({source.code})")
     if site.target is not None and site.target.text == "math":
-        return edits.replace(site.target, edits.module_name(site, "torch"), needs="torch")
+        return edits.replace(site.target, edits.module_name(site, "torch"))
     if cut.left_torch:
         return edits.Fix(
             f"keep `{source.text}` a tensor all the way, with torch operations and torch.stack"

@@ -230,8 +230,7 @@ class GraphRetained(Rule):
             fix = edits.Fix(f"call .detach() on each tensor in `{term.text}`")
             detached = edits.on_a_tensor(term, ".detach()")
             if pile.term.sort is Sort.ARRAY and detached is not None:
-                code, needs = detached
-                fix = edits.replace(term, code, needs=needs)._replace(is_safe=True)
+                fix = edits.replace(term, detached)
             times = self.sampler.executions(site)
             note = f"it ran {times:,} times, and no backward needs these graphs"
             message = f"`{pile.holder}` holds the autograd graph of every step"

@@ -7,6 +7,7 @@ import re
 from collections import deque
 
 from ..._fixes import edits, writes
+from ..._model import syntax
 from ..._model.source import Kind, Site
 from ..._trace.allocations import Allocation, Past
 from ..._trace.events import Crash, Observation, Operation, Step, Write
@@ -74,7 +75,9 @@ class ModifiedBeforeBackward(Rule):
             fix = _out_of_place(site, _refused_target(crash.operation))
             if "leaf Variable" in crash.message:
                 code = f"with {edits.module_name(site, 'torch')}.no_grad(): {site.statement_text}"
-                fix = edits.replace(site, code, span=site.statement, needs="torch")
+                fix = edits.Fix("put this write in a `with torch.no_grad():` block")
+                if syntax.is_alone_on_its_lines(site):
+                    fix = edits.replace(site, code, span=site.statement)
             self.report(site, "autograd refused this write in place", story, fix)
         if versions is None:
             return

@@ -80,7 +80,7 @@ class OversizedStorage(Rule):
     def _report(self, value: Value, view: Value, role: str, verb: str, keeper: Site) -> None:
         assert view.layout is not None and view.allocation is not None
         small, large = format_bytes(view.layout.bytes), format_bytes(view.allocation.size)
-        fix = edits.copy_value(value)._replace(is_safe=True, parts_at=keeper)
+        fix = edits.copy_value(value)._replace(parts_at=keeper)
         if value.sort is not Sort.ARRAY:
             fix = edits.Fix(f"put a copy of `{view.text}` there, with .clone() or .copy()")
         story = [at(value.site, role, f"a view of {small} in an allocation of {large}")]

@@ -8,11 +8,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..._advice.candidates import Steps, spelt
-from ..._advice.running import MODULES, format_seconds, modules_in, renamed
+from ..._advice.running import format_seconds, renamed
 from ..._advice.stand_ins import shortened
 from ..._advice.trials import Goal, rank
 from ..._fixes import edits
-from ..._model import syntax
 from ..._model.source import Site, Span
 
 TRIAL_SECONDS, TOTAL_SECONDS, LEAST_GAIN = 0.08, 2.0, 1.15
@@ -57,13 +56,10 @@ def measured(present: Steps, routes: Sequence[Steps], goal: Goal) -> Measured | 
 
 def in_users_words(
     site: Site, steps: Steps, dtype: str, source: str, operand: str, into: str
-) -> tuple[str, str]:
-    """The route's code, and a module that it needs and the file lacks."""
+) -> str:
     template = spelt(steps, dtype, "\0", "\1")
     code = renamed(template, lambda module: edits.module_name(site, module))
-    absent = (MODULES[name] for name in modules_in(template))
-    needs = next((module for module in absent if not syntax.alias_of(site.source, module)), "")
-    return code.replace("\0.", f"{operand}.").replace("\0", source).replace("\1", into), needs
+    return code.replace("\0.", f"{operand}.").replace("\0", source).replace("\1", into)
 
 
 def faster(
@@ -80,7 +76,7 @@ def faster(
     if best is None:
         return None
     words = source.code, edits.operand(source), into
-    code, needs = in_users_words(site, best.steps, goal.dtype, *words)
-    fix = edits.replace(site, code, needs=needs, span=span)
+    code = in_users_words(site, best.steps, goal.dtype, *words)
+    fix = edits.replace(site, code, span=span)
     kinds = frozenset() if source.seen.is_mixed else source.seen.kinds  # it was timed on one
     return Win(fix._replace(expects=(source, kinds)), best.note)

@@ -115,7 +115,7 @@ class DiscardedResult(Rule):
         statement, holder = syntax.around(site)[:2]
         block = next(b for b in vars(holder).values() if isinstance(b, list) and statement in b)
         fix, rest = edits.Fix(f"with {site.text}:"), block[block.index(statement) + 1 :]
-        if rest and rest[0].lineno > statement.end_lineno:
+        if rest and syntax.is_alone_on_its_lines(site):
             span = (*site.span[:2], *span_of(rest[-1])[2:])
             body = site.source.segment((*site.span[2:], *span[2:])).replace("\n", "\n    ")
             fix = fix._replace(

@@ -146,8 +146,8 @@ class FailedConversion(Rule):
             and operation.arguments
         ):
             stored = operation.arguments[0].site
-            fix = edits.replace(stored, f"{torch}.as_tensor({stored.code})", needs="torch")
-            fix = fix._replace(is_safe=True).only_for(operation.arguments[0])
+            fix = edits.replace(stored, f"{torch}.as_tensor({stored.code})")
+            fix = fix.only_for(operation.arguments[0])
             message = f"`{stored.text}` must be a tensor before it can be stored in one"
             self.report(site, message, [at(site, "raised", said)], fix)
             return
@@ -163,9 +163,7 @@ class FailedConversion(Rule):
             source = next(showing, source)
         if words.is_legacy_constructor(callee) and operation.keywords.keys() - {"device"}:
             why = f"`torch.{callee.name}` takes no `{next(iter(operation.keywords))}`"
-            fix = edits.replace(
-                site, f"{torch}.tensor{site.code[site.code.index('(') :]}", needs="torch"
-            )
+            fix = edits.replace(site, f"{torch}.tensor{site.code[site.code.index('(') :]}")
         elif cause is not None:
             why, names = cause.why, {"x": edits.operand(source.site), "torch": torch}
             fix = edits.Fix(cause.why.partition(": ")[2])
@@ -173,11 +171,13 @@ class FailedConversion(Rule):
                 fix = edits.replace(site, cause.call.format(**names))
             elif cause.source and source.sort is Sort.ARRAY:
                 fix = edits.replace(source.site, cause.source.format(**names))
-            elif cause.source:
+            elif cause.source and source.type in ("list", "tuple"):
                 each = cause.source.format(x="item")
                 fix = edits.replace(source.site, f"[{each} for item in {source.site.code}]")
-            # The other cures copy, which would hide a later write from the source's owner.
-            fix = fix._replace(is_safe=cause.source == "{x}.detach()").only_for(source)
+            elif cause.source:
+                method = cause.source.format(x="item").removeprefix("item")
+                fix = edits.Fix(f"call {method} on each array in `{source.site.text}`")
+            fix = fix.only_for(source)
         elif callee.name in words.RESHAPES | words.JOINS | words.GATHERS or callee.name == "view":
             return  # a wrong shape, which the error itself explains
         elif _names_a_device(operation) or crash.error.endswith("MemoryError"):

@@ -90,9 +90,9 @@ class LegacyConstructor(Rule):
             ),
             at(reader, "read", "before anything was written to it", self.run.stack()),
         ]
-        fix = edits.replace(site, f"{torch}.zeros({star}{sizes}{dtype})", needs="torch")
+        fix = edits.replace(site, f"{torch}.zeros({star}{sizes}{dtype})")
         if "int" in (array.layout.dtype or "") and len(site.arguments) == 1 and not star:
-            fix = edits.replace(site, f"{torch}.tensor([{sizes}]{dtype})", needs="torch")
+            fix = edits.replace(site, f"{torch}.tensor([{sizes}]{dtype})")
         self.report(site, f"`{site.text}` was used uninitialised", story, fix)
 
     def _precision(self, operation: Operation, source: Value, result: Value) -> None:
@@ -113,4 +113,4 @@ class LegacyConstructor(Rule):
             code = f"{torch}.as_tensor({source.site.code}, dtype={torch}.{dtype})"
             message = f"`{site.text}` changed the values of `{source.text}`"
             story = [at(site, "converted", note, self.run.stack())]
-            self.report(site, message, story, edits.replace(site, code, needs="torch"))
+            self.report(site, message, story, edits.replace(site, code))

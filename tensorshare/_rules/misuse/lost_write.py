@@ -14,9 +14,10 @@ from ..._model.source import Kind, Role, Site, span_of
 from ..._trace.allocations import How
 from ..._trace.events import Observation, Operation, Write
 from ..._trace.origins import Handle, Link, Origin
-from ..._trace.values import Sort
+from ..._trace.values import Sort, Value
 from ..base import Rule, at
 from .discarded_result import is_run_for_its_own_sake
+from .lost_write_fixes import fix_for
 from .rebound_argument import rebound_at
 
 _ELSEWHERE = (Link.RETURN, Link.ITEM, Link.KEEP)  # somebody else may hold the copy
@@ -143,7 +144,7 @@ class LostWrite(Rule):
             at(write.site, "written", "nothing reads the copy afterwards", write.stack),
         ]
         message = f"the write went into a copy, and `{source}` stayed as it was"
-        self.report(write.site, message, story, _fix(write, copy, str(source)))
+        self.report(write.site, message, story, fix_for(write, copy, str(source)))
         self.run.draw_lost_write(write, copy)
 
     def wants(self, site: Site) -> bool:
@@ -169,34 +170,17 @@ class LostWrite(Rule):
             if holder.temporary and holder.site.kind is Kind.CALL and operation.arguments:
                 site, value = operation.site, operation.arguments[0].site
                 note = f"`{holder.site.text}` makes a new {holder.type} each time"
-                fix = edits.replace(site, f"{site.code}.copy_({value.code})", span=site.statement)
+                fix = _into_the_entry(operation, holder, value)
                 message = f"the entry was replaced in a temporary {holder.type}"
                 self.report(site, message, [at(site, "written", note)], fix)
 
 
-def _fix(write: Write, copy: Origin, source: str) -> edits.Fix:
-    site, made = write.site, copy.site
-    store = site.target if site.kind is Kind.UPDATE else site
-    chained = made.kind is Kind.SUBSCRIPT and store is not None and store.target is made
-    if chained and store and store.index and made.index and made.target:
-        first, second = made.index.code, store.index.code
-        if write.layout.library == "pandas":
-            rows, columns = (
-                (second, first) if isinstance(made.index.literal, str) else (first, second)
-            )
-            return edits.replace(store, f"{edits.operand(made.target)}.loc[{rows}, {columns}]")
-        if second.startswith(":,"):
-            return edits.replace(store, f"{made.target.code}[{first},{second[2:]}]")
-    if site.kind is Kind.CALL and site.target is made and made.kind is Kind.SUBSCRIPT:
-        if write.layout.library == "torch":
-            return edits.replace(site, f"{made.code} = {site.code}")
-    name = write.target.site.text
-    if made.kind is Kind.SUBSCRIPT and write.target.handles():
-        stored_back = f"{site.source.segment(site.statement)}; {made.code} = {name}"
-        is_at_hand = made.source is site.source and made.function == site.function
-        if is_at_hand and write.target.site.kind is Kind.NAME:
-            return edits.replace(site, stored_back, span=site.statement)
-        return edits.Fix(f"{made.text} = {name}  # afterwards, to store the copy back")
-    if made.name in words.RESHAPES and write.layout.library == "numpy" and write.index:
-        return edits.replace(made, f"{source}.flat")
-    return edits.Fix(f"index `{source}` itself in one step, or store `{name}` back afterwards")
+def _into_the_entry(store: Operation, holder: Value, stored: Site) -> edits.Fix:
+    """Only an entry that is a tensor has `copy_`, and that takes only a tensor."""
+    key = store.index.plain if store.index else None
+    entry = next((one for one in holder.members if one.key == f"[{key!r}]"), None)
+    if entry is not None and entry.kind == store.arguments[0].kind == "torch":
+        if not entry.requires_grad and len(edits.targets_of(stored)) == 1:
+            site = store.site
+            return edits.replace(site, f"{site.code}.copy_({stored.code})", span=site.statement)
+    return edits.Fix(f"write into the entry in place, or give `{holder.site.text}` a name")

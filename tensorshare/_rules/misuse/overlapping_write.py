@@ -106,11 +106,9 @@ def _shuffle(write: Write) -> edits.Fix:
     site, rows = write.site, edits.operand(write.target.site)
     if write.layout.library == "numpy":
         numpy = edits.module_name(site, "numpy")
-        return edits.replace(site, f"{numpy}.random.shuffle({rows})", needs="numpy")
+        return edits.replace(site, f"{numpy}.random.shuffle({rows})")
     torch = edits.module_name(site, "torch")
-    return edits.replace(
-        site, f"{rows}.copy_({rows}[{torch}.randperm(len({rows}))])", needs="torch"
-    )
+    return edits.replace(site, f"{rows}.copy_({rows}[{torch}.randperm(len({rows}))])")
 
 
 def _accumulate(write: Write) -> edits.Fix:
@@ -121,7 +119,7 @@ def _accumulate(write: Write) -> edits.Fix:
     if write.layout.library == "numpy":
         ufunc = f"{edits.module_name(site, 'numpy')}.{'add' if write.name == 'Add' else 'subtract'}"
         index = f"({index})" if place.index.kind is Kind.INDEX else index
-        return edits.replace(site, f"{ufunc}.at({target}, {index}, {amount})", needs="numpy")
+        return edits.replace(site, f"{ufunc}.at({target}, {index}, {amount})")
     torch, sign = edits.module_name(site, "torch"), "" if write.name == "Add" else "-"
     values = f"{sign}{torch}.as_tensor({amount}, dtype={target}.dtype)"
     indices = f"({index},)" if place.index.kind is not Kind.INDEX else f"({index.strip()})"
@@ -129,4 +127,4 @@ def _accumulate(write: Write) -> edits.Fix:
     if any(part.layout is None or part.layout.library != "torch" for part in parts):
         indices = f"tuple(map({torch}.as_tensor, {indices}))"
     code = f"{target}.index_put_({indices}, {values}, accumulate=True)"
-    return edits.replace(site, code, needs="torch")
+    return edits.replace(site, code)

@@ -64,9 +64,9 @@ class ReinterpretedBytes(Rule):
             )
         note = f"{held.size:,} {held.dtype} values became {read.size:,} {read.dtype} values"
         message = f"the {held.dtype} bytes of `{source.text}` were read as {read.dtype}"
-        fix = edits.replace(site, code, needs=callee.package)
+        fix = edits.replace(site, code)
         if not given and held is source.layout:  # NumPy follows whatever type the buffer has
             code = f"{edits.module_name(site, 'numpy')}.asarray({data})"
             code = f"{module}.from_numpy({code})" if callee.package == "torch" else code
-            fix = edits.replace(site, code, needs="numpy")
+            fix = edits.replace(site, code)
         self.report(site, message, [at(site, "converted", note, self.run.stack())], fix)

@@ -50,17 +50,17 @@ def _fix(site: Site, layer: ast.expr | None) -> edits.Fix:
     if layer is None:
         return advice
     code = site.source.segment(span_of(layer))
-    copy, needs = edits.deep_copy(site, code)
+    copy = edits.deep_copy(site, code)
     is_made_here = isinstance(layer, ast.Call)
     if site.kind is Kind.OPERATOR:
         items, count = sorted(site.arguments, key=lambda side: side.kind is not Kind.DISPLAY)
         if len(items.arguments) > 1:
             return advice
         each = f"[{code if is_made_here else copy} for _ in range({count.code})]"
-        return edits.replace(site, each, needs="" if is_made_here else needs)
+        return edits.replace(site, each)
     if is_made_here or site.name == "fromkeys":
         return advice
-    return edits.replace(site, copy, needs=needs, span=span_of(layer))
+    return edits.replace(site, copy, span=span_of(layer))
 
 
 class AccidentalTie(Rule):

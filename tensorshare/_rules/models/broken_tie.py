@@ -72,7 +72,7 @@ class BrokenTie(Rule):
                 at(site, "parted", f"`{one.broken.name}` has two tensors from here on"),
                 at(one.backward, "backward", "they train apart") if one.backward else None,
             ]
-            fix = edits.Fix(f"tie them again after line {site.line}: {second} = {first}")
+            fix = edits.Fix(f"tie them again after line {site.line}: store `{first}` as `{second}`")
             found = self.finding(site, f"`{first}` and `{second}` are no longer tied", story, fix)
             if sorted(one.slots[0].shape) != sorted(one.slots[1].shape):
                 yield found, "their shapes now differ, as for a new head"

@@ -24,6 +24,8 @@ from ..._trace.origins import Link, ModelReference, Origin, Route
 from ..._trace.values import Sort, Value
 from ..base import at, changed_at
 
+_BY_HAND = "make a second model, and load the first one's state_dict() into it"
+
 
 class Weights(NamedTuple):
     key: object  # equal for the same bytes with no write between, or the same forward pass
@@ -107,8 +109,8 @@ class Twins:
         if operation.name == "load_state_dict" and assign is not None and assign.plain is True:
             fix = edits.replace(assign.site, "False")
         elif callee is not None and callee[:2] == ("copy", "copy") and site.arguments:
-            code, needs = edits.deep_copy(site, site.arguments[0].code)
-            fix = edits.replace(site, code, needs=needs)
+            code = edits.copy_code(site.arguments[0], None)
+            fix = edits.replace(site, code) if code else edits.Fix(_BY_HAND)
         else:
             return False
         for value in operation.arguments:
@@ -168,7 +170,13 @@ def _fork_at(step: Origin) -> Fork:
     site = step.site
     assigned = site.arguments[0] if site.arguments else site.target
     is_assigned = step.link is Link.NAME and site.kind >= Kind.BIND and assigned is not None
-    fix = edits.copy_at(_before_its_settings(assigned) if is_assigned and assigned else site, None)
+    if not is_assigned or assigned is None:
+        fix = edits.copy_at(site, None)
+    elif len(edits.targets_of(assigned)) > 1:
+        is_new = step.parent is None or step.parent.link is Link.NEW
+        fix = edits.copy_for_each_target(assigned, None, is_new=is_new)
+    else:
+        fix = edits.copy_at(_before_its_settings(assigned), None)
     return Fork(site, fix._replace(parts_at=None), True)
 
 
