@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from types import CodeType, FrameType
 from typing import Any, cast
 
@@ -28,7 +29,7 @@ from .._instrument.shims.dynamo import skip
 from .._instrument.units import is_observed
 from .._model.source import Site
 from .._trace.allocations import How, Past
-from .._trace.events import Backward
+from .._trace.events import Backward, Leaf
 from .autograd import graphs, models
 from .context.locating import site_at
 from .context.state import State
@@ -166,6 +167,7 @@ class Training:
         state.tell("backward", backward)
         if backward.accumulates:
             state.latest_backward = backward
+            _count_as_trained(state, "reached", _parameters_among(state, backward.leaves))
             for optimizer in _stepped_out_of_sight(state):
                 state.tell("step", graphs.step(state, optimizer, backward.site, backward))
                 del state.idle[id(optimizer)]
@@ -198,7 +200,19 @@ class Training:
                 log.append(leaf.allocation, past._replace(version=leaf.version, sequence=sequence))
                 leaf.allocation.digest = None
                 state.sequence_written = sequence[1]
+        _count_as_trained(state, "stepped", (leaf for leaf in step.parameters if leaf.has_grad))
         state.tell("step", step)
+
+
+def _parameters_among(state: State, leaves: dict[int, Leaf]) -> list[Leaf]:
+    """Any other leaf may be one that a cut has made, and that its cure does away with."""
+    slots = (slot for model in state.models.values() for slot in model.parameters.values())
+    return [leaves[identity] for identity in leaves.keys() & {slot.identity for slot in slots}]
+
+
+def _count_as_trained(state: State, how: str, leaves: Iterable[Leaf]) -> None:
+    shapes = Counter(leaf.layout.shape for leaf in leaves)
+    state.most_trained |= Counter({f"{how} {shape}": count for shape, count in shapes.items()})
 
 
 def _has_closure(args: Any, kwargs: Any) -> bool:

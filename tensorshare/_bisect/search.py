@@ -4,17 +4,22 @@ A copy can break sharing that was meant, so a set of changes may fail where a pa
 halving alone would mislead. So single changes come first, likeliest first. Sets are tried for two
 bugs at once, and one that passes is cut down until each of its changes is needed. A change that
 makes the program fail in another way may have let it reach a second bug, so that run is observed
-in its turn. No result is believed until it has come again, alternating with the unchanged program.
+in its turn.
+
+A pass is no cure if it comes from training less, so a program that trains is observed once more
+with the change. And no result is believed until it has come again, as `confirming.py` describes.
 """
 
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._fixes import patching
 from .._report.model import Report, empty
+from . import confirming
 from .candidates import Candidate, candidates_in, patched, that_fit_together
 from .trials import Outcome, Texts, Trials
 
@@ -22,9 +27,6 @@ FIRST_SINGLES = 10  # before any set is tried
 PAIRED = 5  # stories whose best changes are tried two at a time
 FOLLOWED = 2  # other failures that are observed, at each depth
 MAX_DEPTH = 3
-# A program that passes by chance, at any rate p, must fail twice, and then fail and pass in turn
-# this many times. The odds of that are (1 - p) ** 6 * p ** 4, which is at most 1 in 837.
-REPEATS = 4
 
 
 class NoVerdict(Exception):
@@ -45,6 +47,7 @@ class Search:
         self.ruled_out: list[Candidate] = []
         self.candidates: list[Candidate] = []
         self.unconfirmed: list[Candidate] = []
+        self.stop_training: list[list[Candidate]] = []  # the program passed, by training less
         self.failure: Outcome | None = None
 
     def run(self) -> Proof | None:
@@ -64,7 +67,8 @@ class Search:
     @property
     def untried(self) -> int:
         """How many single changes are left."""
-        tried = [one.edits for one in (*self.ruled_out, *self.unconfirmed)]
+        judged = itertools.chain(self.ruled_out, self.unconfirmed, *self.stop_training)
+        tried = [one.edits for one in judged]
         return sum(one.edits not in tried for one in self.candidates)
 
     def _try(self, changes: list[Candidate], base: Proof) -> Outcome | None:
@@ -127,11 +131,29 @@ class Search:
         yield that_fit_together(found)
 
     def _first_to_pass(self, sets: Iterator[list[Candidate]], base: Proof) -> Proof | None:
-        for changes in sets:
-            if changes and self._passes(changes, base):
+        for every in sets:
+            changes = self._less_what_stops_training(every)
+            while changes and self._passes(changes, base):
                 needed = self._cut_down(changes, base)
-                return Proof([*base.changes, *needed], patched(needed, base.texts))
+                proof = Proof([*base.changes, *needed], patched(needed, base.texts))
+                if self._trains_as_much(proof):
+                    return proof
+                self.stop_training.append(needed)
+                changes = self._less_what_stops_training(changes)
         return None
+
+    def _less_what_stops_training(self, changes: list[Candidate]) -> list[Candidate]:
+        harmful = [one.edits for group in self.stop_training for one in group]
+        return [one for one in changes if one.edits not in harmful]
+
+    def _trains_as_much(self, proof: Proof) -> bool:
+        """Whether as many tensors of each shape get gradients and steps as without the change."""
+        before = Counter(self.observed.get("trained", {}))
+        if not before:
+            return True
+        outcome = self._trials.run("observing what trains with it", proof.texts, observe=True)
+        after = Counter((outcome.report or empty()).get("trained", {}))
+        return before <= after
 
     def _cut_down(self, changes: list[Candidate], base: Proof) -> list[Candidate]:
         """Leave out ever smaller runs of them, the least likely first."""
@@ -152,8 +174,10 @@ class Search:
         symptoms = {self._outcomes[frozenset(base.texts.items())].symptom}
         for candidate in tried if depth < MAX_DEPTH else ():
             outcome = self._try([candidate], base)
-            if outcome is None or outcome.symptom in symptoms or len(symptoms) > FOLLOWED:
+            if outcome is None or outcome.passed or outcome.symptom in symptoms:
                 continue
+            if len(symptoms) > FOLLOWED:
+                break
             symptoms.add(outcome.symptom)
             further = Proof([*base.changes, candidate], patched([candidate], base.texts))
             observed = self._trials.run(
@@ -182,14 +206,20 @@ class Search:
         texts = {**proof.texts, first.file: text}
         if not self._trials.run(f"without {first}", texts).passed:
             return proof
-        return Proof([*base.changes, *later], texts)
+        shorter = Proof([*base.changes, *later], texts)
+        return shorter if self._trains_as_much(shorter) else proof
 
     def _confirm(self, proof: Proof) -> None:
         self.unconfirmed = proof.changes
-        for _ in range(REPEATS):
-            if self._trials.run("as it is, again", {}).passed:
+        first = self._trials.runs + 1
+        for is_changed in confirming.draw_order():
+            what = "with the change, again" if is_changed else "as it is, again"
+            texts = proof.texts if is_changed else {}
+            if self._trials.run(what, texts, expected=is_changed).passed != is_changed:
                 self.unconfirmed = []
-                raise NoVerdict("the program is flaky: with no change, it both failed and passed")
-            if not self._trials.run("with the change, again", proof.texts).passed:
-                self.unconfirmed = []
-                raise NoVerdict("the program is flaky: with one change, it both passed and failed")
+                change = "one change" if is_changed else "no change"
+                raise NoVerdict(f"the program is flaky: with {change}, it both passed and failed")
+        runs = f"runs {first} to {self._trials.runs}"
+        self._trials.say(
+            f"{runs}: with and without the change, in a random order: passes only with it"
+        )

@@ -18,7 +18,8 @@ def _as_on_disk(place: Location, change: Candidate, originals: dict[str, str]) -
     if original is None or seen is None or original == seen:
         return place
     line = patching.old_line(original, seen, place["line"])
-    return {**place, "line": line, "statement": [line, line]}
+    end_line = line + place.get("end_line", place["line"]) - place["line"]
+    return {**place, "line": line, "end_line": end_line, "statement": [line, line]}
 
 
 def _edits(proof: Proof, originals: dict[str, str]) -> list[Edit]:
@@ -67,6 +68,9 @@ def report_of(search: Search, proof: Proof | None, verdict: str, runs: int, cont
     )
     report["bisection"] = bisection
     notices = report.setdefault("notices", [])
+    for changes in search.stop_training:
+        listed = "; and ".join(map(str, changes))
+        notices.append(f"this makes it pass, but is no cure, as a tensor stops training: {listed}")
     if proof is None:
         notices += [
             f"it passed with this, which is not confirmed: {one}" for one in search.unconfirmed

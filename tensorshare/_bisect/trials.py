@@ -52,14 +52,23 @@ class Trials:
         self._max_runs = max_runs
         self._timeout = timeout
         self._is_timeout_chosen = timeout is not None
-        self._say = say
+        self.say = say
         self.runs = 0
         self.on_start: Callable[[str], None] = lambda what: None
 
     def run(
-        self, what: str, texts: Texts, *, observe: bool = False, thorough: bool = False
+        self,
+        what: str,
+        texts: Texts,
+        *,
+        observe: bool = False,
+        thorough: bool = False,
+        expected: bool | None = None,
     ) -> Outcome:
-        """Only an observed run has probes. Any other is Python itself, but for the texts."""
+        """Only an observed run has probes. Any other is Python itself, but for the texts.
+
+        Each gets a line, unless it passes or fails just as was `expected`.
+        """
         if self.runs >= self._max_runs:
             raise OutOfRuns
         directory = self._settings.directory
@@ -83,7 +92,8 @@ class Trials:
             outcome = self._in(Path(folder), settings, timeout)
         self._timeout = self._timeout or PATIENCE * (time.monotonic() - started) + GRACE
         self.runs += 1
-        self._say(f"run {self.runs}: {what}: {outcome.how}")
+        if outcome.passed != expected:
+            self.say(f"run {self.runs}: {what}: {outcome.how}")
         return outcome
 
     def _in(self, folder: Path, settings: Settings, timeout: float | None) -> Outcome:

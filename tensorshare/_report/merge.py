@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, cast
 
@@ -42,7 +42,7 @@ def _add(rows: dict[object, Row], key: object, row: Row) -> None:
     total = rows[key]
     for figure in {"count", "observed", "bytes_copied"} & total.keys() & row.keys():
         total[figure] += row[figure]
-    total["estimated"] = is_estimate(total)
+    total["estimated"] = is_estimate(total) or is_estimate(row)
 
 
 def _natural(text: str) -> list[int | str]:
@@ -118,6 +118,7 @@ class Merger:
         self._tests: dict[str, None] = {}
         self._is_unfinished = False
         self._maps_left_out = 0
+        self._trained: Counter[str] = Counter()
         self._ranks: set[int] = set()
         self._others: dict[str, object] = {}  # keys that need no merging: the first one stands
 
@@ -153,6 +154,7 @@ class Merger:
         self._tests.update(dict.fromkeys(report.get("tests", ())))
         self._is_unfinished |= report.get("unfinished", False)
         self._maps_left_out = max(self._maps_left_out, report.get("maps_left_out", 0))
+        self._trained |= Counter(report.get("trained", {}))
         for file, excerpt in report.get("files", {}).items():
             earlier = self._files.get(file)
             is_same = earlier is not None and earlier["digest"] == excerpt["digest"]
@@ -179,6 +181,8 @@ class Merger:
             merged["unfinished"] = True
         if self._maps_left_out:
             merged["maps_left_out"] = self._maps_left_out
+        if self._trained:
+            merged["trained"] = dict(self._trained)
         if "suspects" in merged:
             found = set(map(finding_key, merged["findings"]))
             doubtful = (one for one in self._suspects.result() if finding_key(one) not in found)

@@ -21,6 +21,8 @@ class Location(TypedDict):
     line: int
     role: str
     column: NotRequired[int]
+    end_line: NotRequired[int]
+    end_column: NotRequired[int]
     code: NotRequired[str]
     statement: NotRequired[list[int]]  # its first and last line
     function: NotRequired[str]
@@ -51,7 +53,6 @@ class Finding(TypedDict):
     locations: list[Location]
     primary: NotRequired[int]  # index of the location that stands for the finding
     edits: NotRequired[list[Edit]]
-    safe: NotRequired[bool]  # its edits change nothing for any reader but the harmed one
     signs: NotRequired[list[str]]  # of harm
     doubts: NotRequired[list[str]]  # for a suspect: what kept it from being a finding
     weight: NotRequired[int]  # for a suspect: higher is likelier
@@ -124,6 +125,7 @@ class Report(TypedDict):
     allocations: NotRequired[list[dict[str, Any]]]
     notices: NotRequired[list[str]]
     maps_left_out: NotRequired[int]
+    trained: NotRequired[dict[str, int]]  # only on the way to `bisect`: the most at once, by shape
     unfinished: NotRequired[bool]  # it was written before the run ended
     tests: NotRequired[list[str]]  # those that ran to their end
     files: NotRequired[dict[str, Excerpt]]
@@ -231,4 +233,4 @@ def places_in(report: Report) -> Iterator[Location]:
 
 
 def is_estimate(row: dict[str, Any]) -> bool:
-    return bool(row["observed"] < row["count"])
+    return bool(row["observed"] < row["count"] or row.get("estimated"))

@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import json
 import random
 import re
@@ -7,8 +8,19 @@ import subprocess
 import sys
 
 import pytest
-from running import needs_git, python, started, tool, unix_only, with_edits, write
+from running import (
+    ROOT,
+    needs_git,
+    python,
+    started,
+    tool,
+    tool_quickly,
+    unix_only,
+    with_edits,
+    write,
+)
 
+from tensorshare._bisect import confirming
 from tensorshare._bisect.search import NoVerdict, Search
 from tensorshare._bisect.trials import Outcome
 
@@ -26,7 +38,7 @@ ONE_BUG = """
 """
 
 
-def bisect(folder, *arguments):
+def bisect(folder, *arguments, tool=tool):
     run = tool(folder, "bisect", "--output", "proof.json", *arguments)
     run.report = json.loads((folder / "proof.json").read_text())
     return run
@@ -144,9 +156,13 @@ def test_a_program_that_passes_or_is_flaky(tmp_path):
 
 def test_a_run_that_hangs_is_stopped(tmp_path):
     write(tmp_path, LIBRARY, "library.py")
-    write(tmp_path, ONE_BUG.replace("assert raw[0] == 1", "while raw[0] != 1: pass"))
+    hangs_twice = """import os, tempfile, time
+    tempfile.mkdtemp(prefix="run", dir=".")
+    while raw[0] != 1 and sum(name.startswith("run") for name in os.listdir()) < 3: time.sleep(1)
+    assert raw[0] == 1"""
+    write(tmp_path, ONE_BUG.replace("assert raw[0] == 1", hangs_twice))
     run = bisect(tmp_path, "--timeout", "6", "program.py")
-    assert "stopped after 6 s" in run.stderr
+    assert run.stderr.count("stopped after 6 s") == 2
     assert run.report["findings"][0]["proven"]
 
 
@@ -182,27 +198,103 @@ def test_a_patch_that_only_discards_an_update_is_no_proof(tmp_path):
     assert (run.code, run.report["findings"]) == (1, [])
 
 
-class Coin:
-    """Trials of a program with many candidates, which passes by chance whatever is changed."""
+class Stubborn:
+    """Trials of a program with many candidates, whose outcomes follow no change that is made."""
 
-    def __init__(self, report, rate, generator):
-        self._report, self._rate, self._generator = report, rate, generator
+    def __init__(self, outcomes):
+        edit = {"file": "a.py", "line": 1, "column": 0, "end_line": 1, "end_column": 1}
+        options = [{"fix": "", "edits": [{**edit, "text": f"x{number}"}]} for number in range(8)]
+        story = {"rule": "write-through", "fix": "", "alternatives": options}
+        self._report = {"findings": [story], "sources": {"a.py": "x\n"}}
+        self._outcomes, self.runs, self.say = iter(outcomes), 0, str
 
-    def run(self, what, texts, observe=False, thorough=False):
-        return Outcome(self._generator.random() < self._rate, "", "", "", self._report)
+    def run(self, what, texts, **options):
+        return Outcome(next(self._outcomes), "", "", "", self._report)
 
 
-@pytest.mark.parametrize("rate", [0.2, 0.4, 0.6])
-def test_chance_is_proved_less_than_once_in_500(rate):
-    edit = {"file": "a.py", "line": 1, "column": 0, "end_line": 1, "end_column": 1}
-    options = [{"fix": "", "edits": [{**edit, "text": f"x{number}"}]} for number in range(8)]
-    story = {"rule": "write-through", "fix": "", "alternatives": options}
-    report = {"findings": [story], "sources": {"a.py": "x\n"}}
-    generator, proofs, tries = random.Random(0), 0, 10_000
-    for _ in range(tries):
-        with contextlib.suppress(NoVerdict):
-            proofs += Search(Coin(report, rate, generator)).run() is not None
-    assert proofs < tries / 500
+def is_proved(outcomes):
+    with contextlib.suppress(NoVerdict):
+        return Search(Stubborn(outcomes)).run() is not None
+    return False
+
+
+def stated_odds():
+    page = " ".join((ROOT / "docs/command-line.md").read_text(encoding="utf-8").split())
+    return int(re.search(r"at most once in (\d+) tries", page)[1])
+
+
+def patterns():
+    """Each fails twice and then passes, which is the most that a program can do for a proof."""
+    generator = random.Random(0)
+    for rate in (0.1, 0.4, 0.5, 0.9):
+        yield [generator.random() < rate for _ in range(99)]
+    for cycle in ([False, True], [True, False], [False, False, True], [True], [False]):
+        yield cycle * 99
+    yield [False] * 5 + [True] * 99
+
+
+@pytest.mark.parametrize("pattern", patterns(), ids=itertools.count())
+def test_no_pattern_of_outcomes_is_proved_more_often_than_the_docs_say(pattern, monkeypatch):
+    """Exactly, by trying every order that the confirmation can draw."""
+    proofs = 0
+    for order in confirming.ORDERS:
+        monkeypatch.setattr(confirming.secrets, "choice", lambda _, order=order: order)
+        proofs += is_proved([False, False, True, *pattern])
+    assert proofs * stated_odds() <= len(confirming.ORDERS)
+    assert proofs == (tuple(pattern[: confirming.RUNS]) in confirming.ORDERS)
+
+
+def test_the_order_of_the_confirmation_cannot_be_foreseen():
+    drawn = set()
+    for _ in range(20_000):
+        random.seed(0)
+        drawn.add(confirming.draw_order())
+    assert len(drawn) >= stated_odds() - 2
+
+
+STOPS_TRAINING = {
+    # A clone of the new parameter would be no parameter.
+    "a cached graph": """
+        class Net(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                start = torch.ones(2)
+                self.scale, self.cache = torch.nn.Parameter(start), None
+                self.start, self.linear = start, torch.nn.Linear(2, 2)
+            def forward(self, x):
+                if self.cache is None:
+                    self.cache = self.scale.exp()
+                return self.linear(x) * self.cache * self.start
+        net = Net().requires_grad_(True)
+        optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+        for _ in range(3):
+            optimizer.zero_grad()
+            net(torch.ones(2)).sum().backward()
+            optimizer.step()
+    """,
+    # A copy on the reader's side would be used in place of the weight that trains.
+    "a rate that is too high": """
+        net = torch.nn.Linear(2, 2)
+        optimizer = torch.optim.SGD(net.parameters(), lr=50)
+        used = [net.weight]
+        for _ in range(6):
+            optimizer.zero_grad()
+            loss = used[0].square().sum() + 0 * net.bias.sum()
+            loss.backward()
+            optimizer.step()
+        assert loss < 100
+    """,
+}
+
+
+@pytest.mark.parametrize("name", STOPS_TRAINING)
+def test_a_change_that_passes_by_stopping_the_training_is_no_proof(name, tmp_path):
+    pytest.importorskip("torch")
+    write(tmp_path, "        import torch" + STOPS_TRAINING[name])
+    run = bisect(tmp_path, "program.py", tool=tool_quickly)
+    assert (run.code, run.report["findings"]) == (1, [])
+    is_told = any("stops training" in notice for notice in run.report["notices"])
+    assert is_told == (name == "a rate that is too high")
 
 
 @unix_only
@@ -225,7 +317,7 @@ def test_a_detach_on_one_path_among_several_is_tried_and_the_targets_is_left(tmp
         assert w.grad.tolist() == [-24, -24]
     """
     write(tmp_path, program)
-    (finding,) = bisect(tmp_path, "program.py").report["findings"]
+    (finding,) = bisect(tmp_path, "program.py", tool=tool_quickly).report["findings"]
     assert [edit["line"] for edit in finding["edits"]] == [4]
     apply(tmp_path, finding)
     assert python(tmp_path, "program.py").code == 0
