@@ -50,9 +50,13 @@ def parameters(root: object) -> Iterator[tuple[str, Any]]:
             yield prefix + name, parameter
 
 
+def own_buffers(module: object) -> list[tuple[str, Any]]:
+    return _tensors(module, "_buffers")
+
+
 def buffers(root: object) -> Iterator[tuple[str, Any]]:
     for prefix, module in submodules(root):
-        for name, buffer in _tensors(module, "_buffers"):
+        for name, buffer in own_buffers(module):
             yield prefix + name, buffer
 
 

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar, cast
 
 from .._model.layout import Layout, Region
 from .._model.source import Site
-from .origins import Call, Handle, Link, Origin, Place, Way
+from .origins import Call, Handle, Link, Move, Origin, Place, Way
 
 T = TypeVar("T")
 Stack = tuple[tuple[str, int, str], ...]  # file, line, function; innermost caller first
@@ -51,6 +51,7 @@ class Past(NamedTuple):
     is_replayed: bool = False  # the capture saw it, and the analysis did not inspect it
     is_usually_idle: bool = False  # as a store through a mask that has been empty when inspected
     began: int = 0  # for `a.b += c`, which writes, then runs any setter, and only then is logged
+    move: Move | None = None  # the latest of its allocation, before the write
 
     @property
     def happened_at(self) -> int:
@@ -63,7 +64,8 @@ class Allocation:
     foreign = False  # code that is not observed holds it too
     trained = False  # it is the data of a parameter
     watched = False  # several references could disagree about it, so its digest is kept current
-    place: Place | None = None
+    place: Place | None = None  # where it was made
+    move: Move | None = None  # the latest
     digest: int | None = None
     digested_at = 0
     is_explained = False  # writes that were replayed account for any change since then

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
 from .._model.callee import Callee
-from .._model.layout import Layout
+from .._model.layout import Layout, format_bytes
 from .._model.source import Site
 from .._model.verdicts import Gradient, Memory
 from .allocations import Allocation, How, Past, Stack
@@ -186,6 +186,17 @@ class Crash(NamedTuple):
     backward: Backward | None  # if it was raised inside one
 
 
+class Copies(NamedTuple):
+    """What some sites have copied, over all their executions."""
+
+    total: int  # in bytes
+    largest: int
+    is_estimate: bool
+
+    def __str__(self) -> str:
+        return f"{'~' * self.is_estimate}{format_bytes(self.total)}"
+
+
 class Coverage(Protocol):
     """What sampling has and has not seen."""
 
@@ -221,7 +232,7 @@ class Observation(Protocol):
     def digest(self, layout: Layout) -> int | None:
         """The same, of every byte."""
 
-    def bytes_copied(self, sites: Sequence[Site]) -> int:
+    def copies_at(self, sites: Sequence[Site]) -> Copies:
         """As the report's table has it."""
 
     def draw_lost_write(self, write: Write, copy: Origin) -> None:

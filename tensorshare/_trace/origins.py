@@ -145,9 +145,9 @@ class Origin:
     renews: Origin | None = None  # the same name, as it was seen before sampling lost sight of it
     beside: Origin | None = None  # the same bytes, kept along with it, as in `(state, following)`
     batch: Batch | None = None  # where one step took many arrays from one container or model
-    place: Place | None = None  # where a call on the way has sent it, if one has
+    place: Place | None = None  # where this call has sent it, if anywhere
     is_transfer = False  # this call shared, and would copy between the host and a GPU
-    is_doubtful = False  # unless its source is there already, which is not known
+    is_doubtful = False  # where it starts or where it ends is not known
     trains = False  # a model went through it to an optimizer
     depth = 0
     guessed = False  # what happened on the way to it is unknown, so no earlier write counts
@@ -179,8 +179,6 @@ class Origin:
                 parent = parent.root
                 self.guessed = self.is_cut_short = True
             self.data = parent.data
-            if parent.place is not None:
-                self.place = parent.place
             self.depth = parent.depth + 1
             if link <= Link.ITEM and not self.guessed:
                 self.tag = parent.tag or parent
@@ -255,3 +253,36 @@ class Handle(Origin):
     @property
     def entry(self) -> Handle | None:
         return self if self.is_entry else self.outer
+
+
+class Move(NamedTuple):
+    """A module's tensor would get new memory on another device, and leave the old behind.
+
+    A parameter keeps its object, so every name for that goes along. A buffer is replaced, so only
+    the module's own attribute does. Views and other references from before keep the old memory.
+    """
+
+    site: Site
+    clock: int
+    start: Place | None
+    goal: Place
+    swapped: int = 0  # the id of the tensor, if its `.data` is what changes
+    module: int = 0  # the id of the one that has it under `name`
+    name: str = ""
+
+    def takes_along(self, reference: Origin) -> bool:
+        if not isinstance(reference, Handle):
+            return False
+        if self.swapped:
+            return reference.object_id == self.swapped
+        is_its_place = reference.link is Link.KEEP or reference.site.name == self.name
+        return reference.holder == self.module and is_its_place
+
+    def reference_behind(self, origin: Origin) -> Origin | None:
+        """The one that it stems from, of those that were there at the move, if that is known."""
+        for step in origin.lineage():
+            if step.clock <= self.clock or (step.guessed and self.takes_along(step)):
+                return step
+            if step.guessed:
+                return None
+        return None

@@ -88,10 +88,21 @@ class Value:
         """None where that is not known."""
         if self.layout is not None and self.layout.library != "torch":
             return Place.HOST
-        place = self.origin.place if self.origin else None
-        if place is None and self.allocation is not None:
-            place = self.allocation.place
+        place = self._place_on_its_way()
         return None if place is Place.UNKNOWN else place
+
+    def _place_on_its_way(self) -> Place | None:
+        """The latest call or move that placed it decides, as far back as its way was seen."""
+        move = self.allocation.move if self.allocation else None
+        for step in self.lineage():
+            if move is not None and (step.clock <= move.clock or step.guessed):
+                is_the_parameter = self.object_id == move.swapped
+                return move.goal if is_the_parameter or move.takes_along(step) else None
+            if step.place is not None:
+                return step.place
+            if step.guessed:
+                return None
+        return self.allocation.place if self.allocation and move is None else None
 
     @property
     def kind(self) -> str:

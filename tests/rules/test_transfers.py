@@ -71,8 +71,8 @@ def test_it_speaks_exactly_when_a_gpu_would_differ(steps):
     elsewhere = []
     with PretendGpu():
         exec(text, {"torch": torch, "device": "gpu", "seen": elsewhere})
-    with recording(torch=torch, np=np, device="cpu", seen=[]) as run:
-        run.run(text)
+    with recording(torch=torch, np=np, seen=[]) as run:
+        run.run(CHOICE + text)
         findings = run.findings
     warned = any(one["rule"] == "device-dependent" for one in findings)
     remarked = "a GPU hides this" in str(findings)

@@ -65,7 +65,7 @@ class Lessons:
     def learn_write(self, past: Past) -> None:
         """Without its references, which would keep a whole round's records alive."""
         nowhere = Origin(Link.NEW, past.site, 0, None, None)
-        self.writes[past.site] = past._replace(origin=nowhere, stack=(), calls=())
+        self.writes[past.site] = past._replace(origin=nowhere, stack=(), calls=(), move=None)
         if past.changed is not False:
             self.changes.add(past.site)
 
@@ -288,7 +288,7 @@ class Replay:
         called = self._lessons.calls.get(origin.site)
         if called is not None and origin.link is not Link.RETURN:
             origin.callee = called.callee
-            origin.place = called.place or origin.place
+            origin.place = called.place
             origin.is_transfer = called.is_transfer and origin.link is Link.CALL
             origin.is_doubtful = called.is_doubtful
 

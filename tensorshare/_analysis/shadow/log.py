@@ -21,6 +21,8 @@ _FOR_EVER = 1 << 62
 
 def append(allocation: Allocation, past: Past) -> None:
     log = allocation.log
+    if allocation.move is not None and allocation.move.clock < past.clock:
+        past = past._replace(move=allocation.move)
     tag = past.origin.tag or past.origin
     if not log or tag.checked >= log[-1].clock:
         tag.checked = past.clock

@@ -10,9 +10,8 @@ from ..aliasing import containers, reads, references, writes
 from ..context import teaching
 from ..context.execution import Execution, Started
 from ..context.state import State
+from ..devices import moves, transfers
 from . import operands, results, stores
-
-_INDEXERS = ("loc", "iloc", "at", "iat", "flat")
 
 
 def assemble(state: State, execution: Execution, site: Site) -> Operation:
@@ -23,7 +22,11 @@ def assemble(state: State, execution: Execution, site: Site) -> Operation:
         operation.name = callee.name if callee and callee.name else site.name
     target = execution.values.get(site.target)
     if target is not None:
-        if target.sort is Sort.OTHER and target.site.name in _INDEXERS and not operation.callee:
+        if (
+            target.sort is Sort.OTHER
+            and target.site.name in words.INDEXERS
+            and not operation.callee
+        ):
             table = execution.values.get(target.site.target)
             target = table if table is not None and table.sort is Sort.ARRAY else target
         if target.sort is not Sort.CODE:
@@ -54,9 +57,12 @@ def start(state: State, execution: Execution, site: Site) -> None:
             items = [member for value in spread for member in value.members]
             started.passed = state.tags.passing([*operation.inputs, *items])
         if callee is not None and not callee.observed:
-            if callee.is_module or operation.name.startswith("assert"):  # it may well raise
+            may_raise = operation.name.startswith("assert") and not words.is_metadata(callee)
+            if callee.is_module or may_raise:
                 reads.check(state, operation, [v for v in operation.inputs if v.arrays()])
             writes.before_call(state, started, callee)
+            if state.describer.living:
+                moves.before_call(state, operation, callee)
     elif site.kind is Kind.STORE_ITEM:
         for earlier in [other for other in execution.started if other.kind is Kind.STORE_ITEM][:-1]:
             stores.finish_store(state, execution, earlier)  # as in `a[i], a[j] = a[j], a[i]`
@@ -82,6 +88,8 @@ def finish(state: State, execution: Execution, site: Site, obj: object, temporar
     is_new = temporary and not _is_recycled(state, execution, site, id(obj))
     result = state.describer.look(obj, site, is_new)
     result.temporary = temporary
+    if result.sort is Sort.DEVICE and site.kind is Kind.CALL:
+        transfers.note_device(state, site, obj)
     if not execution.live and result.sort < Sort.GRAD_MODE and not result.length:
         if site.kind is Kind.CALL or site.kind is Kind.COMPREHENSION:
             results.from_observed_code(state, execution, result)

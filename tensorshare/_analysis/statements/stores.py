@@ -13,6 +13,7 @@ from ..aliasing import containers, reads, references, writes
 from ..autograd import cuts
 from ..context.execution import Execution
 from ..context.state import State
+from ..devices import moves
 from ..shadow import log
 from . import results
 
@@ -30,6 +31,7 @@ def before_rebinding(state: State, operation: Operation) -> None:
     if tensor.allocation is not None and tensor.has_bytes_of(data) and tensor.origin is not None:
         _note_restore(state, operation.site, tensor)
     state.tell("rebinding", Rebinding(operation.site, tensor, data))
+    moves.rebound(state, operation.site, tensor, data)
     edge = tensor.layout.edge
     if edge is None or edge.kind != "leaf" or tensor.origin is None:
         return

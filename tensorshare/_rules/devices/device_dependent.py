@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._fixes import edits
-from ..._model.source import Kind, Site
+from ..._model import syntax
+from ..._model.source import Kind, Role, Site
 from ..._model.verdicts import Memory
-from ..._report.model import Finding, Location
+from ..._report.model import Finding, Location, finding_key
 from ..._trace.allocations import Allocation, How, Notes
 from ..._trace.divergences import Divergence, Use
 from ..._trace.events import Keep, Observation, Operation, Rebinding, Write
@@ -16,9 +17,12 @@ from ..._trace.origins import Origin
 from ..._trace.values import Sort, Value
 from ..aliasing import signs
 from ..base import Rule, at, changed_at, suspect
-from .crossings import transfer_in
+from ..misuse.discarded_result import is_run_for_its_own_sake
+from .crossings import Crossing, crossing_in
 
-_UNSURE = "it may be on that device already: its past was not seen"
+_ASSIGNABLE = (Kind.NAME, Kind.ATTRIBUTE, Kind.SUBSCRIPT)
+_BORROWING = (Role.LOOP_VARIABLE, Role.PARAMETER)
+_UNSURE = "it is not known where the tensor would lie before, or which device this would be"
 
 
 class Download(NamedTuple):
@@ -51,6 +55,7 @@ class DeviceDependent(Rule):
         self._retained: set[Site] = set()
         self._downloads = Notes[Download]()
         self._kept: dict[Site, tuple[Download, Site]] = {}
+        self._dropped: dict[Site, tuple[Value, bool]] = {}  # each with whether it is doubtful
 
     def operation(self, operation: Operation) -> None:
         result, receiver = operation.result, operation.receiver
@@ -58,6 +63,8 @@ class DeviceDependent(Rule):
             for tensor in (array for value in operation.inputs for array in value.arrays()):
                 place = at(operation.site, "optimized", "on a GPU it raises: this is no leaf")
                 self._report_leaf(tensor, place, "the optimizer takes it")
+        elif operation.is_transfer and operation.site.role is Role.DISCARDED:
+            self._note_dropped(operation)
         elif operation.name == "retain_grad" and receiver is not None:
             self._retained.update(step.site for step in receiver.lineage())
         elif operation.name == "load_state_dict":
@@ -67,6 +74,27 @@ class DeviceDependent(Rule):
             if memory is Memory.COPIED and _is_download(source, made) and source.allocation:
                 download = Download(operation.site, source.allocation, self.sampler.clock)
                 self._downloads.put(made.allocation, download)
+
+    def _note_dropped(self, operation: Operation) -> None:
+        source, result, *_ = operation.conversions[0]
+        if operation.site not in self._dropped and result.origin is not None:
+            self._dropped[operation.site] = source, result.origin.is_doubtful
+
+    def _dropped_moves(self) -> Iterator[tuple[Finding, bool]]:
+        """Each with whether it is doubtful. One whose tensor is never used again does no harm."""
+        for site, (source, is_doubtful) in self._dropped.items():
+            moved = source.site
+            is_borrowed = any(step.site.role in _BORROWING for step in source.handles()[:1])
+            is_used = moved.kind is not Kind.NAME or syntax.used_after(moved)
+            if not (is_used or is_borrowed) or is_run_for_its_own_sake(site):
+                continue
+            fix = edits.Fix(f"keep the result of `{site.text}` where `{moved.text}` came from")
+            if is_used and moved.kind in _ASSIGNABLE and source.type != "Parameter":
+                if not source.is_parameter and site.target is moved:
+                    fix = edits.replace(site, f"{moved.code} = {site.code}")
+            note = f"on a GPU it returns a copy, and `{moved.text}` stays where it was"
+            message = f"the result of `{site.text}` was dropped"
+            yield self.finding(site, message, [at(site, "dropped", note)], fix), is_doubtful
 
     def keep(self, keep: Keep) -> None:
         holder = keep.container
@@ -110,25 +138,31 @@ class DeviceDependent(Rule):
                 crossed = (step for step in array.lineage() if step not in theirs)
                 self._written_back.update(step.site for step in crossed if step.is_transfer)
 
-    def _relied_on(self) -> Iterator[tuple[Divergence, Origin]]:
+    def _relied_on(self) -> Iterator[tuple[Divergence, Crossing]]:
         """Where the sharing looks like an accident, the rules on aliasing tell of it."""
-        crossing = [(d, transfer_in(d)) for d in self.run.divergences()]
-        judged = [(d, transfer, signs.read(d)) for d, transfer in crossing if transfer is not None]
-        accidents = {transfer.site for _, transfer, reading in judged if reading.unanswered}
-        for d, transfer, reading in judged:
+        found = [(d, crossing_in(d)) for d in self.run.divergences()]
+        judged = [(d, crossing, signs.read(d)) for d, crossing in found if crossing is not None]
+        accidents = {crossing.site for _, crossing, reading in judged if reading.unanswered}
+        for d, crossing, reading in judged:
             is_seen = not reading.is_partly_unseen and d.read.use is not Use.RESTORED
-            is_stored_back = transfer in d.writer and transfer.site in self._written_back
-            if is_seen and not is_stored_back and transfer.site not in accidents:
-                yield d, transfer
+            is_stored_back = crossing.carries_the_write and crossing.site in self._written_back
+            if is_seen and not is_stored_back and crossing.site not in accidents:
+                yield d, crossing
 
-    def _told(self, d: Divergence, transfer: Origin) -> Finding:
-        site = transfer.site
+    def _told(self, d: Divergence, crossing: Crossing) -> Finding:
+        site, left = crossing.site, crossing.left_behind
+        moved = at(site, "moved", "here it shares memory with its source; on a GPU it copies")
         story = [
-            at(site, "moved", "here it shares memory with its source; on a GPU it copies"),
+            moved,
             changed_at(d.write) if d.write.how is not How.UNKNOWN else None,
             at(d.read.site, "read", "on a GPU it gets the values from before", d.read.stack),
         ]
-        if transfer in d.writer:
+        if left is not None:
+            moved["note"] = "on a GPU it gives the module's tensors new memory"
+            story.insert(0, at(left.site, "kept", "this keeps the old memory"))
+            message = f"on a GPU, `{site.text}` leaves `{left.site.text}` behind"
+            fix = edits.Fix(f"take it from the module after `{site.text}`, or at each use")
+        elif crossing.carries_the_write:
             message = f"on a GPU, the write goes into a copy that `{site.text}` makes"
             fix = edits.Fix("store the result back in its source after the write, with .copy_()")
         else:
@@ -136,13 +170,19 @@ class DeviceDependent(Rule):
             fix = edits.Fix(f"run `{site.text}` again after each change")
         return self.finding(site, message, story, fix)
 
+    def _judged(self) -> Iterator[tuple[Finding, bool]]:
+        """Each with whether it is doubtful."""
+        for d, crossing in self._relied_on():
+            yield self._told(d, crossing), crossing.is_doubtful
+        yield from self._dropped_moves()
+
     def conclusions(self) -> Iterator[Finding]:
-        return (self._told(d, step) for d, step in self._relied_on() if not step.is_doubtful)
+        return (found for found, is_doubtful in self._judged() if not is_doubtful)
 
     def suspects(self) -> list[Finding]:
-        doubtful = {step.site: (d, step) for d, step in self._relied_on() if step.is_doubtful}
-        found = [suspect(self._told(*pair), _UNSURE) for pair in doubtful.values()]
-        return [*found, *self._stale_on_a_cpu()]
+        doubtful = {finding_key(found): found for found, is_so in self._judged() if is_so}
+        unsure = [suspect(found, _UNSURE) for found in doubtful.values()]
+        return [*unsure, *self._stale_on_a_cpu()]
 
     def _stale_on_a_cpu(self) -> Iterator[Finding]:
         for (site, source, clock), keeper in self._kept.values():

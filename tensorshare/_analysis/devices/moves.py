@@ -1,0 +1,97 @@
+"""Where a module's tensors would lie, and what moves them with no transfer in sight.
+
+`Module.to` swaps the `.data` of each parameter and replaces each buffer, and `p.data = ...` does
+the first by hand. A library that is handed a model may do either whenever it likes, as trainers
+do. Each leaves a `Move` on the allocation, which says what follows it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._backends import modules
+from ..._backends.base import weak_entry
+from ..._model import vocabulary as words
+from ..._model.callee import Callee
+from ..._model.source import Site
+from ..._trace.allocations import Allocation
+from ..._trace.events import Operation
+from ..._trace.origins import Move, Place
+from ..._trace.values import Sort, Value
+from ..context.state import State
+
+_STAY_PUT = ("torch.nn.modules", "torch.nn.utils", "torch.optim", "torch.serialization")
+
+
+def _modules_in(state: State, model: Value) -> Iterator[object]:
+    reference = state.describer.living.get(model.object_id)
+    root = reference() if reference else None
+    return (module for _, module in modules.submodules(root)) if root is not None else iter(())
+
+
+def place_of_module(state: State, module_id: int) -> Place | None:
+    known = state.model_places.get(module_id)
+    return known[0] if known else None
+
+
+def _put(state: State, module: object, place: Place) -> None:
+    """A module that a library has had may be moved again at any time, so stays unknown."""
+    if place_of_module(state, id(module)) is not Place.UNKNOWN:
+        state.model_places[id(module)] = place, weak_entry(module, state.model_places)
+
+
+def made(state: State, layer: Value, place: Place) -> None:
+    """One of torch's own layers is new, and has made its tensors there."""
+    for module in _modules_in(state, layer):
+        _put(state, module, place)
+
+
+def move_model(state: State, site: Site, model: Value, goal: Place) -> None:
+    for module in _modules_in(state, model):
+        before = place_of_module(state, id(module))
+        if before is Place.UNKNOWN:
+            continue
+        _put(state, module, goal)
+        for name, tensor in (*modules.own_parameters(module), *modules.own_buffers(module)):
+            value = state.describer.look(tensor, site)
+            if value.allocation is not None:
+                is_swapped = value.type == "Parameter"
+                move = Move(
+                    site, value.clock, None, goal, id(tensor) * is_swapped, id(module), name
+                )
+                _record(value.allocation, move, before)
+
+
+def _record(allocation: Allocation, move: Move, modules_place: Place | None) -> None:
+    """A move to where the tensors are already changes nothing, so the earlier one stands."""
+    earlier = allocation.move
+    allocation.foreign = True
+    if earlier is not None and earlier.goal is move.goal:
+        return
+    start = earlier.goal if earlier else modules_place or allocation.place
+    allocation.move = move._replace(start=start)
+
+
+def rebound(state: State, site: Site, tensor: Value, data: Value) -> None:
+    """`tensor.data = data`, where both lie in the same memory here."""
+    start, goal = tensor.would_lie, data.would_lie
+    if tensor.allocation is not None and tensor.allocation is data.allocation and goal is not start:
+        clock = state.sampler.clock
+        tensor.allocation.move = Move(site, clock, start, goal or Place.UNKNOWN, tensor.object_id)
+
+
+def before_call(state: State, operation: Operation, callee: Callee) -> None:
+    """Of code that is not observed. It may call back before it returns, as `fit` does."""
+    if callee.package in words.PLAIN_PACKAGES or callee.module.startswith(_STAY_PUT):
+        return
+    if callee.is_module or words.is_metadata(callee):
+        return
+    for value in operation.inputs:
+        if value is operation.receiver and operation.name in words.SETTINGS | words.LISTINGS:
+            continue
+        if value.sort is Sort.MODULE:
+            move_model(state, operation.site, value, Place.UNKNOWN)
+        for array in value.members if value.sort is Sort.CONTAINER else ():
+            holder = array.place[0] if array.place else 0
+            if array.allocation and (array.type == "Parameter" or holder in state.model_places):
+                array.allocation.move = Move(operation.site, array.clock, None, Place.UNKNOWN)
