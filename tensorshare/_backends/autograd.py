@@ -7,6 +7,7 @@ with one shared token, whose reference count says how many are alive, and past a
 
 from __future__ import annotations
 
+import itertools
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ _grad_fn = _Base.grad_fn.__get__
 _requires_grad = _Base.requires_grad.__get__
 _output_nr = _Base.output_nr.__get__
 grad = _Base.grad.__get__
-identity = _Base._cdata.__get__
+address_of = _Base._cdata.__get__
 next_sequence = torch._C._autograd._get_sequence_nr
 Accumulate = torch._C._functions.AccumulateGrad
 MAX_NODES = 12_000
@@ -29,10 +30,23 @@ _TOKEN = object()
 # In older versions the only way to a saved tensor is to unpack it.
 HAS_RAW_SAVED = hasattr(torch._C._autograd.SavedTensor, "data")
 _saved_names: dict[type, list[str]] = {}
+_renewed: dict[int, int] = {}  # the identities of tensors that have taken a dead one's address
+_unused_identities = itertools.count(1, 2)  # no address is odd
 
 
 class TooDeep(Exception):
     """Looking at more nodes could crash the program when it frees them."""
+
+
+def identity(tensor: Any) -> int:
+    """A number for a tensor, which stays when its `.data` is replaced."""
+    address = address_of(tensor)
+    return _renewed.get(address, address)
+
+
+def renew_identity(tensor: Any) -> None:
+    """It is known to be another than the one that had its address."""
+    _renewed[address_of(tensor)] = next(_unused_identities)
 
 
 def _has_room() -> bool:

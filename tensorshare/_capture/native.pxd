@@ -16,7 +16,7 @@ cdef extern from "peeking.h":
 cdef long long NEVER
 cdef Py_ssize_t MAX_BLOCKS, MAX_PLACES, MAX_SHAPES, MAX_STROKES, MAX_KEEPS, MAX_BINDINGS, MAX_RUNS
 cdef Py_ssize_t FIRST_PLACES, RECENT, UNSHARED
-cdef int MAX_DEPTH, PATIENCE, SEASONED, FIRST_LOOKS, REVISIT, ALERT, MAX_MUTED, ALWAYS_TOLD
+cdef int MAX_DEPTH, PATIENCE, SEASONED, FIRST_LOOKS, REVISIT, ALERT, MAX_MUTED, MAX_SEARCH, ALWAYS_TOLD
 cdef int NAME, ATTRIBUTE, CALL, OPERATOR, DISPLAY, CHOICE, BIND
 cdef int STORE_ATTRIBUTE, STORE_ITEM, UPDATE
 cdef int AS_NEW, AS_CALL, AS_RETURN, AS_NAME, AS_PARAMETER, AS_KEEP, AS_GUESS
@@ -32,6 +32,7 @@ cdef take_up(Slot slot)
 cdef size_t name_of_place(Step step) except? 1
 @cython.locals(bit=cython.longlong)
 cdef long long _bit(int number)
+cdef bint _is_a_power_of_two(long long count) noexcept
 cdef object _plain_index(object index)
 cdef bint _is_plain(object end) except -1
 
@@ -50,7 +51,8 @@ cdef class Slot:
     cdef public tuple inputs, writes
     cdef public size_t name
     cdef public long long serial, exceptions, exceptional_bytes, turns
-    cdef public bint shares, is_listed
+    cdef public long long runs, uninspected_runs, measured, measured_bytes, largest
+    cdef public bint shares, is_listed, is_branch, is_measured
     cdef public Variable variable, loop
     cdef public Slot item
     cdef public bint is_free, is_inner, is_needed, is_index, is_indexed, is_argument, is_view
@@ -199,11 +201,11 @@ cdef class Tap:
     cdef object gate
     cdef readonly list slots
     cdef readonly int round
-    cdef readonly long long executions, before_round
+    cdef readonly long long executions, before_round, skipped
     cdef public long long due, owed, uninspected_at
     cdef long long arrays_only, mere_reads
     cdef bint is_hot
-    cdef public bint has_arrays, only_reads
+    cdef public bint has_arrays, only_reads, has_branches
     cdef Run run
     cdef dict parked
 
@@ -219,6 +221,7 @@ cdef class Tap:
     cpdef note(self, int number, object value)
     @cython.locals(run=Run, slot=Slot, step=Step)
     cdef probe(self, size_t frame, int number, object obj, bint is_temporary, object key)
+    cdef count_branch(self, Run run, Slot slot)
     @cython.locals(step=Step)
     cdef inline Step record(self, Run run, Slot slot, object obj, bint is_temporary, object key)
     cdef inline void shows_array(self, Run run, Slot slot) noexcept
@@ -237,6 +240,7 @@ cdef class Tap:
     cdef Step received(self, Run run, Slot slot, Block block, size_t object_id)
     @cython.locals(given=Cell, number=int, is_fetched=bint)
     cdef Step result(self, Run run, Slot slot, object obj, bint is_temporary)
+    @cython.locals(size=cython.longlong)
     cdef note_outcome(self, Run run, Slot slot, object result, bint shares)
     cdef Step shared(self, Run run, Slot slot, Cell given, Step source, size_t object_id)
     cdef Step fetched(self, Run run, Slot slot, Block block, size_t holder, size_t object_id)

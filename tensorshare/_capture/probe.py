@@ -41,6 +41,7 @@ SEASONED = 256  # executions in all, after which the same holds in a round that 
 FIRST_LOOKS = 1  # inspections of a statement that has never run, in any round
 REVISIT = 16384  # executions after which a round that is not afresh inspects a statement anyway
 MAX_MUTED = 63  # the probes of a statement that have a bit in its masks
+MAX_SEARCH = 64  # inspections in a row, to meet a branch that only the capture has seen
 
 NAME = int(Kind.NAME)
 CALL = int(Kind.CALL)
@@ -77,10 +78,12 @@ class Tap:
         self.round = -1
         self.executions = 0
         self.before_round = 0  # the executions in earlier rounds
+        self.skipped = 0  # those that ran with no probes
         self.due = 0  # the next execution to inspect
         self.owed = FIRST_LOOKS  # executions to inspect before that in any case
         self.uninspected_at = 0
         self.has_arrays = False
+        self.has_branches = False
         self.only_reads = False  # it writes nothing, and observed code uses no fork of its
         self.arrays_only = 0  # a bit for each probe that does nothing with any other value
         self.mere_reads = 0  # and for each whose array has only ever been computed with
@@ -132,6 +135,7 @@ class Tap:
                 self.is_hot = is_hot
                 self.gate.is_hot = is_hot
             if (is_repeated and not self.has_arrays) or (self.is_hot and self.only_reads):
+                self.skipped += 1
                 return True
             self.start(callers_identity(), is_inspected)
         except RecursionError:
@@ -193,6 +197,8 @@ class Tap:
             if run is None:
                 return
         capture = self.capture
+        if self.has_branches:
+            self.count_branch(run, self.slots[number])
         if not run.is_inspected and number < MAX_MUTED:
             if self.is_hot and (self.mere_reads >> number) & 1:
                 return
@@ -219,6 +225,17 @@ class Tap:
             run.end()
         if run.is_inspected:
             capture.analysis.see(self.gate, frame_with(frame), number, is_temporary, obj, key, step)
+
+    def count_branch(self, run: Run, slot: Slot) -> None:
+        """One that no inspection has met is searched for, each time that its count doubles."""
+        if not slot.is_branch:
+            return
+        slot.runs += 1
+        if run.is_inspected:
+            return
+        slot.uninspected_runs += 1
+        if self.has_arrays and slot.runs == slot.uninspected_runs and _is_a_power_of_two(slot.runs):
+            self.owed = max(self.owed, min(2 * self.executions // slot.runs, MAX_SEARCH))
 
     def record(
         self, run: Run, slot: Slot, obj: object, is_temporary: bool, key: object
@@ -435,8 +452,13 @@ class Tap:
             if not shares:
                 slot.exceptional_bytes += self.capture.analysis.size_of(result)
             slot.turns += 1
-            if slot.turns & (slot.turns - 1) == 0:  # ever more seldom
+            if _is_a_power_of_two(slot.turns):  # ever more seldom
                 self.owed = max(self.owed, 1)
+        elif slot.is_measured and not shares:
+            size = self.capture.analysis.size_of(result)
+            slot.measured += 1
+            slot.measured_bytes += size
+            slot.largest = max(slot.largest, size)
 
     def shared(self, run: Run, slot: Slot, given: Cell, source: Step, object_id: int) -> Step:
         if given.slot.is_written or slot.kind == CHOICE:  # `x.add_(1)` gives `x` back
@@ -671,6 +693,10 @@ class Tap:
 def _bit(number: int) -> int:
     bit = 1
     return bit << number
+
+
+def _is_a_power_of_two(count: int) -> bool:
+    return count & (count - 1) == 0
 
 
 def _plain_index(index: Any) -> Any:

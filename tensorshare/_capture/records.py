@@ -61,6 +61,13 @@ class Slot:
         self.exceptions = 0  # the executions since then that had the other outcome
         self.exceptional_bytes = 0  # what those copied
         self.turns = 0  # how many there have ever been
+        self.is_branch = False  # it ends a part of the statement that not every execution reaches
+        self.runs = 0  # of such a part
+        self.uninspected_runs = 0
+        self.is_measured = False  # its copies differ in size, so each one's bytes are counted
+        self.measured = 0  # copies since it was last inspected
+        self.measured_bytes = 0
+        self.largest = 0
         self.kept_again_in = -1  # the last round in which it kept bytes that it had kept before
 
         # What inspected executions have shown:

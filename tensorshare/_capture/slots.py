@@ -13,6 +13,7 @@ from .._trace.origins import Link
 from . import Capture, Slot, Tap, Variable
 
 _STORES = (Kind.STORE_ATTRIBUTE, Kind.STORE_ITEM, Kind.UPDATE)
+_MAY_CONVERT = (Kind.CALL, Kind.SUBSCRIPT, Kind.ATTRIBUTE)
 _LEAVING = (Role.RETURNED, Role.YIELDED)
 
 
@@ -39,6 +40,20 @@ def _has_work_without_an_array(slot: Slot) -> bool:
     return ends_something or slot.is_needed or slot.option is not None
 
 
+def _branches_among(sites: Sequence[Site]) -> set[Site]:
+    """The options of its choices and the parts of its conditions, where they could convert."""
+    has_a_choice = any(site.kind is Kind.CHOICE for site in sites)
+    if not has_a_choice and sum(site.role is Role.TESTED for site in sites) < 2:
+        return set()
+    found = set()
+    for site in (site for site in sites if site.kind in _MAY_CONVERT):
+        while site.parent is not None and site.parent.kind is not Kind.CHOICE:
+            site = site.parent
+        if site.slot >= 0 and site.kind < Kind.BIND and site.role in (Role.OPERAND, Role.TESTED):
+            found.add(site)
+    return found
+
+
 def item_slot(place: Site) -> Slot:
     """For the `a.b` of `a.b += c`, which has no probe."""
     slot = Slot(place, -1, place.kind)
@@ -57,6 +72,8 @@ class Slots:
         slots = self._planned(sites)
         tap = Tap(self._capture, gate, slots)
         tap.only_reads = not any(map(_forks_or_writes, slots))
+        for site in _branches_among(sites):
+            slots[site.slot].is_branch = tap.has_branches = True
         for slot in slots:
             if not _has_work_without_an_array(slot):
                 tap.mute_unless_array(slot.number)

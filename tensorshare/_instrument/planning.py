@@ -204,11 +204,14 @@ class Plan:
     def _Call(self, node: ast.Call) -> Planned:
         site = self.site(node, Kind.CALL)
         function = self._callee(site, node.func)
-        counts = (site.name or (site.target and site.target.name)) in _COUNT_REFERENCES
+        called = site.name or (site.target.name if site.target else "")
+        counts = called in _COUNT_REFERENCES
         may_bypass = self._may_bypass
         self._may_bypass &= not counts  # a jump among its arguments would end the borrowing
         site.arguments, values = self._many([*node.args, *(k.value for k in node.keywords)])
         self._may_bypass = may_bypass
+        if called.endswith("Tensor") and len(node.args) == 1:
+            values[0] = self._with_its_type_seen(site.arguments[0], values[0])
         stars = ("*" if isinstance(argument, ast.Starred) else None for argument in node.args)
         site.keywords = (*stars, *(keyword.arg or "**" for keyword in node.keywords))
         self.ready(site, [site.target, *site.arguments])
@@ -218,6 +221,15 @@ class Plan:
         if counts:
             return site, self._with_its_first_operand_bare(site, node, call)
         return site, call
+
+    def _with_its_type_seen(self, site: Site, node: ast.expr) -> ast.expr:
+        """`Tensor(x.shape)` takes a `torch.Size` for sizes, and a plain tuple for data."""
+        is_unprobed = site.kind is Kind.LITERAL and site.literal is NO_LITERAL
+        is_last = all(other.slot < 0 for other in self.sites[self.sites.index(site) :])
+        if not is_unprobed or not is_last or isinstance(node, ast.Starred):
+            return node
+        site.kind = Kind.OTHER
+        return self.probe(site, node, node)
 
     def _with_its_first_operand_bare(self, site: Site, node: ast.Call, call: ast.Call) -> ast.expr:
         """From Python 3.14 a call borrows a local variable's reference, where a probe would hand

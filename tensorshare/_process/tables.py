@@ -31,7 +31,7 @@ def _conversion(row: Row) -> dict[str, Any]:
         "device_dependent": row.depends_on_device,
         "count": row.count,
         "observed": row.observed,
-        "estimated": row.observed < row.count,
+        "estimated": row.is_estimate,
         "bytes_copied": row.bytes_copied,
     }
 

@@ -106,3 +106,26 @@ def test_maps_that_are_left_out_are_counted(tmp_path):
     lines = "".join(f"a{n} = np.ones(2); a{n}[1:]\n" for n in range(503))
     report = explain(tmp_path, f"import numpy as np\n{lines}").report
     assert (len(report["allocations"]), report["maps_left_out"]) == (500, 3)
+
+
+BRANCHES = [
+    "y = a[1:] if {0} else a.copy()",
+    "len(a[1:] if {0} else a.copy())",
+    "y = np.sum(a[1:].sum() if {0} else 2 * a.copy())",
+    "y = ({0} and [a[1:]]) or [a.copy()]",
+    "if {0} and a[1:].any() or a.copy().any(): pass",
+]
+
+
+@settings(max_examples=60)
+@given(st.sampled_from(BRANCHES), st.integers(2, 12), st.integers(0, 300), st.booleans())
+def test_each_branch_of_a_statement_is_counted_by_itself(statement, period, start, is_negated):
+    chosen = [(step >= start and step % period == 0) != is_negated for step in range(400)]
+    with recording(np=np, a=np.ones(4), chosen=chosen) as run:
+        run.run(f"for choice in chosen:\n    {statement.format('choice')}")
+        run.state.sampler.settle()
+        rows = {row.site.text: row for row in run.ledger.rows.values()}
+    for text, count in (("a[1:]", sum(chosen)), ("a.copy()", 400 - sum(chosen))):
+        row = rows[text]
+        assert row.count == count or row.may_lack_some
+    assert rows["a.copy()"].bytes_copied == 32 * rows["a.copy()"].count

@@ -75,7 +75,7 @@ def test_a_state_dict_shares_all_its_arrays(layers, amount, tmp_path):
     )
     (finding,) = explain_quickly(tmp_path, text).report["findings"]
     assert finding["locations"][0]["note"].startswith(f"shares {amount}")
-    assert finding["safe"]
+    assert finding["fix"] == "best = copy.deepcopy(model.state_dict())"
 
 
 def test_a_detach_is_not_called_on_a_number(tmp_path):
@@ -91,3 +91,32 @@ def test_a_detach_is_not_called_on_a_number(tmp_path):
     (finding,) = explain_quickly(tmp_path, text).report["findings"]
     fixed = explain_quickly(tmp_path, with_edits(text, finding["edits"]))
     assert (fixed.code, fixed.rules) == (0, [])
+
+
+@pytest.mark.parametrize("saved", ["state", "copy.deepcopy(state)"])
+@pytest.mark.parametrize("assign", [False, True])
+def test_a_model_that_is_loaded_after_training_is_not_said_to_lack_an_optimizer(
+    saved, assign, tmp_path
+):
+    text = HEAD + (
+        "import copy\n"
+        "def build():\n"
+        "    return nn.Sequential(*(nn.Linear(2, 2) for _ in range(8)))\n"
+        "def trained():\n"
+        "    model = build()\n"
+        "    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)\n"
+        "    for _ in range(6):\n"
+        "        optimizer.zero_grad()\n"
+        "        model(torch.ones(2)).sum().backward()\n"
+        "        optimizer.step()\n"
+        "    state = model.state_dict()\n"
+        f"    return {saved}, {{p._cdata for p in model.parameters()}}\n"
+        "state, dead = trained()\n"
+        "second = build()\n"
+        "print(any(p._cdata in dead for p in second.parameters()))\n"
+        f"second.load_state_dict(state, assign={assign})\n"
+        "second(torch.ones(2))\n"
+    )
+    run = explain_quickly(tmp_path, text)
+    assert run.stdout == "True\n"  # or the test would show nothing
+    assert run.report["parameters"] == []

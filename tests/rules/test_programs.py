@@ -10,9 +10,16 @@ from tensorshare._rules.registry import RULES
 
 PROGRAMS = sorted((ROOT / "tests/programs").glob("*-*/*.py"))
 CORRECT = sorted((ROOT / "tests/programs/correct").glob("*.py"))
-each_program = pytest.mark.parametrize("path", PROGRAMS, ids=lambda p: f"{p.parent.name}/{p.stem}")
+FIXED_BY_HAND = (ROOT / "tests/programs/fixed_by_hand.txt").read_text().splitlines()[1:]
 # One hazard, seen from its two ends.
 SAME_HAZARD = {"write-through", "stale-snapshot"}
+
+
+def name_of(path):
+    return f"{path.parent.name}/{path.stem}"
+
+
+each_program = pytest.mark.parametrize("path", PROGRAMS, ids=name_of)
 
 
 def shows_harm(run):
@@ -22,6 +29,10 @@ def shows_harm(run):
 def test_every_rule_has_three_programs():
     for rule in RULES:
         assert sum(path.parent.name == rule for path in PROGRAMS) >= 3
+
+
+def test_each_program_that_is_fixed_by_hand_exists():
+    assert set(FIXED_BY_HAND) <= set(map(name_of, PROGRAMS))
 
 
 @each_program
@@ -35,6 +46,7 @@ def test_the_bug_is_found_and_its_fix_cures_it(path, tmp_path):
     assert finding["rule"] in (SAME_HAZARD if rule in SAME_HAZARD else {rule})
     assert marked & {place["line"] for place in finding["locations"]}
     assert finding["fix"]
+    assert (not finding["edits"]) == (name_of(path) in FIXED_BY_HAND), finding["fix"]
     if finding["edits"]:
         fixed = explain_quickly(tmp_path, with_edits(text, finding["edits"]))
         assert not shows_harm(fixed), (finding["fix"], fixed.stderr)
@@ -111,3 +123,52 @@ def test_initialising_a_layer_that_is_passed_in_is_not_even_a_suspect(tmp_path):
     """
     run = explain_quickly(tmp_path, program)
     assert run.report["findings"] == run.report["suspects"] == []
+
+
+@pytest.mark.parametrize(
+    ("call", "is_blank"),
+    [
+        ("torch.Tensor(array.shape)", False),
+        ("torch.FloatTensor(array.shape[1:])", False),
+        ("torch.Tensor((len(array), 3))", False),
+        ("torch.Tensor(range(3))", False),
+        ("torch.Tensor(*[[1.0, 2.0]])", False),
+        ("make(array.shape)", False),
+        ("torch.Tensor(tensor.shape)", True),
+        ("torch.Tensor(tensor.shape[1:])", True),
+        ("torch.Tensor(tensor.size())", True),
+        ("torch.Tensor(*array.shape)", True),
+        ("torch.Tensor(*list(array.shape))", True),
+        ("torch.Tensor(array.shape[0])", True),
+        ("torch.Tensor(len(array))", True),
+        ("make(tensor.shape)", True),
+    ],
+)
+def test_a_legacy_constructor_is_uninitialised_only_where_torch_leaves_it_so(
+    call, is_blank, tmp_path
+):
+    program = f"""
+        import numpy as np, torch
+        torch.use_deterministic_algorithms(True)  # uninitialised memory then holds NaN
+        array, tensor, make = np.zeros((2, 3)), torch.zeros(2, 3), torch.Tensor
+        print({call}.prod().isnan().item())
+    """
+    run = explain_quickly(tmp_path, program)
+    assert (run.stdout, run.rules) == (f"{is_blank}\n", ["legacy-constructor"] * is_blank)
+
+
+@pytest.mark.parametrize(("width", "rules"), [(4, []), (256, ["redundant-copy"])])
+def test_a_growing_join_gets_a_hint_only_if_it_costs_time(width, rules, tmp_path):
+    program = f"""
+        import numpy as np
+        history, copied = np.zeros((0, {width})), 0
+        for step in range(500):
+            history = np.vstack((history, np.ones((1, {width}))))
+            copied += history.nbytes
+        print(copied)
+    """
+    run = explain_quickly(tmp_path, program)
+    assert run.rules == rules
+    assert sum(row["bytes_copied"] for row in run.report["conversions"]) == int(run.stdout)
+    notes = [hint["locations"][0]["note"] for hint in run.report["findings"]]
+    assert notes == ["~256.5 MB in all, over 500 steps, for 1.0 MB of float64"] * len(rules)

@@ -335,7 +335,7 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 _look_for_repeats(state, write, past)
             state.ledger.write(allocation, past)
         if write.how is How.HIDDEN and write.changed and target.site is not operation.site.target:
-            state.sampler.count_as(execution.gate, state.ledger.mutation(operation.site, target))
+            state.sampler.count_as(operation.site, state.ledger.mutation(operation.site, target))
         state.tell("write", write, execution.has_tensors)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from itertools import islice
 from typing import Any
 
@@ -12,10 +13,11 @@ from ..._model import vocabulary as words
 from ..._model.source import Kind, Role, Site
 from ..._trace.events import Buffer, Leak, Model, Operation, Repeat, Slot
 from ..._trace.values import Sort, Value
-from ..context.state import State
+from ..context.state import ParameterHome, State
 
 MAX_MODELS = 64
 MAX_ITEMS = 256
+MAX_HOMES = 65_536
 UNNAMED = "self"  # of a model that only its own methods have shown so far
 _Base = torch._C.TensorBase
 
@@ -30,6 +32,26 @@ def _slot(parameter: Any) -> Slot:
     if 0 in shape:  # as a lazy parameter, or one that was sharded away
         memory = identity, 0
     return Slot(identity, memory, shape, _Base.requires_grad.__get__(parameter))
+
+
+def _tell_from_the_dead(state: State, parameter: Any, module: object, name: str) -> None:
+    """A new model's parameters often take the addresses of a dead one's, and must not get its past.
+
+    The program would notice a weak reference to a tensor, so its module and its storage are the
+    witnesses. One that turns up in a new place is the old one only if both are still there.
+    """
+    address = autograd.address_of(parameter)
+    try:
+        storage = _Base.untyped_storage(parameter)
+    except (RuntimeError, NotImplementedError):  # sparse, or wrapped by a transform
+        return
+    home = state.parameter_homes.pop(address, None)
+    if home is not None and (home.module() is not module or home.name != name):
+        if home.module() is None or home.storage() is not storage:
+            autograd.renew_identity(parameter)
+    if len(state.parameter_homes) >= MAX_HOMES:
+        del state.parameter_homes[next(iter(state.parameter_homes))]
+    state.parameter_homes[address] = ParameterHome(weakref.ref(module), name, weakref.ref(storage))
 
 
 def _name_at(site: Site) -> str:
@@ -59,6 +81,7 @@ def look_over(state: State, object_id: int, site: Site, name: str, copied: bool 
     with torch._C.DisableTorchFunction():
         for prefix, module in parts:
             for own, parameter in modules.own_parameters(module):
+                _tell_from_the_dead(state, parameter, module, own)
                 slots[prefix + own] = _slot(parameter)
     for _, module in parts[1:]:
         state.part_of[id(module)] = whole

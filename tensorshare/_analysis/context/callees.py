@@ -73,9 +73,16 @@ class Callees:
         if known[1] is not None:
             return known[1]
         if cls is types.ModuleType:
-            return self.of(receiver.__dict__.get(call.name, MISSING))
+            return self._in_module(receiver, call.name)
         callee = self.of(method(receiver, call.name))
         return callee._replace(name=call.name) if is_array and not callee.observed else callee
+
+    def _in_module(self, module: types.ModuleType, name: str) -> Callee:
+        """One that a package loads on first use is not there yet, and is taken for its own."""
+        found = module.__dict__.get(name, MISSING)
+        if found is MISSING:
+            return _callee(name, module.__dict__.get("__name__"), native=False)
+        return self.of(found)
 
 
 def identify(obj: Any) -> Callee:

@@ -33,6 +33,13 @@ class Row:
     count: int = 0
     observed: int = 0
     bytes_copied: int = 0
+    largest: int = 0  # of its copies
+    varies: bool = False  # they differ in size
+    may_lack_some: bool = False  # it is in a branch, of a statement that has run with no probes
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.observed < self.count or self.may_lack_some
 
 
 @dataclass(slots=True)
@@ -51,12 +58,13 @@ class Mutation:
 @dataclass(slots=True)
 class Tally:
     """Counts the executions after an inspected one. They go to its row, but for those in which the
-    capture saw the other outcome."""
+    capture saw the other outcome. Each is taken to copy as much, unless the capture measured it."""
 
     ledger: Ledger
     row: Row
     copied: int  # bytes, by that execution
     slot: Slot | None
+    measured: Slot | None
 
     def add(self, executions: int) -> None:
         slot = self.slot
@@ -67,6 +75,12 @@ class Tally:
             executions -= slot.exceptions
             slot.exceptions = slot.exceptional_bytes = 0
         self.row.count += executions
+        measured = self.measured
+        if measured is not None:
+            executions -= measured.measured
+            self.row.bytes_copied += measured.measured_bytes
+            self.row.largest = max(self.row.largest, measured.largest)
+            measured.measured = measured.measured_bytes = 0
         self.row.bytes_copied += executions * self.copied
 
 
@@ -146,6 +160,8 @@ class Ledger:
         row.count += 1
         row.observed += 1
         row.bytes_copied += copied
+        row.varies |= copied > 0 and row.largest not in (0, copied)
+        row.largest = max(row.largest, copied)
         return row
 
     def opposite_of(self, row: Row) -> Row:

@@ -9,20 +9,17 @@ from __future__ import annotations
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple, cast
 
-from ..._capture import Capture
+from ..._capture import Capture, Slot
 from ..._instrument.gate import Gate
 from ..._model.source import Kind, Site
+from .branches import Branch, Tally, branch_of
 
 MAX_GAP = 16384
 DORMANT_AFTER = 100_000  # executions without an array, after which even counting stops
 REVISIT = 512  # inspections after which there is a burst in any case
 MAX_CLOSER_LOOKS = 3
-
-
-class Tally(Protocol):
-    def add(self, executions: int) -> None: ...
 
 
 class Schedule(NamedTuple):
@@ -89,6 +86,7 @@ class Sampler:
         self._resting: dict[Gate, None] = {}
         self._for_bursts: dict[Gate, None] = {}  # those of them that a burst would wake
         self._with_rows: set[Gate] = set()
+        self._branches: dict[Gate, dict[Slot, Branch]] = {}
         self._binders: defaultdict[object, list[Gate]] = defaultdict(list)
         self.start_round(RUN)
 
@@ -173,12 +171,23 @@ class Sampler:
         gate.alerts = self._alerts
         return alerted or self.exhaustive or self.runs_of(gate) <= 2
 
-    def count_as(self, gate: Gate, tally: Tally) -> None:
-        """Until the next inspection, the statement's executions are counted there."""
-        gate.rows += (tally,)
+    def count_as(self, site: Site, tally: Tally) -> None:
+        """Until its next inspection, the site's executions are counted there."""
+        gate, slot = cast(Gate, site.gate), branch_of(site)
         self._with_rows.add(gate)
+        if slot is None:
+            gate.rows += (tally,)
+            return
+        gate.tap.only_reads = False  # or the capture would stop counting
+        branches = self._branches.setdefault(gate, {})
+        if slot not in branches:
+            branches[slot] = Branch(slot)
+        branches[slot].count_as(tally)
 
     def _credit(self, gate: Gate, executions: int) -> None:
+        if gate.tap.has_branches:
+            for branch in self._branches.get(gate, {}).values():
+                branch.settle()
         uninspected = executions - gate.counted
         if uninspected > 0:
             gate.counted = executions
@@ -258,4 +267,7 @@ class Sampler:
         return tap.executions - tap.before_round if tap.round == self._capture.round else 0
 
     def executions(self, site: Site) -> int:
-        return self.runs_of(cast(Gate, site.gate))
+        gate, branch = cast(Gate, site.gate), branch_of(site)
+        if branch is None or gate.tap.skipped:
+            return self.runs_of(gate)
+        return min(self.runs_of(gate), max(branch.runs, 1))

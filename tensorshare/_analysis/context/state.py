@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import sys
+import weakref
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import CodeType, FrameType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._backends import contents
 from ..._capture import Capture
@@ -16,7 +18,7 @@ from ..._model.layout import Layout, Region
 from ..._model.source import MODULE, Site, Source, Span
 from ..._trace.allocations import Allocation, Past, Stack
 from ..._trace.divergences import Divergence
-from ..._trace.events import Backward, Listener, Model, Operation, Write
+from ..._trace.events import Backward, Copies, Listener, Model, Operation, Write
 from ..._trace.origins import Call, Cut, Gives, Handle, Origin, Place, Routine
 from ..._trace.values import Value
 from ..shadow.detecting import Detector
@@ -42,6 +44,14 @@ class Fetches:
     parts: int  # the most items that one chose among
 
 
+class ParameterHome(NamedTuple):
+    """Where a parameter was last seen."""
+
+    module: weakref.ref[Any]
+    name: str
+    storage: weakref.ref[Any]
+
+
 class State:
     def __init__(
         self, capture: Capture, sampler: Sampler, faults: Faults, units: dict[str, Unit]
@@ -49,7 +59,10 @@ class State:
         self.capture = capture
         self.lessons = Lessons()
         self.backwards = 0  # passes, in any round
+        # The most tensors of each shape that one backward pass reached, or one step updated.
+        self.most_trained: Counter[str] = Counter()
         self.gives: dict[Function, Gives] = {}  # by function, in any round
+        self.devices: dict[int, tuple[Site, object]] = {}  # where each `torch.device` was made
         self.sampler = sampler
         self.faults = faults
         self.units = units
@@ -78,8 +91,9 @@ class State:
         self.escaped: dict[Site, Cut] = {}  # in values that a library went on to compute with
         self.switches: dict[int, tuple[Site, int]] = {}  # each frame's `no_grad()`, and its code
         self.models: dict[int, Model] = {}
+        self.parameter_homes: dict[int, ParameterHome] = {}  # by the tensor's address
         self.part_of: dict[int, int] = {}  # a module's model
-        self.model_places: dict[int, Place] = {}  # by each module's id
+        self.model_places: dict[int, tuple[Place, object]] = {}  # by id, until the module dies
         self.rebound: dict[int, list[Past]] = {}  # each `tensor.data = ...`, by its identity
         self.appended: dict[Site, tuple[int, frozenset[int]]] = {}
         self.buffer_nodes: dict[str, int] = {}
@@ -256,9 +270,14 @@ class State:
     def digest(self, layout: Layout) -> int | None:
         return contents.checksum(layout)
 
-    def bytes_copied(self, sites: Sequence[Site]) -> int:
+    def copies_at(self, sites: Sequence[Site]) -> Copies:
         self.sampler.settle(sites)
-        return sum(row.bytes_copied for site in sites for row in self.ledger.by_site.get(site, ()))
+        rows = [row for site in sites for row in self.ledger.by_site.get(site, ())]
+        return Copies(
+            total=sum(row.bytes_copied for row in rows),
+            largest=max((row.largest for row in rows), default=0),
+            is_estimate=any(row.is_estimate for row in rows if row.bytes_copied),
+        )
 
     def draw_lost_write(self, write: Write, copy: Origin) -> None:
         self.ledger.draw_lost_write(write, copy)

@@ -72,6 +72,19 @@ def listed(operation: Operation, source: Value, memory: Memory) -> Slot | None:
     return slot
 
 
+def measured(operation: Operation) -> Slot | None:
+    """The probe that adds up the bytes of a copy whose size changes, if it gives a single array."""
+    site, result = operation.site, operation.result
+    if result is None or result.sort is not Sort.ARRAY or len(operation.conversions) != 1:
+        return None
+    tap = cast(Gate, site.gate).tap
+    tap.only_reads = False
+    slot = tap.slots[site.slot]
+    slot.is_measured = True
+    slot.measured = slot.measured_bytes = slot.largest = 0
+    return slot
+
+
 def written_by(call: Site, target: Value) -> None:
     """Stores and updates say so by their form. A call says so only once its callee is known."""
     if call.kind is not Kind.CALL or target.site.slot < 0:

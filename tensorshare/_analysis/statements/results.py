@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ..._backends import contents
 from ..._model import vocabulary as words
-from ..._model.source import Kind, Role
+from ..._model.layout import Layout
+from ..._model.source import NO_LITERAL, Kind, Role
 from ..._model.verdicts import SHARING, Memory
 from ..._trace.allocations import How
 from ..._trace.events import Conversion, Operation
@@ -13,6 +14,7 @@ from ..._trace.values import Sort, Value
 from ..aliasing import containers, reads
 from ..autograd import cuts
 from ..context import teaching
+from ..context.branches import branch_of
 from ..context.execution import Execution
 from ..context.ledger import Tally
 from ..context.replaying import cache_of
@@ -88,10 +90,22 @@ def explain(state: State, execution: Execution, operation: Operation, obj: objec
     elif execution.has_tensors or state.yielded or execution.has_cuts:
         cuts.after(state, execution, operation)
     if words.is_legacy_constructor(callee) and result.layout is not None:
-        given = operation.arguments
-        operation.sizes_only = bool(given) and all(v.type in ("int", "Size") for v in given)
-        operation.sizes_only |= bool(given) and site.keywords[0] == "*" and not given[0].members
+        operation.sizes_only = _was_given_sizes(operation, result.layout)
         result.numbers = contents.numbers(result.layout)
+
+
+def _was_given_sizes(constructor: Operation, made: Layout) -> bool:
+    """A legacy constructor takes integers or a `torch.Size` as sizes, and any other as data."""
+    if len(constructor.arguments) != 1:
+        return bool(constructor.arguments)
+    (given,) = constructor.arguments
+    is_spread = constructor.site.keywords[0] == "*"
+    if given.site.kind is Kind.LITERAL and given.site.literal is NO_LITERAL:
+        return is_spread or len(made.shape or ()) > 1  # unseen, but flat if it was data
+    if is_spread:
+        is_flat = given.layout is not None and len(given.layout.shape or ()) == 1
+        return is_flat or given.type == "Size"
+    return given.type in ("int", "Size")
 
 
 def _is_lookup(operation: Operation, receiver: Value) -> bool:
@@ -233,9 +247,11 @@ def _enter(
     ):
         return  # the same arrays in another container
     row = state.ledger.conversion(operation.site, value, conversion, copied)
+    row.may_lack_some |= bool(execution.gate.tap.skipped and branch_of(operation.site))
     row.depends_on_device |= operation.is_transfer or _only_moves(conversion)
     slot = teaching.listed(operation, value, conversion.memory)
-    state.sampler.count_as(execution.gate, Tally(state.ledger, row, copied, slot))
+    measured = teaching.measured(operation) if row.varies else None
+    state.sampler.count_as(operation.site, Tally(state.ledger, row, copied, slot, measured))
     if conversion.memory is Memory.SHARED and operation.result is not None:
         state.ledger.draw(operation.site, source, operation.result)
     if id(row) not in state.outcomes:

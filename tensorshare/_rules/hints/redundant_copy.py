@@ -9,7 +9,7 @@ from ..._advice.candidates import Steps, routes_into, routes_to
 from ..._advice.trials import Goal
 from ..._model import syntax
 from ..._model import vocabulary as words
-from ..._model.layout import Layout, format_bytes
+from ..._model.layout import Layout
 from ..._model.source import Kind, Site
 from ..._model.verdicts import Memory
 from ..._report.model import Finding
@@ -161,17 +161,17 @@ class RedundantCopy(Rule):
                 **self.finding(waste.site, waste.message, story, waste.fix),
                 "bytes": waste.bytes,
             }
-        cost = {chain.end: self.run.bytes_copied(chain.sites) for chain in chains}
-        for chain in sorted(chains, key=lambda chain: -cost[chain.end]):
-            win = self._measure(chain) if cost[chain.end] >= MIN_TOTAL else None
+        cost = {chain.end: self.run.copies_at(chain.sites) for chain in chains}
+        for chain in sorted(chains, key=lambda chain: -cost[chain.end].total):
+            win = self._measure(chain) if cost[chain.end].total >= MIN_TOTAL else None
             if win is not None:
                 copies, text = chain.copies + bool(chain.into), chain.source.site.text
                 message = f"`{text}` is copied {copies} times where once would do"
                 if copies == 1:
                     message = f"`{text}` is copied, though neither side is written afterwards"
-                note = f"{format_bytes(cost[chain.end])} in all; {win.note}"
+                note = f"{cost[chain.end]} in all; {win.note}"
                 found = self.finding(chain.end, message, [at(chain.end, "copied", note)], win.fix)
-                yield {**found, "bytes": cost[chain.end]}
+                yield {**found, "bytes": cost[chain.end].total}
 
     def _measure(self, chain: Chain) -> rewrites.Win | None:
         source, result, write = chain.source, chain.result, chain.into

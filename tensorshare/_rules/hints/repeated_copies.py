@@ -15,7 +15,8 @@ from ..._trace.allocations import Allocation, Notes
 from ..._trace.events import Observation, Operation, Write
 from ..._trace.values import Value
 
-MIN_TIMES, MIN_SEEN, MIN_BYTES, MIN_TOTAL = 8, 3, 16_000, 1_000_000
+MIN_TIMES, MIN_SEEN, MIN_BYTES = 8, 3, 16_000
+MIN_TOTAL = 100_000_000  # bytes, which take some tens of milliseconds to copy
 MIN_TIMES_WHOLE = 32  # where all of the copy may be used
 MIN_WASTE = 8  # times the size of the final result
 _ON_PURPOSE = words.listed("clone copy deepcopy repeat tile")
@@ -80,7 +81,6 @@ class RepeatedCopies:
         if earlier is not None and earlier.allocation and earlier.allocation.size < result.bytes:
             series = self._growing.setdefault(site, Series(earlier, result, None, 0))
             series.seen += 1
-            series.result = max(series.result, result, key=lambda layout: layout.bytes)
 
     def write(self, write: Write) -> None:
         site = self._made_at.get(write.target.allocation)
@@ -90,21 +90,21 @@ class RepeatedCopies:
     def wastes(self) -> Iterator[Waste]:
         for site, series in (*self._again.items(), *self._growing.items()):
             times = self._run.sampler.executions(site)
-            total = self._run.bytes_copied([site])
-            if series.seen < MIN_SEEN or times < MIN_TIMES or total < MIN_TOTAL:
+            copies = self._run.copies_at([site])
+            if series.seen < MIN_SEEN or times < MIN_TIMES or copies.total < MIN_TOTAL:
                 continue
-            size = f"{format_bytes(series.result.bytes)} of {series.result.dtype}"
-            if site in self._growing and total >= MIN_WASTE * series.result.bytes:
+            size = f"{format_bytes(copies.largest)} of {series.result.dtype}"
+            if site in self._growing and copies.total >= MIN_WASTE * copies.largest:
                 message = f"`{site.text}` copies all that it has gathered, on every step"
-                note = f"{format_bytes(total)} in all, over {times:,} steps, for about {size}"
+                note = f"{copies} in all, over {times:,} steps, for {size}"
                 fix = edits.Fix("gather the pieces in a list, and join them once after the loop")
-                yield Waste(site, message, note, fix, total)
+                yield Waste(site, message, note, fix, copies.total)
             elif site in self._again and site not in self._needed:
                 if times < MIN_TIMES_WHOLE and not _is_for_one_item(site):
                     continue
                 message = f"all of `{series.source.text}` is copied again on every call"
-                note = f"{format_bytes(total)} in all: the same {size}, {times:,} times"
-                yield Waste(site, message, note, _once(site, series.source.site), total)
+                note = f"{copies} in all: the same {size}, {times:,} times"
+                yield Waste(site, message, note, _once(site, series.source.site), copies.total)
 
 
 def _is_for_one_item(site: Site) -> bool:

@@ -105,7 +105,7 @@ class SlowConstruction(Rule):
             return None
         message = f"`{source.site.text}` is read one element at a time"
         found = self.finding(site, message, [at(site, "built", win.note)], win.fix)
-        return {**found, "bytes": self.run.bytes_copied([site])}
+        return {**found, "bytes": self.run.copies_at([site]).total}
 
     def _loop(self, write: Write) -> Finding | None:
         site, count = write.site, self.sampler.executions(write.site)
@@ -123,7 +123,7 @@ class SlowConstruction(Rule):
         best = rewrites.measured(_LOOP, routes_into(into, source, any_shape=True), goal)
         if best is None:
             return None
-        code, _ = rewrites.in_users_words(site, best.steps, goal.dtype, values, values, target.code)
+        code = rewrites.in_users_words(site, best.steps, goal.dtype, values, values, target.code)
         fix = edits.Fix(f"{code}  # once, on the part that the loop fills")
         message = f"`{values}` is stored in `{target.text}` one element at a time"
         return self.finding(site, message, [at(site, "built", best.note)], fix)

@@ -11,7 +11,7 @@ class Rows:
         return self.data.float()[index]  # <-
 
 
-data = torch.ones(500, 100, dtype=torch.float64)
+data = torch.ones(500, 2000, dtype=torch.float64)
 # --- faulty ---
 rows = Rows(data)
 total = sum(rows.cast_each_time(index).sum() for index in range(50))
