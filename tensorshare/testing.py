@@ -75,7 +75,7 @@ def assert_not_mutated(*objects: object) -> contextlib.AbstractContextManager[No
 def _unchanged(objects: tuple[object, ...], names: list[str]) -> Iterator[None]:
     if not objects:
         raise TypeError("assert_not_mutated needs at least one object to watch")
-    snapshots = [Snapshot(obj) for obj in objects]
+    snapshots = [Snapshot(items_of(obj)) for obj in objects]
     assertions.fail_unreadable(snapshots)
     yield
     assertions.fail_changed(objects, snapshots, names)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .._backends.compare import compare, item_of
+from .._backends.compare import compare, item_of, items_of
 from .._backends.snapshots import Snapshot
 from .catalogue import APIS, CORE, OPTIONAL, SOURCES, Api, SourceKind
 from .running import function, quietly, race
@@ -80,7 +80,7 @@ def measure(api: Api, kind: SourceKind, *, timed: bool = False) -> Cell:
     cell, call = Cell(api.code, kind.name, api.standard), _function(api.code)
     with quietly():
         source = _function(kind.code)()
-        before = Snapshot(source)
+        before = Snapshot(items_of(source))
         if would_abort(api, source):
             cell.error = "not run: torch can abort the process on a negative stride"
             return cell
@@ -90,7 +90,7 @@ def measure(api: Api, kind: SourceKind, *, timed: bool = False) -> Cell:
             cell.error = f"{type(error).__name__}: {str(error).partition(chr(10))[0][:160]}"
             return cell
         found = compare(source, result)
-        cell.changed_source = bool(before.changes(source))
+        cell.changed_source = bool(before.changes(items_of(source)))
         # The verdict is about the source as it was given, even if the call cleared its flag.
         cleared = before.requires_grad and not found.source.requires_grad
         cell.memory, cell.gradient = str(found.memory), "cut" if cleared else str(found.gradient)

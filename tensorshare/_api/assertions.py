@@ -161,7 +161,7 @@ def fail_changed(
     changed = [
         f"{name}{path} {how}"
         for name, obj, snapshot in zip(names, objects, snapshots, strict=True)
-        for path, how in snapshot.changes(obj)
+        for path, how in snapshot.changes(items_of(obj))
     ]
     if changed:
         raise AssertionError(

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._backends.compare import Item, compare_items, items_of, related_pairs
-from .._backends.containers import Reach
+from .._backends.compare import Item, compare_items, item_of, related_pairs
+from .._backends.containers import Reach, members
 from .._backends.passive import is_module
 from .._backends.snapshots import Snapshot
 from .._model.comparison import Comparison
 from .._model.verdicts import GRADIENT_ORDER, MEMORY_ORDER, Gradient, Memory
 
 MAX_PARTS = 8  # a module, or a container with more arrays, is reported as one
+MAX_VISITS = 5000  # objects inside one argument, other than the items of plain containers
 
 
 class Crossing(NamedTuple):
@@ -32,23 +34,37 @@ class Crossing(NamedTuple):
 class Outcome(NamedTuple):
     crossings: tuple[Crossing, ...]
     mutated: tuple[str, ...]
-    unknown: tuple[str, ...] = ()  # on a device whose memory is never read, and not seen written
+    unknown: tuple[str, ...] = ()  # too large to search, or on a GPU, and not seen to change
 
     @property
     def key(self) -> tuple[Any, ...]:
         return *((c.argument, c.result, c.memory, c.gradient) for c in self.crossings), self.mutated
 
 
-def _data_in(obj: Any) -> list[Item]:
-    return [
-        i
-        for i in items_of(obj, Reach.CONTAINERS)
-        if i.backend or (i.layout.dtype and i.layout.shape)
-    ]
+class Inside(NamedTuple):
+    items: list[Item]
+    is_partial: bool = False
 
 
-def _parts(name: str, obj: Any) -> list[tuple[str, list[Item]]]:
-    items = _data_in(obj)
+def _look_inside(obj: Any) -> Inside:
+    """Its arrays. Containers are searched whole, and other objects as far as a limit."""
+    whole = item_of("", obj)
+    if whole.backend is not None or (whole.layout.dtype and whole.layout.shape):
+        return Inside([whole])
+    stops: list[None] = []
+    on_limit = functools.partial(stops.append, None)
+    found = dict(
+        members(obj, reach=Reach.PRIVATE, limit=MAX_VISITS, width=MAX_VISITS, on_limit=on_limit)
+    )
+    is_partial = False
+    if stops:
+        contained = dict(members(obj))
+        is_partial = not contained or not found.keys() <= contained.keys()
+        found |= contained
+    return Inside([item_of(path, member) for path, member in found.items()], is_partial)
+
+
+def _parts(name: str, obj: Any, items: list[Item]) -> list[tuple[str, list[Item]]]:
     as_one = len(items) > MAX_PARTS or (items and is_module(obj))
     return [(name, items)] if as_one else [(name + item.path, [item]) for item in items]
 
@@ -71,35 +87,34 @@ class Call:
         self, arguments: dict[str, Any], *, thorough: bool, writes_to: Callable[[object], int]
     ) -> None:
         """`writes_to` counts the writes that were seen to an array's memory."""
-        self._arguments = {name: obj for name, obj in arguments.items() if _data_in(obj)}
-        self._before = {
-            n: Snapshot(o, sampled=not thorough, reach=Reach.CONTAINERS)
-            for n, o in self._arguments.items()
-        }
+        self._arguments = arguments
         self._writes_to = writes_to
+        found = {name: _look_inside(obj).items for name, obj in arguments.items()}
+        self._before = {
+            name: Snapshot(items, sampled=not thorough) for name, items in found.items()
+        }
         self._unread = {
             (name, item.path): (item.obj, writes_to(item.obj))
-            for name, obj in self._arguments.items()
-            for item in _data_in(obj)
+            for name, items in found.items()
+            for item in items
             if not thorough and item.layout.device not in ("cpu", None)
         }
 
     def outcome(self, result: Any) -> Outcome:
-        results = _parts("result", result)
-        crossings = [
-            Crossing(argument, returned, _closest(sources, made))
-            for name, obj in self._arguments.items()
-            for argument, sources in _parts(name, obj)
-            for returned, made in results
-        ]
+        results = _parts("result", result, _look_inside(result).items)
+        crossings: list[Crossing] = []
         mutated: list[str] = []
         unknown: list[str] = []
         for name, obj in self._arguments.items():
-            paths = dict.fromkeys(path for path, _ in self._before[name].changes(obj))
+            inside = _look_inside(obj)
+            for argument, sources in _parts(name, obj, inside.items):
+                for returned, made in results:
+                    crossings.append(Crossing(argument, returned, _closest(sources, made)))
+            paths = dict.fromkeys(path for path, _ in self._before[name].changes(inside.items))
             unread = {path: pair for (own, path), pair in self._unread.items() if own == name}
             for path, (array, writes) in unread.items():
                 if self._writes_to(array) > writes:  # the version counter may not show it
                     paths[path] = None
             mutated += [name + path for path in paths] if len(paths) <= MAX_PARTS else [name]
-            unknown += [name] if unread and not paths else []
+            unknown += [name] if (unread or inside.is_partial) and not paths else []
         return Outcome(tuple(crossings), tuple(mutated), tuple(unknown))

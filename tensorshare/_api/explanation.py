@@ -55,7 +55,7 @@ class Explanation:
 
     @property
     def unknown(self) -> tuple[str, ...]:
-        """The arguments on a GPU that the latest call was not seen to change, and yet may have."""
+        """The arguments that the latest call was not seen to change, and yet may have."""
         return self._last.unknown
 
     @property

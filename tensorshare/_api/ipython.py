@@ -11,8 +11,10 @@ from .._instrument import importing
 from .._process import cells
 from .._process.session import Session
 from .._report import text
+from .._report.columns import wrapped
 from .._report.model import Finding, finding_key
 from .._rules import registry
+from .reloading import follow_autoreload
 
 _CELL_OPTIONS = ("--exhaustive", "--all", "--suspects")
 _FRAME = '<iframe sandbox="allow-scripts" style="width:100%;height:40rem;border:0" srcdoc="{}">'
@@ -26,6 +28,7 @@ class Notebook:
         self._session = Session.running()
         self._shown: set[object] = set()
         self._session.observe_imports()
+        follow_autoreload(self._session)
 
     def explain(self, line: str, cell: str | None = None) -> None:
         """See which arrays share memory, and where that does harm.
@@ -73,7 +76,8 @@ class Notebook:
         session.new_tables()
         session.observer.sampler.exhaustive |= "--exhaustive" in options
         try:
-            cells.run(session, self._shell, cell, self._new_label(), lines_above=1)
+            interactivity = self._shell.ast_node_interactivity
+            cells.run(session, self._shell, cell, self._new_label(), interactivity, lines_above=1)
         except Exception as error:
             session.observer.crashed(error)
             raise
@@ -108,6 +112,9 @@ class Notebook:
             session.observer.crashed(error)
         for finding in self._new(session.findings(measure=False)):
             print(text.story(finding))
+        for notice in [notice for notice in session.notices if notice not in self._shown]:
+            self._shown.add(notice)
+            print(wrapped("tensorshare: ", notice))
         return has_raised
 
     def _show_report(self) -> None:

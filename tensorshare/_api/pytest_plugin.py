@@ -3,11 +3,27 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 
 import pytest
 
+_PACKAGE = __name__.partition(".")[0]
+
+
+class _OwnModules:
+    """Finds the tool's modules before pytest does, which rewrites all of a plugin's package.
+
+    That would be slow, and `pytest_assertion_pass` would hear of the tool's own assertions.
+    """
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, _: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith(f"{_PACKAGE}.") else None
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    sys.meta_path[:] = [_OwnModules, *(one for one in sys.meta_path if one is not _OwnModules)]
     add = parser.getgroup("tensorshare", "finding bugs of memory sharing").addoption
     add("--tensorshare", action="store_true", help="Observe the tests and the code under test.")
     add(
@@ -36,7 +52,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Early, so that what conftest.py imports is observed."""
     options = early_config.known_args_namespace
-    session = sys.modules.get(f"{__name__.partition('.')[0]}._process.session")
+    session = sys.modules.get(f"{_PACKAGE}._process.session")
     if any(value for name, value in vars(options).items() if name.startswith("tensorshare")):
         from .pytest_run import ObservedRun
 

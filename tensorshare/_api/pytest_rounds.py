@@ -13,7 +13,7 @@ import pytest
 
 from .._analysis.context.sampling import COLLECTING, LATER_TEST, RUN, TEST, Schedule
 from .._process.session import Session
-from .._report.model import COLLECTION, Report
+from .._report.model import COLLECTION, Finding, Report, finding_key
 from .._rules.registry import RULES, rule_names
 
 FAILED_TEST_WEIGHT = 1000  # which puts its suspects before those of the others
@@ -35,6 +35,10 @@ def has_news(report: Report) -> bool:
     return any(map(report.get, ("findings", "suspects", "silenced", "parameters")))
 
 
+def _key(story: Finding) -> object:
+    return finding_key(story), "doubts" in story
+
+
 class Rounds:
     """Under `tensorshare explain -m pytest` this is all of the plugin that runs."""
 
@@ -49,6 +53,10 @@ class Rounds:
         self._trains_until = 0  # so many test functions are taken to be about training
         self._backwards = 0
         self._functions: set[object] = set()  # tests, without their parameters
+        self._is_in_a_test = False
+        self._has_failed = False  # the present test, or one of its subtests
+        self._told: set[object] = set()  # in the present round
+        self._told_at = -1  # how many probes had been inspected by then
 
     def _schedule_for(self, item: pytest.Item) -> Schedule:
         observer = self.session.observer
@@ -66,33 +74,44 @@ class Rounds:
         self.session.notice(NOT_AFRESH)
         return LATER_TEST
 
-    def end_round(self, test: str, ignored: set[str], failed: bool = False) -> Report:
-        report = self.session.conclusions(measure=True, ignored=ignored)
-        for one in (*report["findings"], *report["suspects"], *report["silenced"]):
-            one["tests"] = [test]
-        for suspect in report["suspects"] if failed else ():
+    def conclude(self, test: str, ignored: set[str]) -> Report:
+        """What is new in the present round. A test is concluded again after its teardown."""
+        sampler = self.session.observer.sampler
+        report = self.session.conclusions(measure=self._told_at < 0, ignored=ignored)
+        for stories in (report["findings"], report["suspects"], report["silenced"]):
+            stories[:] = [one for one in stories if _key(one) not in self._told]
+            self._told.update(map(_key, stories))
+            for one in stories:
+                one["tests"] = [test]
+        self._told_at = sampler.inspected
+        for suspect in report["suspects"] if self._has_failed else ():
             suspect["weight"] += FAILED_TEST_WEIGHT
+        if self._has_failed or any(one["severity"] != "hint" for one in report["findings"]):
+            self._has_found = True
+            self.session.observer.capture.tell_again()
+        return report
+
+    def _end_round(self) -> None:
         sampler = self.session.observer.sampler
         if sampler.schedule is TEST:
             self._spent += sampler.inspected - self._inspected_before
         self._inspected_before = sampler.inspected
-        if failed or any(one["severity"] != "hint" for one in report["findings"]):
-            self._has_found = True
-            self.session.observer.capture.tell_again()
+        self._told.clear()
+        self._told_at = -1
         self.session.start_round(sampler.schedule)
-        return report
 
     def deliver(self, report: Report, test: pytest.TestReport | None) -> None:
         if has_news(report):
             self.session.earlier.add(report)
 
     def pytest_collection_finish(self) -> None:
-        self.deliver(self.end_round(COLLECTION, set()), None)
+        self.deliver(self.conclude(COLLECTION, set()), None)
+        self._end_round()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         schedule = self._schedule_for(item)
-        self._has_found = False
+        self._has_found = self._has_failed = False
         with self.session.observer.paused():
             self.session.observer.sampler.start_round(schedule)
             self.session.observer.capture.forget_memory()
@@ -102,17 +121,33 @@ class Rounds:
             raise pytest.fail.Exception(f"tensorshare_ignore: {error}", pytrace=False) from None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        """A report that is made in the meantime is a subtest's."""
+        __tracebackhide__ = True
+        self._is_in_a_test = True
+        try:
+            return (yield)
+        finally:
+            self._is_in_a_test = False
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, Any]:
         report = yield
         if call.excinfo is not None and report.failed:
             self.session.observer.crashed(call.excinfo.value)
-        if call.when == "call" and call.excinfo is None and self.session.tests is not None:
+        self._has_failed |= report.failed
+        if self._is_in_a_test or (call.when == "setup" and report.passed):
+            return report  # a story goes on from a fixture to the test, and from subtest to subtest
+        has_passed = call.when == "call" and call.excinfo is None and not self._has_failed
+        if has_passed and self.session.tests is not None:
             self.session.tests.append(item.nodeid)
-        goes_on = call.when == "setup" and report.passed  # a fixture's story goes on in the test
-        if not goes_on and self.session.observer.sampler.has_inspected:
-            self.deliver(self.end_round(item.nodeid, ignored_by(item), report.failed), report)
+        sampler = self.session.observer.sampler
+        if sampler.has_inspected and sampler.inspected != self._told_at:
+            self.deliver(self.conclude(item.nodeid, ignored_by(item)), report)
+        if sampler.has_inspected and call.when == "teardown":
+            self._end_round()
         return report
 
     def pytest_unconfigure(self) -> None:

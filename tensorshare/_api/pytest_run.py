@@ -55,8 +55,8 @@ class ObservedRun(Rounds):
             except ValueError as error:
                 raise pytest.UsageError(f"tensorshare: {error}") from None
 
-    def end_round(self, test: str, ignored: set[str], failed: bool = False) -> Report:
-        report = super().end_round(test, ignored, failed)
+    def conclude(self, test: str, ignored: set[str]) -> Report:
+        report = super().conclude(test, ignored)
         for child in self._family.collect(last=False):
             silence(child, lambda one: "the test's marker" if one["rule"] in ignored else "")
             report["findings"] += [{**one, "tests": [test]} for one in child["findings"]]

@@ -66,12 +66,10 @@ def _digest(item: Item, sampled: bool = False) -> bytes | None:
 
 
 class Snapshot:
-    """Holds no reference to the object."""
+    """Of the arrays in one object. It holds no reference to them."""
 
-    def __init__(self, obj: Any, *, sampled: bool = False, reach: Reach = Reach.OBJECTS) -> None:
+    def __init__(self, items: list[Item], *, sampled: bool = False) -> None:
         self._sampled = sampled
-        self._reach = reach
-        items = items_of(obj, reach)
         self._parts = {item.path: (item.layout, _digest(item, sampled)) for item in items}
         self.requires_grad = any(layout.requires_grad for layout, _ in self._parts.values())
 
@@ -81,9 +79,9 @@ class Snapshot:
         )
         return [(path, layout.opaque or "its memory cannot be read") for path, layout in hidden]
 
-    def changes(self, obj: Any) -> list[tuple[str, str]]:
+    def changes(self, items: list[Item]) -> list[tuple[str, str]]:
         """The path of each part that differs now, and how."""
-        now, found = Snapshot(obj, sampled=self._sampled, reach=self._reach)._parts, []
+        now, found = Snapshot(items, sampled=self._sampled)._parts, []
         for path in {**self._parts, **now}:
             if path not in now or path not in self._parts:
                 found.append((path, "was added" if path in now else "was removed"))

@@ -70,7 +70,7 @@ def explain(
     name = program if is_module else find_script(program)
     with options.as_usage_errors():
         if not is_module and name.endswith(".ipynb"):
-            from .._process.cells import notebook
+            from .._process.notebooks import notebook
 
             start = notebook
         elif not is_module and not name.lower().endswith(".exe"):

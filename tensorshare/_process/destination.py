@@ -1,16 +1,16 @@
 """Where a report goes, and in which format. No file of the user's is lost to it.
 
 Only an empty file or a report of ours is replaced. While a run is under way, the file holds a
-report that says so, since the old one would pass for this run's if it were killed. The old one
-waits beside it, as `NAME.previous`, until some run reaches its end. A baseline is an input too, so
-it stays in place, and only a complete run replaces it.
+report that says so, so that a run which is killed leaves neither nothing nor an old report that
+would pass for its own. The old one waits beside it, as `NAME.previous`, until some run reaches its
+end. A baseline is an input too, so it stays in place, and only a complete run replaces it.
 """
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
-import shutil
 from collections.abc import Iterable
 
 from .._report import excerpts, files
@@ -69,21 +69,22 @@ class Destination:
 
     @property
     def _previous(self) -> str:
-        return f"{self._path}.previous"
+        """A file there that is no whole report may be the user's, so it is passed over."""
+        names = (f"{self._path}.previous{number or ''}" for number in itertools.count())
+        return next(name for name in names if _is_free_or_a_report(name))
 
     def begin(self, command: str) -> None:
         """A run starts. Raises ValueError."""
         self._has_begun = True
-        if self._file is None or self.is_baseline or not os.path.exists(self._file):
+        if self._file is None or self.is_baseline:
             return
+        previous = self._previous
         try:
             # One that is there already is from the last run that finished.
-            if not os.path.exists(self._previous):
-                shutil.copy2(self._file, self._previous)
-            elif not is_replaceable(self._previous):
-                raise ValueError(f"{self._previous} is in the way, and is no tensorshare report")
+            if os.path.exists(self._file) and not _has_content(previous):
+                files.copy(self._file, previous)
         except OSError as error:
-            raise ValueError(f"cannot write {self._previous}: {error.strerror}") from None
+            raise ValueError(f"cannot write {previous}: {error.strerror}") from None
         unfinished = empty()
         unfinished["unfinished"] = True
         unfinished["command"] = command
@@ -135,7 +136,7 @@ class Destination:
                 return "the program has put a file of its own there"
             files.replace(path, content)
             is_outdated = self._has_begun and not keeps_previous
-            if is_outdated and os.path.exists(self._previous) and is_replaceable(self._previous):
+            if is_outdated and os.path.exists(self._previous):
                 os.remove(self._previous)
         except OSError as error:
             return error.strerror or str(error)
@@ -166,6 +167,17 @@ class Destination:
             suspects=self._suspects,
             quiet=self._quiet,
         )
+
+
+def _has_content(path: str) -> bool:
+    return os.path.exists(path) and os.path.getsize(path) > 0
+
+
+def _is_free_or_a_report(path: str) -> bool:
+    try:
+        return not os.path.lexists(path) or is_replaceable(path)
+    except OSError:
+        return False
 
 
 def _check(path: str, name: str, inputs: Iterable[str]) -> None:

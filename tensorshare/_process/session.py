@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from .._analysis.context.sampling import RUN, Schedule
 from .._analysis.observer import Observer
+from .._capture import IS_STALE
 from .._instrument import importing, shims
 from .._instrument.gate import LOOKUP_NAME, Gate
 from .._instrument.units import DEFERRED, WHOLE, Recipe, Unit
@@ -46,6 +47,10 @@ DROPPED = (
     "there were too many arrays to follow, so those that were used longest ago were forgotten; "
     "harm to one of them can be missed"
 )
+STALE_CORE = (
+    "the compiled core was built from other source, so the slower Python core ran; "
+    "install tensorshare again to rebuild it"
+)
 T = TypeVar("T")
 
 
@@ -69,6 +74,8 @@ class Session:
         self._patched = dict(settings.patched)
         self._directory = relative(settings.directory, settings.project)
         Session.current = self
+        if IS_STALE:
+            self.notice(STALE_CORE)
         importing.install()
         shims.install(self.notice)
         if settings.observes:
@@ -257,6 +264,8 @@ class Session:
 
                 state = self.observer.inspector.state
                 tables.fill(report, state.ledger)
+                if self.settings.offers_alternatives:
+                    report["trained"] = dict(state.most_trained)
                 if state.detector.overflowed:
                     report["notices"].append(OVERFLOWED)
         report["internal_errors"] = list(self.observer.faults.errors)

@@ -37,6 +37,17 @@ def replace(path: str, content: bytes) -> None:
             os.remove(draft)
 
 
+def copy(path: str, to: str) -> None:
+    """A process that is killed on the way leaves no half of a file under that name."""
+    draft = draft_of(to)
+    try:
+        shutil.copy2(path, draft)
+        os.replace(draft, to)
+    finally:
+        if os.path.exists(draft):
+            os.remove(draft)
+
+
 def _takes_the_place_of(draft: str, path: str) -> bool:
     old, new = os.stat(path), os.stat(draft)
     shutil.copystat(path, draft)  # with its access lists

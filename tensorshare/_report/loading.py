@@ -23,6 +23,12 @@ def _validator() -> Any:
     return fastjsonschema.compile(json.loads(SCHEMA.read_bytes()))
 
 
+def _number(text: str) -> int | float:
+    """JSON has one kind of number, so another tool may well have written 2 as `2.0`."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
 def load(path: str) -> Report:
     try:
         if os.path.getsize(path) > MAX_BYTES:
@@ -31,7 +37,7 @@ def load(path: str) -> Report:
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
     try:
-        report = json.loads(content)
+        report = json.loads(content, parse_float=_number)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is truncated or is not JSON: {error}") from None
     version = report.get("format") if isinstance(report, dict) else None
@@ -44,7 +50,7 @@ def load(path: str) -> Report:
     except ValueError as error:
         cause = str(error).replace("data", "it", 1)
         raise ValueError(f"{path} is not a tensorshare report: {cause}") from None
-    for finding in report["findings"]:
+    for finding in (*report["findings"], *report.get("suspects", ()), *report.get("silenced", ())):
         if finding.get("primary", 0) >= len(finding["locations"]):
             raise ValueError(f"{path} is damaged: a finding's primary location does not exist")
     if any(notice.startswith(_UNFINISHED_NOTICES) for notice in report.get("notices", ())):

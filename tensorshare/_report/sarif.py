@@ -15,6 +15,7 @@ from .._model.version import VERSION
 from . import baseline, wording
 from .model import Edit, Finding, Location, Report, RuleText, is_absolute, primary
 
+MAX_DESCRIPTION = 1024  # characters
 _LEVELS = {"error": "error", "warning": "warning", "hint": "note"}
 _CELL = re.compile(r"\[(cell \d+)\]$")
 Json = dict[str, Any]
@@ -34,11 +35,20 @@ def _artifact(file: str, directory: str) -> Json:
     return {"uri": quote(inside, errors="surrogateescape"), "uriBaseId": "%SRCROOT%"}
 
 
+def _region(place: Location) -> Json:
+    """GitHub wants both ends. A place that has no end of its own is one character long."""
+    start = max(place["line"], 1), place.get("column", 0) + 1
+    end = place.get("end_line", 0), place.get("end_column", 0) + 1
+    if end <= start:
+        end = start[0], start[1] + 1
+    return dict(zip(("startLine", "startColumn", "endLine", "endColumn"), start + end, strict=True))
+
+
 def _physical(place: Location, directory: str) -> Json:
     file = _CELL.sub("", place["file"])
-    region = {"startLine": max(place["line"], 1), "startColumn": place.get("column", 0) + 1}
+    region = _region(place)
     if file != place["file"]:  # a cell's lines are not its file's, so the message gives them
-        region = {"startLine": 1}
+        region = {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 2}
     return {"artifactLocation": _artifact(file, directory), "region": region}
 
 
@@ -139,12 +149,20 @@ def _invocation(report: Report, directory: str) -> Json:
     return invocation
 
 
+def _description(text: str) -> dict[str, str]:
+    """As many whole paragraphs as GitHub takes. The rule's `help` has all of its page."""
+    paragraphs = _plain(text)["text"].split("\n\n")
+    while len(paragraphs) > 1 and len("\n\n".join(paragraphs)) > MAX_DESCRIPTION:
+        paragraphs.pop()
+    return {"text": "\n\n".join(paragraphs)[:MAX_DESCRIPTION]}
+
+
 def _rule(name: str, text: RuleText | None) -> Json:
     text = text or RuleText(name, name, name)
     return {
         "id": name,
-        "shortDescription": _plain(text.summary),
-        "fullDescription": _plain(text.description),
+        "shortDescription": _description(text.summary),
+        "fullDescription": _description(text.description),
         "help": {**_plain(text.page), "markdown": _plain(text.page)["text"]},
     }
 

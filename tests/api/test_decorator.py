@@ -129,3 +129,37 @@ def test_it_keeps_nothing_alive_and_passes_errors_on(tmp_path):
             except Exception as error: print(type(error).__name__)
     """
     assert run(tmp_path, program).stdout == "ValueError\nTypeError\nValueError\n"
+
+
+def test_the_arrays_inside_an_object_count(tmp_path):
+    program = """
+        class Body:
+            def __init__(self, v): self.v = v
+        class Slotted:
+            __slots__ = ("v",)
+            def __init__(self, v): self.v = v
+        explain = tensorshare.explain(quiet=True)
+        @explain
+        def bounce(b):
+            b.v = -b.v
+            return b.v[1:]
+        @explain
+        def fill(b, out):
+            b.v = np.ones(2)
+            out.append(b.v)
+        @explain
+        def wrap(x):
+            return Body(x.T)
+        for kind in (Body, Slotted):
+            bounce(kind(np.ones(3)))
+            assert bounce.explanation.mutated == ("b.v",)
+            assert verdicts(bounce) == [("b.v", "result", "shared")]
+        fill(Body(None), [])
+        assert fill.explanation.mutated == ("b.v", "out[0]")
+        wrap(np.ones(2))
+        assert (verdicts(wrap), wrap.explanation.mutated) == ([("x", "result.v", "shared")], ())
+        wrap = explain(lambda b: None)
+        wrap(Body([Body(np.ones(1)) for _ in range(9000)]))
+        assert wrap.explanation.unknown == ("b",)
+    """
+    run(tmp_path, program)

@@ -1,9 +1,11 @@
 import json
+import re
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
-from running import tool
+from running import tool, tool_quickly, with_edits, write
 
 SHARE = "import numpy as np\nraw = np.arange(4.0)\nscaled = np.asarray(raw).reshape(2, 2)"
 WRITE = "\nscaled /= 3\ndoubled = scaled * 2\nfloat(raw.sum())"
@@ -119,3 +121,125 @@ def test_one_magic_observes_every_later_cell(tmp_path):
     assert said[7].count("model.weight") == 1 and "exit" not in said[7]
     assert "stale-snapshot" in outputs[8][0].data["text/html"]
     assert "suspect[" in said[9]
+
+
+def executed(folder, cells):
+    """Each cell's outputs in a real kernel: printed text, a displayed value or an error's name."""
+    notebook = new_notebook(cells=[new_code_cell(cell) for cell in cells])
+    NotebookClient(notebook, allow_errors=True, resources={"metadata": {"path": folder}}).execute()
+    return [
+        [one.get("text") or one.get("ename") or one.data["text/plain"] for one in cell.outputs]
+        for cell in notebook.cells
+    ]
+
+
+def explained(folder, cells, tool=tool):
+    nbformat.write(new_notebook(cells=list(map(new_code_cell, cells))), folder / "n.ipynb")
+    run = tool(folder, "explain", "--output", "report.json", "n.ipynb")
+    run.report = json.loads((folder / "report.json").read_text())
+    return run
+
+
+def test_a_cell_displays_what_it_would_without_the_tool(tmp_path):
+    samples = [
+        "1\n2",
+        "3\nx = 4",
+        "x += 1",
+        "for n in 'ab':\n    n\n    def f(): 0",
+        "6;\n7",
+        "8;",
+        "%%time\n9\n10",
+        "%%time\n11;",
+        "%%time\n1 / 0",
+    ]
+    modes = ["all", "last", "last_expr", "none", "last_expr_or_assign"]
+    cells = []
+    for mode in modes:
+        cells += [f"get_ipython().ast_node_interactivity = {mode!r}", *samples]
+    outputs = executed(tmp_path, [*cells, "%load_ext tensorshare\n%explain on", *cells])
+    shown = [["time" if "time: " in one else one for one in cell] for cell in outputs]
+    shown = [[one for one in cell if "CPU times" not in one] for cell in shown]
+    assert shown[len(cells) + 1 :] == shown[: len(cells)]
+    assert shown[1:5] == [["1", "2"], ["3"], [], ["'a'", "'b'"]]
+
+
+def test_timed_cells_are_observed_and_other_magics_are_named(tmp_path):
+    cells = [f"%%time\n{SHARE}", f"%%time\n{WRITE}", "%timeit -n1 -r1 raw.sum()"]
+    said = list(map("".join, executed(tmp_path, ["%load_ext tensorshare\n%explain on", *cells])))
+    assert "Wall time" in said[2] and "shared    In[2]:4" in said[2]
+    assert "written   In[3]:3" in said[2]
+    assert "could not see the statements that %timeit ran in In[4]" in said[3]
+    run = explained(tmp_path, cells)
+    (finding,) = run.report["findings"]
+    assert [place["line"] for place in finding["locations"]] == [4, 3, 5]
+    assert run.stdout.index("Wall time") < run.stdout.index("Out[2]: 2.0")
+    assert len(run.report["notices"]) == 1
+
+
+def test_a_saved_notebook_numbers_its_results_as_jupyter_does(tmp_path):
+    run = explained(tmp_path, ["6 * 7", "", "x = 1", "Out[1] + _1 + len(In[2])"])
+    assert re.findall(r"Out.*", run.stdout) == ["Out[1]: 42", "Out[3]: 89"]
+
+
+def test_asking_the_tool_about_an_array_is_no_read_of_it(tmp_path):
+    cells = [
+        "%load_ext tensorshare\n%explain on",
+        "import numpy as np, tensorshare, tensorshare.testing",
+        "a = np.zeros(3)\nt = np.asarray(a)\nt += 1",
+        "tensorshare.compare(a, t)",
+        "tensorshare.sharing(a=a, t=t)",
+        "tensorshare.testing.assert_shared(a, t)",
+        "np.allclose(a, t)",
+    ]
+    said = map("".join, executed(tmp_path, cells))
+    assert [number for number, text in enumerate(said) if "error[" in text] == [6]
+
+
+def test_the_fix_for_a_displayed_expression_is_that_of_any_other(tmp_path):
+    cells = ["import torch\nx = torch.ones(2, requires_grad=True)", "x.numpy()"]
+    (finding,) = explained(tmp_path, cells, tool_quickly).report["findings"]
+    assert finding["fix"] == with_edits(cells[1], finding["edits"]) == "x.detach().numpy()"
+
+
+@pytest.mark.parametrize("mode", ["2", "2 --full"])
+def test_a_module_stays_observed_through_autoreload(mode, tmp_path):
+    module = """
+        import functools
+        calls = []
+        def logged(function):
+            @functools.wraps(function)
+            def wrapper(x):
+                return function(x)
+            return wrapper
+        def plain(x):
+            return x * 2
+        @logged
+        def decorated(x):
+            return x * 2
+        class Tools:
+            @staticmethod
+            def method(x):
+                return x * 2
+    """
+    if mode != "2" and not pytest.importorskip("IPython").version_info >= (9,):
+        pytest.skip("only IPython 9 has two ways to reload")
+    write(tmp_path, module, "tools.py")
+    edit = (
+        "import os, pathlib, re\npath = pathlib.Path('tools.py')\n"
+        "path.write_text(re.sub(r'( +)return x', r'\\1x -= 1\\n\\g<0>', path.read_text()))\n"
+        "os.utime(path, (2e9, 2e9))"
+    )
+    names = "plain", "decorated", "Tools.method"
+    uses = [f"raw = np.ones(2)\ntools.{name}(raw)\nprint(raw.sum())" for name in names]
+    cells = [
+        f"%load_ext autoreload\n%autoreload {mode}\n%load_ext tensorshare\n%explain on",
+        "import numpy as np, tools\ntools.calls.append(tools.plain(1))",
+        edit,
+        *uses,
+        "tools.calls",
+    ]
+    said = list(map("".join, executed(tmp_path, cells)))
+    written = [re.findall(r"written +tools.py:(\d+) +x -= 1", text) for text in said[3:6]]
+    assert written == [["9"], ["13"], ["18"]]
+    is_patched = mode == "2" and pytest.importorskip("IPython").version_info >= (9,)
+    assert said[6] == ("[2]" if is_patched else "[]")

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from running import python, write
@@ -143,3 +144,77 @@ def test_pytest_does_not_compile_the_tool_anew(tmp_path):
     """
     write(tmp_path, test, "test_it.py")
     assert "1 passed" in python(tmp_path, "-m", "tensorshare", "explain", "-m", "pytest").stdout
+
+
+PARTS = """
+    import unittest
+    import numpy as np, pytest
+    from library import centred
+
+    def test_with_the_fixture(subtests):
+        data = np.arange(4.0)
+        with subtests.test("write"):
+            centred(data)
+        with subtests.test("read"):
+            print(data.max())
+
+    class Case(unittest.TestCase):
+        def test_with_unittest(self):
+            data = np.arange(4.0)
+            with self.subTest("write"):
+                centred(data)
+            with self.subTest("read"):
+                print(data.max())
+
+    TABLE = np.arange(4.0)
+
+    @pytest.fixture
+    def checked():
+        yield
+        print(TABLE.max())
+
+    def test_read_in_the_teardown(checked):
+        doubled = centred(TABLE)
+"""
+
+
+def test_a_story_goes_on_through_subtests_and_the_teardown(tmp_path):
+    write(tmp_path, LIBRARY, "library.py")
+    write(tmp_path, PARTS, "test_it.py")
+    run = python(
+        tmp_path, "-m", "pytest", "--tensorshare-output=r.json", "--tensorshare-fail-on=error"
+    )
+    report = json.loads((tmp_path / "r.json").read_text())
+    (finding,) = report["findings"]
+    assert len(finding["tests"]) == len(report["tests"]) == 3
+    assert "2 failed, 1 passed, 1 error" in run.stdout
+
+
+def test_the_hook_for_passed_assertions_hears_the_same_with_the_tool(tmp_path):
+    hook = """
+        import pytest
+        pytest.register_assert_rewrite("tensorshare")  # as for a plugin from a wheel
+        def pytest_assertion_pass(item, lineno, orig, expl):
+            print("heard", lineno, orig, "=>", expl)
+    """
+    test = """
+        import numpy as np
+        from tensorshare.testing import assert_shared
+        def test_it():
+            a = np.ones(2)
+            b = a[1:]
+            b += 1
+            assert_shared(a, b)
+            assert len(a) == 2
+    """
+    write(tmp_path, hook, "conftest.py")
+    write(tmp_path, test, "test_it.py")
+
+    def heard(*options):
+        said = python(tmp_path, "-m", "pytest", "-s", *options).stdout
+        assert "1 passed" in said
+        return re.findall("heard .*", said)
+
+    assert heard("--tensorshare") == []  # which leaves code without the hook in the cache
+    enabled = "-o", "enable_assertion_pass_hook=true"
+    assert heard("--tensorshare", *enabled) == heard(*enabled) == ["heard 8 len(a) == 2 => 2 == 2"]

@@ -1,13 +1,16 @@
+import functools
 import json
+import operator
 
 import jsonschema
 import pytest
 from running import ROOT, explain, tool
 
 from tensorshare._process.terminal import STDERR
-from tensorshare._report import text
+from tensorshare._report import excerpts, html, sarif, text
 from tensorshare._report.loading import SCHEMA, load
 from tensorshare._report.merge import merge
+from tensorshare._rules import registry
 
 PROGRAM = """
     import numpy as np
@@ -99,12 +102,13 @@ def test_a_bad_file_is_refused_by_name(tmp_path, report, damage, says):
 
 
 @pytest.mark.parametrize("form", ["text", "json", "html", "sarif"])
-def test_a_report_saved_by_the_first_release_opens_in_every_format(tmp_path, form):
-    run = tool(tmp_path, "report", "--format", form, RELEASED)
+@pytest.mark.parametrize("file", sorted(RELEASED.parent.iterdir()), ids=lambda path: path.stem)
+def test_a_report_saved_by_an_earlier_release_opens_in_every_format(tmp_path, file, form):
+    run = tool(tmp_path, "report", "--format", form, file)
     assert (run.code, run.stderr) == (0, "")
     assert "stale-snapshot" in run.stdout
     if form == "json":
-        assert json.loads(run.stdout) == load(RELEASED)
+        assert json.loads(run.stdout) == {"sources": {}, **load(file)}
 
 
 @pytest.mark.parametrize("form", ["text", "html", "sarif"])
@@ -134,7 +138,7 @@ def test_sarif_tells_the_story_with_paths_from_the_projects_root(tmp_path):
     assert (log["version"], result["ruleId"], result["level"]) == ("2.1.0", "lost-write", "error")
     assert result["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "my%20src/program.py", "uriBaseId": "%SRCROOT%"},
-        "region": {"startLine": 5, "startColumn": 1},
+        "region": {"startLine": 5, "startColumn": 1, "endLine": 5, "endColumn": 15},
     }
     roles = [place["message"]["text"].split(":")[0] for place in result["relatedLocations"]]
     assert roles == ["copied", "written"]
@@ -158,3 +162,69 @@ def test_rows_that_say_nothing_new_are_folded(report):
     assert "an idle call" not in shown and shown.count("already contiguous") == 1
     assert "folded 30 rows" in shown
     assert text.render({**report, "conversions": rows}, every_row=True).count("an idle call") == 29
+
+
+def test_a_whole_number_may_be_written_as_a_fraction(tmp_path, report):
+    plain = json.dumps(report)
+    fractions = json.dumps(json.loads(plain, parse_int=float))
+    (tmp_path / "fractions.json").write_text(fractions)
+    assert '"line": 5.0' in fractions
+    assert json.dumps(load(tmp_path / "fractions.json")) == plain
+    (tmp_path / "newer.json").write_text(fractions.replace('"format": 1.0', '"format": 2.0'))
+    assert "is in format 2" in tool(tmp_path, "report", "newer.json").stderr
+
+
+def places_in_json(node, path=()):
+    """One of each kind: the items of a list are alike."""
+    if isinstance(node, list | dict):
+        for key in range(len(node))[:1] if isinstance(node, list) else node:
+            yield *path, key
+            yield from places_in_json(node[key], (*path, key))
+
+
+@pytest.mark.parametrize("odd", [None, 0, -1, 2.5, 1e30, "", [], {}, "removed"], ids=repr)
+def test_a_report_with_any_one_part_damaged_is_refused_or_shown(tmp_path, report, odd):
+    texts = registry.texts()
+    for *way, last in places_in_json(report):
+        damaged = json.loads(json.dumps(report))
+        holder = functools.reduce(operator.getitem, way, damaged)
+        holder[last] = odd
+        if odd == "removed":
+            del holder[last]
+        try:
+            loaded = load(tmp_path / saved(tmp_path, damaged))
+        except ValueError:
+            continue
+        merged = merge([loaded, loaded])
+        merged["sources"] = excerpts.sources_for_display(merged, str(tmp_path))
+        shown = text.render(merged), html.render(merged, texts), sarif.render(merged, texts)
+        assert all(shown), (way, last)
+
+
+def test_sarif_keeps_to_what_github_takes(report):
+    (finding,) = report["findings"]
+    old = load(RELEASED)["findings"]  # whose places have no ends
+    in_a_cell = {**finding, "locations": [{**finding["locations"][0], "file": "a.ipynb[cell 2]"}]}
+    every = [
+        *({**finding, "rule": rule} for rule in registry.RULES),
+        *old,
+        {**in_a_cell, "primary": 0},
+    ]
+    regions = []
+
+    def note(part):
+        regions.extend([part["region"]] if "region" in part else [])
+        return part
+
+    log = json.loads(
+        sarif.render({**report, "findings": every}, registry.texts()), object_hook=note
+    )
+    for rule in log["runs"][0]["tool"]["driver"]["rules"]:
+        assert 0 < len(rule["shortDescription"]["text"]) <= len(rule["fullDescription"]["text"])
+        assert len(rule["fullDescription"]["text"]) <= 1024
+    assert len(regions) > len(every)
+    for region in regions:
+        assert (region["startLine"], region["startColumn"]) < (
+            region["endLine"],
+            region["endColumn"],
+        )

@@ -165,3 +165,25 @@ def test_a_killed_bisect_shows(tmp_path):
     write(tmp_path, "import os; os.kill(os.getppid(), 9)")
     tool(tmp_path, "bisect", "--output", "report.json", "program.py")
     assert json.loads((tmp_path / "report.json").read_text())["unfinished"]
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_first_run_that_is_killed_leaves_a_report_that_says_so(suffix, tmp_path):
+    write(tmp_path, KILLED)
+    tool(tmp_path, "explain", "--output", f"r.{suffix}", "program.py")
+    said = (tmp_path / f"r.{suffix}").read_text()
+    assert '"unfinished": true' in said if suffix == "json" else "UNFINISHED" in said
+
+
+@pytest.mark.parametrize("kept", [40, 0], ids=["truncated", "empty"])
+def test_a_damaged_previous_report_blocks_nothing(kept, tmp_path):
+    explain(tmp_path, BUG)
+    finished = (tmp_path / "report.json").read_text()
+    damaged = tmp_path / "report.json.previous"
+    damaged.write_text(finished[:kept])
+    write(tmp_path, KILLED, "killed.py")
+    tool(tmp_path, "explain", "--output", "report.json", "killed.py")
+    assert finished in [path.read_text() for path in tmp_path.glob("report.json.previous*")]
+    assert explain(tmp_path, BUG).code == 0
+    left = [path.read_text() for path in tmp_path.glob("report.json.previous*")]
+    assert left == [finished[:kept]] * bool(kept)  # which could have been the user's own

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import ast
 import sys
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
-from ..._model.faults import OWN_FOLDER
 from ..._model.source import Source
 from ..importing import Rewriter, is_traced
 from ..units import Recipe
@@ -19,15 +17,19 @@ def install(rewrite: Any, observed_file: Rewriter) -> None:
     rewrite_asserts = rewrite.rewrite_asserts
     version = sys.modules["_pytest"].__version__
 
-    def with_pytests_asserts(tree: ast.Module, source: Source) -> ast.Module:
-        rewrite_asserts(tree, source.text.encode(), source.filename)
-        return tree
-
     def read_or_rewrite(path: Path, *args: object, **kwargs: object) -> object:
-        if str(path).startswith(OWN_FOLDER):  # pytest would compile all of a plugin's package anew
-            return SourceFileLoader(path.stem, str(path)).get_code(path.stem)
+        hooks = (hook for hook in sys.meta_path if isinstance(hook, rewrite.AssertionRewritingHook))
+        config = next((hook.config for hook in hooks), None)
+
+        def with_pytests_asserts(tree: ast.Module, source: Source) -> ast.Module:
+            rewrite_asserts(tree, source.text.encode(), source.filename, config)
+            return tree
+
+        tells_of_passes = config is not None and config.getini("enable_assertion_pass_hook")
         defers = not is_traced()
-        recipe = Recipe(f"pytest {version} {defers}", defers, with_pytests_asserts)
+        recipe = Recipe(
+            f"pytest {version} {defers} {tells_of_passes}", defers, with_pytests_asserts
+        )
         return observed_file("", str(path), recipe) or read_pyc(path, *args, **kwargs)
 
     rewrite._read_pyc = read_or_rewrite
