@@ -7,12 +7,28 @@ the two cores have one source, and give the same findings.
 
 from __future__ import annotations
 
+import importlib
 import importlib.util
 import os
 from typing import TYPE_CHECKING
 
-_IS_BUILT = importlib.util.find_spec(f"{__name__}.native") is not None
-IS_NATIVE = _IS_BUILT and os.environ.get("TENSORSHARE_CORE") != "python"
+from .stamp import stamp
+
+_NATIVE = f"{__name__}.native"
+
+
+def _is_current() -> bool:
+    """A clone that was installed as editable keeps its compiled core when the source moves on."""
+    try:
+        return getattr(importlib.import_module(_NATIVE), "STAMP", None) == stamp()
+    except (ImportError, AttributeError):  # it asks for a name that has gone
+        return False
+
+
+_IS_BUILT = importlib.util.find_spec(_NATIVE) is not None
+_IS_WANTED = _IS_BUILT and os.environ.get("TENSORSHARE_CORE") != "python"
+IS_NATIVE = _IS_WANTED and _is_current()
+IS_STALE = _IS_WANTED and not IS_NATIVE
 
 if TYPE_CHECKING or not IS_NATIVE:
     from .following import Capture
@@ -21,4 +37,4 @@ if TYPE_CHECKING or not IS_NATIVE:
 else:
     from .native import Block, Capture, Slot, Step, Stroke, Tap, Variable
 
-__all__ = ["IS_NATIVE", "Block", "Capture", "Slot", "Step", "Stroke", "Tap", "Variable"]
+__all__ = ["IS_NATIVE", "IS_STALE", "Block", "Capture", "Slot", "Step", "Stroke", "Tap", "Variable"]

@@ -1,0 +1,16 @@
+"""Ties the compiled core to the source that it was built from. `setup.py` runs this file too."""
+
+from __future__ import annotations
+
+import os
+import zlib
+
+SOURCES = ("records.py", "following.py", "probe.py", "native.pxd", "peeking.h")
+
+
+def stamp() -> int:
+    checksum = 0
+    for name in SOURCES:
+        with open(os.path.join(os.path.dirname(__file__), name), "rb") as file:
+            checksum = zlib.crc32(file.read(), checksum)
+    return checksum
