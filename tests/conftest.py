@@ -8,6 +8,7 @@ if "TENSORSHARE_TEST_CACHE" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="tensorshare-tests-")
     os.environ["TENSORSHARE_TEST_CACHE"] = _cache.name
 os.environ["TENSORSHARE_CACHE_DIR"] = os.environ["TENSORSHARE_TEST_CACHE"]
+os.environ["OMP_NUM_THREADS"] = "1"  # the tests run side by side, and their arrays are small
 os.environ["PANDAS_COPY_ON_WRITE"] = "1"  # the sample programs expect what pandas 3 always does
 
 settings.register_profile(

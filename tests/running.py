@@ -1,9 +1,13 @@
 """Runs programs in real processes, with and without the tool."""
 
+import atexit
 import contextlib
+import functools
+import gc
 import json
 import multiprocessing
 import os
+import pkgutil
 import random
 import re
 import runpy
@@ -14,6 +18,7 @@ import sys
 import tempfile
 import textwrap
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 import pytest
@@ -21,11 +26,8 @@ import pytest
 ROOT = Path(__file__).parent.parent
 TIMEOUT = 600  # only against a hang: under Wine, one bisection with torch takes two minutes
 SEED = int(os.environ.get("TENSORSHARE_TEST_SEED", "0"))  # for what the sample programs draw
-PRELOADED = [
-    "tensorshare._cli",
-    "tensorshare._process.running",
-    "tensorshare._analysis.statements.inspector",
-]
+# Modules that would import a library which the program may not use.
+NOT_PRELOADED = re.compile(r"__main__|\._api|\._backends\.(arrow|jax|pandas|pillow|tensorflow)")
 unix_only = pytest.mark.skipif(
     sys.platform == "win32", reason="needs fork, Unix signals, links or sh"
 )
@@ -118,28 +120,67 @@ def unchanged(folder, text, *options):
     return observed
 
 
-def _forked_main(folder, options, stdout, stderr):
+@functools.cache
+def _fork_server():
+    """It spends the seconds to import torch and the tool once, for all the runs of this process."""
+    own = (
+        module.name for module in pkgutil.walk_packages([str(ROOT / "tensorshare")], "tensorshare.")
+    )
+    libraries = ["torch", "torch._dynamo", "numpy", "numpy.random", "pytest", "tabulate"]
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([*libraries, *filterfalse(NOT_PRELOADED.search, own)])
+    return context
+
+
+def _run_in_a_fork(command, output, timeout, grace):
+    """For `bisect`, in place of a new interpreter that would import torch for each trial."""
+    child = os.fork()
+    if child:
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    sys.orig_argv[:] = command
+    sys.argv[:] = ["-c", *command[3:]]
+    try:
+        sys.modules["tensorshare._process.following"].main()
+    except SystemExit as leaving:
+        sys.stdout.flush()
+        os._exit(leaving.code)
+    finally:
+        os._exit(1)  # it must never return into the search
+
+
+def _forked_main(folder, arguments, stdout, stderr):
+    gc.freeze()  # a collection would walk, and so copy, all that the server has loaded
+    atexit._clear()  # and these would take torch apart
     os.chdir(folder)
     os.dup2(os.open(stdout, os.O_WRONLY), 1)
     os.dup2(os.open(stderr, os.O_WRONLY), 2)
     sys.path.insert(0, str(folder))
     for seed in (random.seed, sys.modules["numpy"].random.seed, sys.modules["torch"].manual_seed):
         seed(SEED)
-    sys.argv = ["tensorshare", "explain", "--output", "report.json", *options, "program.py"]
+    sys.modules["tensorshare._bisect.trials"].run_and_clear_up = _run_in_a_fork
+    sys.argv = ["tensorshare", *arguments]
     runpy.run_module("tensorshare", run_name="__main__")
 
 
-def explain_quickly(folder, text, *options):
-    """As `explain`, in a fork of a process that has already spent the seconds to import torch."""
-    write(folder, text)
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["torch", "torch._dynamo", "numpy", *PRELOADED])
+def tool_quickly(folder, *arguments):
+    """As `tool`, in a fork of a process that has torch loaded."""
+    if sys.platform == "win32":
+        return tool(folder, *arguments)
     with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as err:
-        child = context.Process(target=_forked_main, args=(folder, options, out.name, err.name))
+        given = folder, arguments, out.name, err.name
+        child = _fork_server().Process(target=_forked_main, args=given)
         child.start()
         child.join(TIMEOUT)
         child.kill()
-        return _with_report(folder, Run(child.exitcode, out.read(), err.read()))
+        return Run(child.exitcode, out.read(), err.read())
+
+
+def explain_quickly(folder, text, *options):
+    write(folder, text)
+    run = tool_quickly(folder, "explain", "--output", "report.json", *options, "program.py")
+    return _with_report(folder, run)
 
 
 def halves(path):
