@@ -18,6 +18,8 @@ from .imports import Wanted
 _PRIMARIES = (Kind.NAME, Kind.BIND, Kind.ATTRIBUTE, Kind.SUBSCRIPT, Kind.CALL, Kind.DISPLAY)
 _BINDERS = (ast.stmt, ast.comprehension, ast.Lambda)
 _DEEP_COPY = Wanted("copy"), Wanted("copy", "deepcopy")
+_IMPORTABLE = (*((Wanted(module),) for module in MODULES.values()), _DEEP_COPY)
+_FREE_NAME = re.compile(r"(?<![\w.])\w+")
 # These two stand where a library's name does, and ask for a special kind of copy.
 NUMPY_IN_ORDER = "numpy, keeping the order"
 TORCH_LEAF = "torch, as a leaf that can be trained"
@@ -71,15 +73,19 @@ def module_name(site: Site, module: str) -> str:
 
 def _imports_for(site: Site, code: str, replaced: str = "") -> list[Edit]:
     """For the modules that the new code names, and the code that it replaces did not."""
-    references = [imports.reference(site, Wanted(module)) for module in MODULES.values()]
-    references.append(imports.reference(site, *_DEEP_COPY))
-    line, column = imports.first_place(site.source)
-    end = "; " if column else "\n"
+    spelt = set(_FREE_NAME.findall(code))
+    references = [
+        imports.reference(site, *choices)
+        for choices in _IMPORTABLE
+        if any(choices[-1].module.rpartition(".")[2] in name for name in spelt)
+    ]
     added = []
     for name, statement in dict.fromkeys(references):
         uses = re.compile(rf"(?<![\w.]){name}(?=[.(]|$)")
         if statement and len(uses.findall(code)) > len(uses.findall(replaced)):
-            added.append(_edit(site, (line, column, line, column), statement + end))
+            line, column = imports.first_place(site.source)
+            text = statement + ("; " if column else "\n")
+            added.append(_edit(site, (line, column, line, column), text))
     return added
 
 

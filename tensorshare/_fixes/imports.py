@@ -44,7 +44,7 @@ class Binding(NamedTuple):
 def reference(site: Site, *choices: Wanted) -> Reference:
     """To the first choice that is imported already, or else to the first whose name is free."""
     for wanted in choices:
-        for name in _bindings(site.source):
+        for name in _imported_as(syntax.tree_of(site.source), wanted):
             if _is_at_hand(site, name, wanted):
                 return Reference(name)
     for wanted in choices:
@@ -76,8 +76,6 @@ def first_place(source: Source) -> tuple[int, int]:
 
 
 def _is_at_hand(site: Site, name: str, wanted: Wanted) -> bool:
-    if not any(one.imports == wanted for one in _bindings(site.source)[name]):
-        return False
     bindings = _seen_from(site, name)
     if not bindings or any(one.imports != wanted for one in bindings):
         return False
@@ -141,6 +139,12 @@ def _bindings_in(tree: syntax.Tree) -> dict[str, list[Binding]]:
                 scope = tree.root
             found[name].append(Binding(node, scope, imports))
     return dict(found)
+
+
+@lru_cache(maxsize=64)
+def _imported_as(tree: syntax.Tree, wanted: Wanted) -> list[str]:
+    named = _bindings_in(tree).items()
+    return [name for name, bindings in named if any(one.imports == wanted for one in bindings)]
 
 
 def _bound_by(node: ast.AST) -> Iterator[tuple[str, Wanted | None]]:

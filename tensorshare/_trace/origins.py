@@ -281,8 +281,10 @@ class Move(NamedTuple):
     def reference_behind(self, origin: Origin) -> Origin | None:
         """The one that it stems from, of those that were there at the move, if that is known."""
         for step in origin.lineage():
+            if step.follows:
+                continue  # it stands for the place above it
             if step.clock <= self.clock or (step.guessed and self.takes_along(step)):
-                return step
+                return step if isinstance(step, Handle) else None
             if step.guessed:
                 return None
         return None

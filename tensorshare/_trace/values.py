@@ -95,6 +95,8 @@ class Value:
         """The latest call or move that placed it decides, as far back as its way was seen."""
         move = self.allocation.move if self.allocation else None
         for step in self.lineage():
+            if step.follows:
+                continue
             if move is not None and (step.clock <= move.clock or step.guessed):
                 is_the_parameter = self.object_id == move.swapped
                 return move.goal if is_the_parameter or move.takes_along(step) else None

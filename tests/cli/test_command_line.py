@@ -213,7 +213,7 @@ def test_include_and_exclude(tmp_path):
 
 def test_an_output_that_fails_late_loses_nothing(tmp_path):
     (tmp_path / "out").mkdir()
-    write(tmp_path, VIEW + "import os; os.rmdir('out')")
+    write(tmp_path, VIEW + "import shutil; shutil.rmtree('out')")
     run = tool(tmp_path, "explain", "--output", "out/report.txt", "program.py")
     assert "cannot write" in run.stderr
     assert "a.reshape(2, 2)" in run.stderr

@@ -157,3 +157,48 @@ def test_the_fix_for_a_dropped_move_keeps_its_result(tmp_path):
     text = CHOICE + "x = torch.ones(2)\nx.to(device)\nprint(x)\n"
     (finding,) = explain_quickly(tmp_path, text).alarms
     assert "\nx = x.to(device)\n" in with_edits(text, finding["edits"])
+
+
+TRAINING = """
+class Net(nn.Module):
+    def __init__(self, start):
+        super().__init__()
+        self.w = nn.Parameter(start)
+        self.norm = nn.BatchNorm1d(2)
+        self.register_buffer("steps", torch.zeros(()))
+        self.steps.add_(0)
+    def forward(self, x):
+        self.steps += 1
+        return self.norm(x * self.w)
+def train(net, optimizer):
+    print(net.w.sum(), net.steps)
+    net.to(device)
+    for _ in range(40):
+        optimizer.zero_grad()
+        net(torch.randn(4, 2, device=device)).square().sum().backward()
+        optimizer.step()
+        net.w.data.clamp_(-2, 2)
+        for p in net.parameters():
+            p.data.mul_(0.99)
+        net.steps.add_(1)
+    net.cpu()
+start = torch.ones(2)
+net = Net(start)
+parameters = list(net.parameters())
+weight = net.w
+train(net, torch.optim.SGD(parameters, lr=0.1))
+print(net.w.sum(), weight.sum(), net.steps, net.norm.running_mean, parameters[0] * 2)
+"""
+
+
+def test_what_follows_a_module_that_moves_is_silent(tmp_path):
+    assert verdict(tmp_path, CHOICE + TRAINING) == "silent"
+
+
+def test_a_view_of_weights_that_an_optimizer_steps_is_left_behind(tmp_path):
+    text = CHOICE + (
+        "net = nn.Linear(2, 1)\nfirst = net.weight.detach()[0]\nnet.to(device)\n"
+        "net(torch.ones(2, device=device)).backward()\n"
+        "torch.optim.SGD(net.parameters(), lr=1).step()\nprint(first.sum())\n"
+    )
+    assert verdict(tmp_path, text) == "warning"

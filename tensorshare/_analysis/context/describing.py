@@ -93,7 +93,7 @@ class Describer:
             value.layout = numbers_layout(obj)
         elif (sort is Sort.MODULE or sort is Sort.OPTIMIZER) and id(obj) not in self.living:
             self.living[id(obj)] = weak_entry(obj, self.living)
-        if Sort.OTHER <= value.sort < Sort.ARRAY:
+        if backend is None and not is_plain and value.sort >= Sort.OTHER:
             _search_once(obj, site, name)
         return value
 

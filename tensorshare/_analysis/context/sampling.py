@@ -178,7 +178,8 @@ class Sampler:
         if slot is None:
             gate.rows += (tally,)
             return
-        gate.tap.only_reads = False  # or the capture would stop counting
+        gate.tap.has_arrays = True  # or the capture would stop counting
+        gate.tap.only_reads = False
         branches = self._branches.setdefault(gate, {})
         if slot not in branches:
             branches[slot] = Branch(slot)

@@ -19,6 +19,7 @@ from ..._trace.events import Operation
 from ..._trace.origins import Move, Place
 from ..._trace.values import Sort, Value
 from ..context.state import State
+from . import choices
 
 _STAY_PUT = ("torch.nn.modules", "torch.nn.utils", "torch.optim", "torch.serialization")
 
@@ -69,6 +70,8 @@ def _record(allocation: Allocation, move: Move, modules_place: Place | None) -> 
     if earlier is not None and earlier.goal is move.goal:
         return
     start = earlier.goal if earlier else modules_place or allocation.place
+    if start is Place.HOST and choices.has_moves_that_did_not_run(move.site.source):
+        start = None
     allocation.move = move._replace(start=start)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..._model.source import Site
+from ..._trace.allocations import How
 from ..._trace.divergences import Divergence
 from ..._trace.origins import Origin, Place
 
@@ -12,7 +13,7 @@ from ..._trace.origins import Origin, Place
 class Crossing(NamedTuple):
     site: Site  # the call that would copy
     is_doubtful: bool
-    carries_the_write: bool  # the writer has the copy, and the reader its source
+    carries_the_write: bool  # the writer has a copy, which storing back would make up for
     left_behind: Origin | None = None  # for a module's move: the reference that stays
 
 
@@ -33,9 +34,16 @@ def _by_a_move(d: Divergence) -> Crossing | None:
     move = d.write.move
     if move is None or move.goal is Place.UNKNOWN or move.start is move.goal:
         return None
-    writer, reader = move.reference_behind(d.write.origin), move.reference_behind(d.read.origin)
-    if writer is None or reader is None or move.takes_along(writer) == move.takes_along(reader):
-        return None
-    has_writer_moved = move.takes_along(writer)
     is_doubtful = move.start not in (Place.HOST, Place.DEVICE)
-    return Crossing(move.site, is_doubtful, False, reader if has_writer_moved else writer)
+    if d.write.is_unseen or (is_doubtful and move.goal is Place.HOST):
+        return None
+    reader = move.reference_behind(d.read.origin)
+    if reader is None:
+        return None
+    if d.write.how is How.STEP:  # which is put down to any holder, and went to the parameter
+        is_parted = bool(move.swapped) and not move.takes_along(reader)
+        return Crossing(move.site, is_doubtful, False, reader) if is_parted else None
+    writer = move.reference_behind(d.write.origin)
+    if writer is None or move.takes_along(writer) == move.takes_along(reader):
+        return None
+    return Crossing(move.site, is_doubtful, True, reader if move.takes_along(writer) else writer)

@@ -137,6 +137,9 @@ class DeviceDependent(Rule):
             if target is None or array.allocation is target.allocation:
                 crossed = (step for step in array.lineage() if step not in theirs)
                 self._written_back.update(step.site for step in crossed if step.is_transfer)
+                move = array.allocation.move if array.allocation else None
+                if move is not None and target is not None:
+                    self._written_back.add(move.site)
 
     def _relied_on(self) -> Iterator[tuple[Divergence, Crossing]]:
         """Where the sharing looks like an accident, the rules on aliasing tell of it."""

@@ -52,6 +52,8 @@ def _fix(site: Site, layer: ast.expr | None) -> edits.Fix:
     code = site.source.segment(span_of(layer))
     copy = edits.deep_copy(site, code)
     is_made_here = isinstance(layer, ast.Call)
+    if site.seen.refuses_deep_copy and not is_made_here:
+        return edits.Fix("make a new layer for each entry")
     if site.kind is Kind.OPERATOR:
         items, count = sorted(site.arguments, key=lambda side: side.kind is not Kind.DISPLAY)
         if len(items.arguments) > 1:
