@@ -44,6 +44,16 @@ def attribute(obj: Any, name: str, default: Any = MISSING) -> Any:
     return default
 
 
+def is_read_only(obj: Any, name: str) -> bool:
+    """A property with no setter, or a field of a named tuple or a frozen dataclass."""
+    cls = type(obj)
+    descriptor = class_attribute(cls, name)
+    if type(descriptor) is property:
+        return descriptor.fset is None
+    options = class_attribute(cls, "__dataclass_params__")
+    return inherits(cls, tuple) or (options is not None and attribute(options, "frozen") is True)
+
+
 def entries(mapping: Any) -> dict[Any, Any]:
     """What a dict, `UserDict` or `ChainMap` stores. Any other mapping would have to be asked."""
     cls = type(mapping)

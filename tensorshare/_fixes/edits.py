@@ -10,6 +10,7 @@ from .._advice.running import MODULES
 from .._model import syntax
 from .._model.layout import Layout
 from .._model.source import Kind, Role, Site, Span, one_line, span_of
+from .._model.vocabulary import SAME_ELEMENTS
 from .._report.model import Edit
 from .._trace.values import Sort, Value
 from . import imports
@@ -123,6 +124,29 @@ def operand(site: Site) -> str:
     return site.code if site.kind in _PRIMARIES and not is_bare else f"({site.code})"
 
 
+def argument(site: Site) -> str:
+    """Its code, safe to pass as one argument: a tuple may have been written with no brackets."""
+    node = syntax.tree_of(site.source).by_span.get(site.span)
+    is_bare = (
+        isinstance(node, ast.Tuple)
+        and bool(node.elts)
+        and span_of(node.elts[0])[:2] == site.span[:2]
+    )
+    return f"({site.code})" if is_bare else site.code
+
+
+def is_assignable(place: Site) -> bool:
+    """Whether `place = ...` on its line would change what it stands for, and nothing else."""
+    if place.kind is Kind.NAME:
+        return place.home == place.function and not place.is_inner
+    is_an_attribute = place.kind in (Kind.ATTRIBUTE, Kind.STORE_ATTRIBUTE)
+    return (
+        is_an_attribute
+        and not place.seen.is_read_only
+        and place.name not in SAME_ELEMENTS - {"data"}
+    )
+
+
 def _is_bracketed(display: Site) -> bool:
     first = display.arguments[0].span[:2] if display.arguments else None
     return display.code[0] in "([{" and first != display.span[:2]
@@ -152,7 +176,7 @@ def _is_mixed(site: Site) -> bool:
     return site.role is Role.PARAMETER and syntax.default_of(site) is not None
 
 
-def _copy_method(library: str | None, detach: bool) -> str | None:
+def copy_method(library: str | None, detach: bool = False) -> str | None:
     """None where only a deep copy will do."""
     if library == "torch":
         return ".detach().clone()" if detach else ".clone()"
@@ -165,14 +189,14 @@ def copy_code(site: Site, library: str | None, *, detach: bool = False) -> str |
     """An expression that copies whatever the site has given, if there is one."""
     if "torch" in site.seen.kinds and library != TORCH_LEAF:
         library = "torch"
-    method = _copy_method(library, detach)
+    method = copy_method(library, detach)
     if method is not None and library == "torch":
         return on_a_tensor(site, method)
     if method is not None and not _is_mixed(site):
         return operand(site) + method
     if site.seen.refuses_deep_copy:
         return None
-    return deep_copy(site, operand(site) if site.kind in (Kind.DISPLAY, Kind.BIND) else site.code)
+    return deep_copy(site, site.name if site.kind is Kind.BIND else argument(site))
 
 
 def copy_at(site: Site, library: str | None, *, detach: bool = False) -> Fix:
@@ -199,7 +223,7 @@ def targets_of(value: Site) -> list[ast.expr]:
 def copy_for_each_target(value: Site, library: str | None, *, is_new: bool) -> Fix:
     """For `a = b = value`, where a copy of the value would still be one array under two names."""
     targets = targets_of(value)
-    method = None if _is_mixed(value) else _copy_method(library, detach=False)
+    method = None if _is_mixed(value) else copy_method(library)
     own = value.code if is_new else copy_code(value, library)
     is_unpacked = any(isinstance(target, ast.Tuple | ast.List) for target in targets)
     if own is None or is_unpacked or (method is None and value.seen.refuses_deep_copy):

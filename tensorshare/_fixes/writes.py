@@ -7,15 +7,19 @@ import sys
 
 from .._model import syntax
 from .._model import vocabulary as words
-from .._model.source import Kind, Role, Site
+from .._model.source import Kind, Role, Site, span_of
 from . import edits
 from .edits import Fix
 
 _NAMED = (Kind.NAME, Kind.ATTRIBUTE, Kind.STORE_ATTRIBUTE)
 
 
-def _as_assignment(update: Site, place: Site) -> Fix:
-    """`x += y` as `x = x + y`."""
+def _as_assignment(update: Site, place: Site, library: str | None) -> Fix | None:
+    """`x += y` as `x = x + y`, or where that would change the dtype, as an update of a copy."""
+    if update.seen.mixes_dtypes:
+        method = edits.copy_method(library)
+        first = f"{place.code} = {place.code}{method}"
+        return edits.replace(update, f"{first}; {update.code}") if method else None
     operand = update.arguments[0]
     between = update.source.segment((*place.span[2:], *operand.span[:2]))
     operator = between.partition("=")[0].strip(" \\\n)")
@@ -57,10 +61,14 @@ def out_of_place(site: Site, target: Site, library: str | None) -> Fix | None:
     """`target` is the expression whose bytes the operation at `site` wrote."""
     is_an_item = target.kind is Kind.STORE_ITEM  # of a list or dict, and not of an array
     if site.kind is Kind.UPDATE and site.target is target and (target.kind in _NAMED or is_an_item):
-        return _as_assignment(site, target)
+        return _as_assignment(site, target, library)
     is_whole = site.kind is not Kind.CALL or end_of_chain(site).role is Role.DISCARDED
     is_lost_in_a_chain = is_whole and site.role is not Role.DISCARDED  # as in `x.sub_(1).div_(2)`
-    if site.kind is Kind.CALL and _has_twin(site, target, library) and not is_lost_in_a_chain:
+    root = _named_root(target)
+    if not is_whole and _is_read_later(root, site):
+        return _after_a_copy(site, root, library)  # the function itself counts on the write
+    has_twin = site.kind is Kind.CALL and _has_twin(site, target, library)
+    if has_twin and not is_lost_in_a_chain and not site.seen.mixes_dtypes:
         rest = site.code[site.code.index(target.code) + len(target.code) :]
         call = edits.operand(target) + rest.lstrip(")").replace(site.name, site.name[:-1], 1)
         if not is_whole:
@@ -69,14 +77,28 @@ def out_of_place(site: Site, target: Site, library: str | None) -> Fix | None:
             return edits.replace(site, f"{target.code} = {call}")
     if not is_whole:
         return edits.copy_at(target, library)
-    root = _named_root(target)
+    return _after_a_copy(site, root, library)
+
+
+def _is_read_later(root: Site | None, write: Site) -> bool:
+    """Unless the write's own statement gives the variable a new value, as `x = x.mul_(2)` does."""
+    if root is None or root.kind is not Kind.NAME or not root.local:
+        return False
+    is_rebound = any(one.kind is Kind.BIND and one.name == root.name for one in write.gate.sites)
+    return not is_rebound and syntax.is_read_below(root, write.statement[2])
+
+
+def _after_a_copy(site: Site, root: Site | None, library: str | None) -> Fix | None:
+    """A statement before the write gives the name a copy."""
     statement = next((node for node in syntax.around(site) if isinstance(node, ast.stmt)), None)
     statement = (
         syntax.tree_of(site.source).by_span.get(site.span)
         if site.kind is Kind.UPDATE
         else statement
     )
-    if root is None or statement is None:
+    if root is None or statement is None or not edits.is_assignable(root):
+        return None
+    if site.source.segment(span_of(statement)).startswith("elif"):
         return None
     code = edits.copy_code(root, library)
     if code is None:

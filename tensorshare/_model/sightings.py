@@ -17,6 +17,9 @@ class Sightings:
     kinds: frozenset[str] = frozenset()  # the library of each array, and any other value's type
     searched: frozenset[str] = frozenset()  # the types that were looked over for the next fact
     refuses_deep_copy = False  # it gave something that holds a lock, say, or a tensor with a graph
+    holds_more_than_arrays = False  # it gave a list with a number or another list among them
+    mixes_dtypes = False  # a write, whose result would have another dtype if it were out of place
+    is_read_only = False  # an attribute that cannot be set, such as a property with no setter
     replaces_a_parameter = False  # a store, where a module takes nothing but a `Parameter`
 
     # Of the references that were made here:

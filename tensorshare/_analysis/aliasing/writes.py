@@ -7,7 +7,7 @@ from typing import Any
 from ..._backends import contents
 from ..._model import vocabulary as words
 from ..._model.callee import Callee
-from ..._model.layout import Trait
+from ..._model.layout import Layout, Trait
 from ..._model.overlap import overlaps
 from ..._model.source import NO_LITERAL, Kind, Role, Site
 from ..._trace.allocations import How, Past
@@ -299,6 +299,8 @@ def record(state: State, execution: Execution, started: Started) -> None:
         write.stack = stack
         target, allocation = write.target, write.target.allocation
         origin = _written_through(operation, write)
+        if any(_could_promote(operand, write.layout) for operand in write.operands):
+            write.site.seen.mixes_dtypes = True
         if allocation is not None and origin is not None:
             is_shuffle = write.name == "shuffle"  # whatever the order was, it is now a random one
             gathers = write.name in _GATHERING_WRITERS or not write.is_located
@@ -337,6 +339,16 @@ def record(state: State, execution: Execution, started: Started) -> None:
         if write.how is How.HIDDEN and write.changed and target.site is not operation.site.target:
             state.sampler.count_as(operation.site, state.ledger.mutation(operation.site, target))
         state.tell("write", write, execution.has_tensors)
+
+
+def _could_promote(operand: Value, target: Layout) -> bool:
+    """Python's own numbers take the array's dtype. A NumPy scalar's type is named for its dtype."""
+    if operand.type in ("list", "tuple"):
+        return True
+    if operand.layout is not None and operand.sort is Sort.ARRAY:
+        return operand.layout.dtype not in (target.dtype, "bool")
+    is_a_scalar = operand.sort is Sort.NUMBERS and operand.plain is None
+    return is_a_scalar and operand.type not in (target.dtype, "int")
 
 
 def _is_one_element(write: Write) -> bool:

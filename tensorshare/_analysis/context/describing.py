@@ -118,6 +118,9 @@ class Describer:
             if member.requires_grad and not member.is_parameter:
                 value.site.seen.refuses_deep_copy = True
         value.members = tuple(members)
+        is_flat = all(place[0] == value.object_id for _, place, _ in inside)
+        if not is_flat or (len(members) != value.length and not value.is_partial):
+            value.site.seen.holds_more_than_arrays = True
 
     def _array(self, value: Value, obj: object, backend: Backend, new: bool) -> None:
         self.work += 1

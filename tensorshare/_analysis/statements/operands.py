@@ -6,7 +6,7 @@ import types
 from typing import Any
 
 from ..._backends import contents
-from ..._backends.passive import MISSING, about_to_fetch, attribute, key_fetched
+from ..._backends.passive import MISSING, about_to_fetch, attribute, is_read_only, key_fetched
 from ..._model import vocabulary as words
 from ..._model.callee import Callee
 from ..._model.source import Kind, Role, Site
@@ -47,6 +47,8 @@ def as_input(
     elif kind is Kind.ATTRIBUTE:
         if parent.name == "data":
             cuts.before_cut(state, value, obj)
+        if not parent.seen.kinds:  # only the first time
+            parent.seen.is_read_only = is_read_only(obj, parent.name)
     elif value.sort is Sort.CONTAINER and not value.members and kind is not Kind.STORE_ATTRIBUTE:
         stored = execution.values.get(parent.arguments[0]) if parent.arguments else None
         gets_arrays = stored is not None and (stored.arrays() or value.temporary)

@@ -15,6 +15,7 @@ from ..._fixes.reviewing import WRITE_IS_THE_PURPOSE
 from ..._model import syntax
 from ..._model.layout import Trait
 from ..._model.source import Kind, Role, Site
+from ..._model.vocabulary import ARRAY_PACKAGES
 from ..._trace.allocations import How
 from ..._trace.divergences import Divergence, Use, forks
 from ..._trace.origins import Link, Origin
@@ -139,7 +140,7 @@ def _copy(step: Origin, d: Divergence, deep: bool) -> Fix | None:
     is_immutable = step.layout is not None and step.layout.trait is Trait.IMMUTABLE
     if is_immutable or _makes_a_leaf(step):
         return _copy_of_its_source(step)
-    if step.link is Link.GUESS or _is_a_leafs_first_holder(step):
+    if step.link is Link.GUESS or _is_the_first_holder(step):
         return None
     library = None if deep else edits.library_for(step.layout)
     if _is_a_leaf(step) and site.seen.replaces_a_parameter:
@@ -192,12 +193,14 @@ def _makes_a_leaf(step: Origin) -> bool:
     return step.site.name == "Parameter" or not _is_a_leaf(step.parent)
 
 
-def _is_a_leafs_first_holder(step: Origin) -> bool:
-    """A copy here would leave the leaf with no name at all, unless the statement gives it two."""
+def _is_the_first_holder(step: Origin) -> bool:
+    """Of a new array or leaf. A copy here parts nothing, unless the statement names it twice."""
     made = step.parent
-    if made is None or not _is_a_leaf(step) or len(edits.targets_of(made.site)) > 1:
+    if made is None or step.link is Link.CALL or len(edits.targets_of(made.site)) > 1:
         return False
-    return _makes_a_leaf(made) or (made.parent is None and made.site.gate is step.site.gate)
+    is_made_here = made.parent is None and made.site.gate is step.site.gate
+    is_by_a_library = made.callee is not None and made.callee.package in ARRAY_PACKAGES
+    return _makes_a_leaf(made) or (is_made_here and is_by_a_library)
 
 
 def _expressions(step: Origin) -> Iterator[tuple[Site, bool]]:

@@ -17,10 +17,9 @@ from ..._trace.origins import Origin
 from ..._trace.values import Sort, Value
 from ..aliasing import signs
 from ..base import Rule, at, changed_at, suspect
-from ..misuse.discarded_result import is_run_for_its_own_sake
+from ..misuse.discarded_result import is_run_for_its_own_sake, kept_result
 from .crossings import Crossing, crossing_in
 
-_ASSIGNABLE = (Kind.NAME, Kind.ATTRIBUTE, Kind.SUBSCRIPT)
 _BORROWING = (Role.LOOP_VARIABLE, Role.PARAMETER)
 _UNSURE = "it is not known where the tensor would lie before, or which device this would be"
 
@@ -88,10 +87,7 @@ class DeviceDependent(Rule):
             is_used = moved.kind is not Kind.NAME or syntax.used_after(moved)
             if not (is_used or is_borrowed) or is_run_for_its_own_sake(site):
                 continue
-            fix = edits.Fix(f"keep the result of `{site.text}` where `{moved.text}` came from")
-            if is_used and moved.kind in _ASSIGNABLE and source.type != "Parameter":
-                if not source.is_parameter and site.target is moved:
-                    fix = edits.replace(site, f"{moved.code} = {site.code}")
+            fix = kept_result(site, source)
             note = f"on a GPU it returns a copy, and `{moved.text}` stays where it was"
             message = f"the result of `{site.text}` was dropped"
             yield self.finding(site, message, [at(site, "dropped", note)], fix), is_doubtful
@@ -211,7 +207,7 @@ def _is_download(source: Value, result: Value) -> bool:
 def _as_a_leaf(site: Site, tensor: Value) -> edits.Fix:
     """Move the data first, and make the leaf there."""
     made = site.target
-    if made is None or not site.name:
+    if made is None or "torch" not in made.seen.kinds:  # a function, and no method
         return edits.replace(site, f"{site.code}.detach().requires_grad_()")
     move = site.code[site.code.rindex(f".{site.name}") :]
     if tensor.type != "Parameter":

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+
 from ..._fixes import edits
-from ..._model.source import Kind
+from ..._model.source import Kind, Site
 from ..._trace.origins import Cause, Cut
 
 ADVICE = {
@@ -28,13 +30,34 @@ def fix_for(cut: Cut) -> edits.Fix:
         return switched._replace(text=f"{switched.text}  # or drop the `with`")
     if cut.cause in (Cause.NO_GRAD, Cause.FUNCTION, Cause.CHECKPOINT, Cause.DISCRETE):
         return edits.Fix(ADVICE[cut.cause])
+    torch = edits.module_name(site, "torch")
     if source.kind in (Kind.DISPLAY, Kind.COMPREHENSION) or cut.from_container:
-        torch = edits.module_name(site, "torch")
-        return edits.replace(site, f"{torch}.stack({source.code})")
+        if source.seen.holds_more_than_arrays:
+            return edits.Fix("build it with torch.stack, row by row, from tensors alone")
+        return edits.replace(site, f"{torch}.stack({source.code}){_placing(site)}")
     if site.target is not None and site.target.text == "math":
-        return edits.replace(site.target, edits.module_name(site, "torch"))
+        if len(site.arguments) != 1 or not hasattr(sys.modules["torch"], site.name):
+            return edits.Fix(ADVICE[Cause.NUMBER])
+        return edits.replace(site.target, torch)
     if cut.left_torch:
         return edits.Fix(
             f"keep `{source.text}` a tensor all the way, with torch operations and torch.stack"
         )
-    return edits.replace(site, edits.operand(source))
+    wrapper = site.parent
+    if (
+        wrapper is not None and site in wrapper.arguments[:1] and _makes_a_new_tensor(wrapper)
+    ):  # which would cut it again
+        site = wrapper
+    return edits.replace(site, edits.operand(source) + _placing(site))
+
+
+def _makes_a_new_tensor(call: Site) -> bool:
+    name = call.name or (call.target.name if call.target else "")
+    return call.kind is Kind.CALL and name.lower().endswith("tensor")
+
+
+def _placing(constructor: Site) -> str:
+    """The `.to(...)` that does what its `dtype` and `device` did."""
+    pairs = zip(constructor.keywords, constructor.arguments, strict=False)
+    kept = [f"{keyword}={value.code}" for keyword, value in pairs if keyword in ("dtype", "device")]
+    return f".to({', '.join(kept)})" if kept else ""

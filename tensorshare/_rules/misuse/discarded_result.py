@@ -86,6 +86,26 @@ def _alone_between_timers(nodes: list[ast.AST]) -> bool:
     return False
 
 
+def kept_result(call: Site, subject: Value, *, fits: bool = False) -> edits.Fix:
+    """Assigns it back, where that reaches whoever uses the subject next.
+
+    `fits` says that the result has the subject's dtype, device and shape.
+    """
+    place = subject.site
+    roles = [handle.site.role for handle in subject.handles()[:1]]
+    if place.kind is Kind.SUBSCRIPT:
+        is_an_item = subject.handle is not None  # of a list, and no part of an array
+        reaches = fits or is_an_item
+    elif place.kind is Kind.NAME:
+        is_used_here = Role.LOOP_VARIABLE not in roles or syntax.is_read_below(place, call.line)
+        reaches = edits.is_assignable(place) and is_used_here and syntax.used_after(place)
+    else:
+        reaches = edits.is_assignable(place)
+    if reaches and not subject.is_parameter and subject.type != "Parameter":
+        return edits.replace(call, f"{place.code} = {call.code}")
+    return edits.Fix(f"keep the result where `{place.text}` came from, or work in place")
+
+
 class DiscardedResult(Rule):
     name = "discarded-result"
     severity = "warning"
@@ -115,9 +135,13 @@ class DiscardedResult(Rule):
         statement, holder = syntax.around(site)[:2]
         block = next(b for b in vars(holder).values() if isinstance(b, list) and statement in b)
         fix, rest = edits.Fix(f"with {site.text}:"), block[block.index(statement) + 1 :]
-        if rest and syntax.is_alone_on_its_lines(site):
+        inside = (node for later in rest for node in ast.walk(later))
+        texts = [node for node in inside if isinstance(node, ast.Constant | ast.JoinedStr)]
+        has_long_texts = any(text.lineno != text.end_lineno for text in texts)  # which would change
+        if rest and syntax.is_alone_on_its_lines(site) and not has_long_texts:
+            indent = "\t" if site.source.lines[site.line - 1].startswith("\t") else "    "
             span = (*site.span[:2], *span_of(rest[-1])[2:])
-            body = site.source.segment((*site.span[2:], *span[2:])).replace("\n", "\n    ")
+            body = site.source.segment((*site.span[2:], *span[2:])).replace("\n", f"\n{indent}")
             fix = fix._replace(
                 edits=edits.replace(site, f"with {site.code}:{body}", span=span).edits
             )
@@ -159,10 +183,8 @@ class DiscardedResult(Rule):
         borrowed = borrowed or (twin and any(s.link is Link.PARAMETER for s in subject.lineage()))
         if root.kind is Kind.NAME and not borrowed and not syntax.used_after(root):
             return
-        fix = edits.replace(site, f"{subject.site.code} = {site.code}")
-        if subject.site.kind is Kind.CALL:  # the end of a chain, which nothing can be assigned to
-            fix = edits.Fix("keep the result, or end the chain with a call that works in place")
         fits = _form(result)[:3] == _form(subject)[:3]  # an integer cannot hold a quotient
+        fix = kept_result(site, subject, fits=fits)
         is_under_no_grad = not result.requires_grad and not operation.conversions
         may_write = not subject.requires_grad or is_under_no_grad
         if twin and subject is receiver and fits and may_write:

@@ -23,6 +23,7 @@ class Cause(NamedTuple):
     source: str = ""  # what to write in place of the source
     call: str = ""  # or in place of the call
     shows: Callable[[Layout], bool] | None = None  # true of the source since the cause arose
+    advice: str = ""  # for a form of the call that has no edit
 
 
 def _reversed(layout: Layout) -> bool:
@@ -86,16 +87,23 @@ _CAUSES = (
         "{x}.copy()",
         shows=lambda a: a.writable is False,
     ),
-    Cause(("graph leaves",), "only a leaf tensor can be deep-copied", call="{x}.detach().clone()"),
+    Cause(
+        ("graph leaves",),
+        "only a leaf tensor can be deep-copied",
+        call="{x}.detach().clone()",
+        advice="detach the tensors in it that are no leaves, and then copy it",
+    ),
     Cause(
         ("expected np.ndarray",),
         "from_numpy takes only a NumPy array",
         call="{torch}.as_tensor({x})",
+        advice="call torch.as_tensor in its place",
     ),
     Cause(
         ("one element tensors",),
         "the list holds tensors with several elements",
         call="{torch}.stack({x})",
+        advice="make each item a tensor, and join them with torch.stack",
     ),
     Cause(
         ("expected sequence of length", "inhomogeneous"),
@@ -106,6 +114,9 @@ _CAUSES = (
         "only floating-point tensors take gradients: give a float dtype",
     ),
 )
+
+
+_ON_THE_WAY_TO_NUMPY = ("{x}.detach()", "{x}.cpu()", "{x}.float()")
 
 
 def _source(operation: Operation) -> Value | None:
@@ -132,6 +143,57 @@ def _arose(source: Value, shows: Callable[[Layout], bool] | None) -> Origin | No
     return found
 
 
+def _cure(cause: Cause, operation: Operation, source: Value) -> edits.Fix:
+    site, given = operation.site, source.site
+    is_an_array = source.sort is Sort.ARRAY
+    if cause.call:
+        is_plain = len(site.arguments) == 1 and (is_an_array or not cause.call.startswith("{x}"))
+        is_stackable = "stack" not in cause.call or not given.seen.holds_more_than_arrays
+        torch = edits.module_name(site, "torch")
+        if is_plain and is_stackable:
+            return edits.replace(site, cause.call.format(x=edits.operand(given), torch=torch))
+        return edits.Fix(cause.advice)
+    if not cause.source:
+        return edits.Fix(cause.why.partition(": ")[2])
+    if is_an_array:
+        return edits.replace(given, _cured(cause, source, edits.operand(given)))
+    if (
+        source.type in ("list", "tuple")
+        and source.members
+        and not given.seen.holds_more_than_arrays
+    ):
+        each = _cured(cause, source, "item")
+        return edits.replace(given, f"[{each} for item in {edits.argument(given)}]")
+    return edits.Fix(f"use {cause.source.format(x='x')} for each array `x` in `{given.text}`")
+
+
+def _cured(cause: Cause, source: Value, code: str) -> str:
+    """NumPy refuses a tensor for the first of several reasons, and would then for the next."""
+    causes = [cause]
+    if cause.source in _ON_THE_WAY_TO_NUMPY:
+        layouts = [array.layout for array in source.arrays() if array.layout is not None]
+        others = (one for one in _CAUSES if one.source in _ON_THE_WAY_TO_NUMPY)
+        causes = [one for one in others if one is cause or any(map(one.shows or bool, layouts))]
+    for one in causes:
+        code = one.source.format(x=code)
+    return code
+
+
+def _without_keywords(constructor: Operation) -> edits.Fix:
+    """`torch.tensor` takes them, but it would read sizes as data, and integers as integers."""
+    site = constructor.site
+    data = constructor.arguments[0] if len(constructor.arguments) == 1 else None
+    if data is None or data.type in ("int", "Size") or site.keywords[0] is not None:
+        return edits.Fix("make it with torch.zeros or torch.empty, which take sizes and keywords")
+    torch = edits.module_name(site, "torch")
+    given = [f"{keyword}={value.site.code}" for keyword, value in constructor.keywords.items()]
+    if "dtype" not in constructor.keywords:
+        dtype = constructor.name.removesuffix("Tensor").lower().replace("byte", "uint8")
+        dtype = dtype.replace("char", "int8") or "float32"
+        given.append(f"dtype={torch}.{dtype}")
+    return edits.replace(site, f"{torch}.tensor({data.site.code}, {', '.join(given)})")
+
+
 class FailedConversion(Rule):
     name = "failed-conversion"
 
@@ -146,7 +208,7 @@ class FailedConversion(Rule):
             and operation.arguments
         ):
             stored = operation.arguments[0].site
-            fix = edits.replace(stored, f"{torch}.as_tensor({stored.code})")
+            fix = edits.replace(stored, f"{torch}.as_tensor({edits.argument(stored)})")
             fix = fix.only_for(operation.arguments[0])
             message = f"`{stored.text}` must be a tensor before it can be stored in one"
             self.report(site, message, [at(site, "raised", said)], fix)
@@ -163,21 +225,9 @@ class FailedConversion(Rule):
             source = next(showing, source)
         if words.is_legacy_constructor(callee) and operation.keywords.keys() - {"device"}:
             why = f"`torch.{callee.name}` takes no `{next(iter(operation.keywords))}`"
-            fix = edits.replace(site, f"{torch}.tensor{site.code[site.code.index('(') :]}")
+            fix = _without_keywords(operation)
         elif cause is not None:
-            why, names = cause.why, {"x": edits.operand(source.site), "torch": torch}
-            fix = edits.Fix(cause.why.partition(": ")[2])
-            if cause.call:
-                fix = edits.replace(site, cause.call.format(**names))
-            elif cause.source and source.sort is Sort.ARRAY:
-                fix = edits.replace(source.site, cause.source.format(**names))
-            elif cause.source and source.type in ("list", "tuple"):
-                each = cause.source.format(x="item")
-                fix = edits.replace(source.site, f"[{each} for item in {source.site.code}]")
-            elif cause.source:
-                method = cause.source.format(x="item").removeprefix("item")
-                fix = edits.Fix(f"call {method} on each array in `{source.site.text}`")
-            fix = fix.only_for(source)
+            why, fix = cause.why, _cure(cause, operation, source).only_for(source)
         elif callee.name in words.RESHAPES | words.JOINS | words.GATHERS or callee.name == "view":
             return  # a wrong shape, which the error itself explains
         elif _names_a_device(operation) or crash.error.endswith("MemoryError"):

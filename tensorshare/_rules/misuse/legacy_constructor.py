@@ -79,8 +79,9 @@ class LegacyConstructor(Rule):
         if self.sampler.executions(made.site) > 1 and not self.sampler.writes_watched(made.clock):
             return
         site = made.site
-        torch, sizes = edits.module_name(site, "torch"), ", ".join(a.code for a in site.arguments)
-        star = "*" if site.keywords[:1] == ("*",) else ""
+        torch = edits.module_name(site, "torch")
+        prefixes = [{None: "", "*": "*", "**": "**"}.get(k, f"{k}=") for k in site.keywords]
+        sizes = ", ".join(p + a.code for p, a in zip(prefixes, site.arguments, strict=True))
         dtype = "" if array.layout.dtype == "float32" else f", dtype={torch}.{array.layout.dtype}"
         story = [
             at(
@@ -90,8 +91,8 @@ class LegacyConstructor(Rule):
             ),
             at(reader, "read", "before anything was written to it", self.run.stack()),
         ]
-        fix = edits.replace(site, f"{torch}.zeros({star}{sizes}{dtype})")
-        if "int" in (array.layout.dtype or "") and len(site.arguments) == 1 and not star:
+        fix = edits.replace(site, f"{torch}.zeros({sizes}{dtype})")
+        if "int" in (array.layout.dtype or "") and prefixes == [""]:
             fix = edits.replace(site, f"{torch}.tensor([{sizes}]{dtype})")
         self.report(site, f"`{site.text}` was used uninitialised", story, fix)
 

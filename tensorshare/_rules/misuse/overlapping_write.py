@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import ast
+
 from ..._fixes import edits
+from ..._model import syntax
 from ..._model.layout import Layout
 from ..._model.overlap import overlaps, overlaps_itself
 from ..._model.source import Kind, Site
@@ -115,11 +118,17 @@ def _accumulate(write: Write) -> edits.Fix:
     site, place = write.site, write.site.target
     if place is None or place.index is None or site.kind is not Kind.UPDATE:
         return edits.Fix("accumulate with numpy.add.at or index_put_(..., accumulate=True)")
-    target, index, amount = write.target.site.code, place.index.code, site.arguments[0].code
+    target, index = edits.operand(write.target.site), place.index.code
+    amount = edits.argument(site.arguments[0])
+    node = syntax.tree_of(site.source).by_span[place.index.span]
+    has_slices = any(isinstance(part, ast.Slice) for part in getattr(node, "elts", ()))
     if write.layout.library == "numpy":
-        ufunc = f"{edits.module_name(site, 'numpy')}.{'add' if write.name == 'Add' else 'subtract'}"
-        index = f"({index})" if place.index.kind is Kind.INDEX else index
+        numpy = edits.module_name(site, "numpy")
+        ufunc = f"{numpy}.{'add' if write.name == 'Add' else 'subtract'}"
+        index = f"{numpy}.s_[{index}]" if has_slices else edits.argument(place.index)
         return edits.replace(site, f"{ufunc}.at({target}, {index}, {amount})")
+    if has_slices:
+        return edits.Fix("accumulate with index_add_, along the dimension that is indexed")
     torch, sign = edits.module_name(site, "torch"), "" if write.name == "Add" else "-"
     values = f"{sign}{torch}.as_tensor({amount}, dtype={target}.dtype)"
     indices = f"({index},)" if place.index.kind is not Kind.INDEX else f"({index.strip()})"
