@@ -202,3 +202,29 @@ def test_a_view_of_weights_that_an_optimizer_steps_is_left_behind(tmp_path):
         "torch.optim.SGD(net.parameters(), lr=1).step()\nprint(first.sum())\n"
     )
     assert verdict(tmp_path, text) == "warning"
+
+
+@pytest.mark.parametrize(
+    ("placing", "expected"),
+    [
+        ("", "warning"),
+        ("net.to(device)", "silent"),
+        ("net = nn.Linear(2, 2, device=device)", "silent"),
+        ("net.weight = nn.Parameter(torch.ones(2, 2, device=device))", "silent"),
+        ("net.weight.data = net.weight.data.to(device)", "silent"),
+        ("net.load_state_dict(torch.load('state', map_location=device), assign=True)", "silent"),
+        (
+            "moved = {key: tensor.to(device) for key, tensor in net.state_dict().items()}\n"
+            "net.load_state_dict(moved, assign=True)",
+            "silent",
+        ),
+        ("net.load_state_dict(torch.load('state', map_location=device))", "warning"),
+        ("net._apply(lambda tensor: tensor.to(device))", "silent"),
+    ],
+)
+def test_a_module_leaves_nothing_behind_if_it_is_there_already(placing, expected, tmp_path):
+    text = CHOICE + (
+        f"net = nn.Linear(2, 2)\ntorch.save(net.state_dict(), 'state')\n{placing}\n"
+        "row = net.weight.data[0]\nnet.to(device)\nrow.add_(1)\nprint(net.weight.sum())\n"
+    )
+    assert verdict(tmp_path, text) == expected

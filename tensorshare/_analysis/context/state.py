@@ -52,6 +52,14 @@ class ParameterHome(NamedTuple):
     storage: weakref.ref[Any]
 
 
+class ModulePlace(NamedTuple):
+    """Where a module would lie. Tensors that it was given since need not be there."""
+
+    place: Place
+    made_there: frozenset[int]  # the addresses of those that it made itself
+    alive: object
+
+
 class State:
     def __init__(
         self, capture: Capture, sampler: Sampler, faults: Faults, units: dict[str, Unit]
@@ -93,7 +101,7 @@ class State:
         self.models: dict[int, Model] = {}
         self.parameter_homes: dict[int, ParameterHome] = {}  # by the tensor's address
         self.part_of: dict[int, int] = {}  # a module's model
-        self.model_places: dict[int, tuple[Place, object]] = {}  # by id, until the module dies
+        self.model_places: dict[int, ModulePlace] = {}  # by id, until the module dies
         self.rebound: dict[int, list[Past]] = {}  # each `tensor.data = ...`, by its identity
         self.appended: dict[Site, tuple[int, frozenset[int]]] = {}
         self.buffer_nodes: dict[str, int] = {}

@@ -7,9 +7,9 @@ do. Each leaves a `Move` on the allocation, which says what follows it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from ..._backends import modules
+from ..._backends import modules, sketches
 from ..._backends.base import weak_entry
 from ..._model import vocabulary as words
 from ..._model.callee import Callee
@@ -18,7 +18,7 @@ from ..._trace.allocations import Allocation
 from ..._trace.events import Operation
 from ..._trace.origins import Move, Place
 from ..._trace.values import Sort, Value
-from ..context.state import State
+from ..context.state import ModulePlace, State
 from . import choices
 
 _STAY_PUT = ("torch.nn.modules", "torch.nn.utils", "torch.optim", "torch.serialization")
@@ -32,44 +32,51 @@ def _modules_in(state: State, model: Value) -> Iterator[object]:
 
 def place_of_module(state: State, module_id: int) -> Place | None:
     known = state.model_places.get(module_id)
-    return known[0] if known else None
+    return known.place if known else None
 
 
-def _put(state: State, module: object, place: Place) -> None:
-    """A module that a library has had may be moved again at any time, so stays unknown."""
-    if place_of_module(state, id(module)) is not Place.UNKNOWN:
-        state.model_places[id(module)] = place, weak_entry(module, state.model_places)
+def _tensors_of(module: object) -> list[tuple[str, object]]:
+    return [*modules.own_parameters(module), *modules.own_buffers(module)]
+
+
+def _put(state: State, module: object, place: Place, made_there: Iterable[int] = ()) -> None:
+    alive = weak_entry(module, state.model_places)
+    state.model_places[id(module)] = ModulePlace(place, frozenset(made_there), alive)
 
 
 def made(state: State, layer: Value, place: Place) -> None:
     """One of torch's own layers is new, and has made its tensors there."""
     for module in _modules_in(state, layer):
-        _put(state, module, place)
+        plain = (one for _, one in _tensors_of(module) if sketches.has_own_memory(type(one)))
+        found = (sketches.of_tensor(tensor)[0] for tensor in plain)
+        _put(state, module, place, (sketch[0] for sketch in found if sketch))
 
 
 def move_model(state: State, site: Site, model: Value, goal: Place) -> None:
     for module in _modules_in(state, model):
-        before = place_of_module(state, id(module))
-        if before is Place.UNKNOWN:
-            continue
+        before = state.model_places.get(id(module))
+        if before is not None and before.place is Place.UNKNOWN:
+            continue  # a library has it, and may move it again at any time
         _put(state, module, goal)
-        for name, tensor in (*modules.own_parameters(module), *modules.own_buffers(module)):
+        for name, tensor in _tensors_of(module):
             value = state.describer.look(tensor, site)
-            if value.allocation is not None:
-                is_swapped = value.type == "Parameter"
-                move = Move(
-                    site, value.clock, None, goal, id(tensor) * is_swapped, id(module), name
-                )
-                _record(value.allocation, move, before)
+            if value.allocation is None or value.layout is None:
+                continue
+            is_original = before is not None and value.layout.address in before.made_there
+            start = before.place if before and is_original else value.allocation.place
+            swapped = id(tensor) if value.type == "Parameter" else 0
+            _record(
+                value.allocation, Move(site, value.clock, start, goal, swapped, id(module), name)
+            )
 
 
-def _record(allocation: Allocation, move: Move, modules_place: Place | None) -> None:
+def _record(allocation: Allocation, move: Move) -> None:
     """A move to where the tensors are already changes nothing, so the earlier one stands."""
     earlier = allocation.move
     allocation.foreign = True
     if earlier is not None and earlier.goal is move.goal:
         return
-    start = earlier.goal if earlier else modules_place or allocation.place
+    start = earlier.goal if earlier else move.start
     if start is Place.HOST and choices.has_moves_that_did_not_run(move.site.source):
         start = None
     allocation.move = move._replace(start=start)
@@ -83,9 +90,17 @@ def rebound(state: State, site: Site, tensor: Value, data: Value) -> None:
         tensor.allocation.move = Move(site, clock, start, goal or Place.UNKNOWN, tensor.object_id)
 
 
+def _may_swap_tensors(operation: Operation) -> bool:
+    """Two methods of a module put tensors in it that can lie anywhere."""
+    assign = operation.keywords.get("assign")
+    takes_them_over = operation.name == "load_state_dict" and assign is not None and assign.plain
+    return operation.name == "_apply" or bool(takes_them_over)
+
+
 def before_call(state: State, operation: Operation, callee: Callee) -> None:
     """Of code that is not observed. It may call back before it returns, as `fit` does."""
-    if callee.package in words.PLAIN_PACKAGES or callee.module.startswith(_STAY_PUT):
+    is_torchs_own = callee.module.startswith(_STAY_PUT) and not _may_swap_tensors(operation)
+    if callee.package in words.PLAIN_PACKAGES or is_torchs_own:
         return
     if callee.is_module or words.is_metadata(callee):
         return
