@@ -118,5 +118,6 @@ def test_a_model_that_is_loaded_after_training_is_not_said_to_lack_an_optimizer(
         "second(torch.ones(2))\n"
     )
     run = explain_quickly(tmp_path, text)
-    assert run.stdout == "True\n"  # or the test would show nothing
     assert run.report["parameters"] == []
+    if run.stdout == "False\n":
+        pytest.skip("no new parameter got a dead one's address, so the trap was not set")
