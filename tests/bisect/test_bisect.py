@@ -233,7 +233,7 @@ def patterns():
     yield [False] * 5 + [True] * 99
 
 
-@pytest.mark.parametrize("pattern", patterns(), ids=itertools.count())
+@pytest.mark.parametrize("pattern", list(patterns()), ids=itertools.count())
 def test_no_pattern_of_outcomes_is_proved_more_often_than_the_docs_say(pattern, monkeypatch):
     """Exactly, by trying every order that the confirmation can draw."""
     proofs = 0
