@@ -290,6 +290,8 @@ STOPS_TRAINING = {
 @pytest.mark.parametrize("name", STOPS_TRAINING)
 def test_a_change_that_passes_by_stopping_the_training_is_no_proof(name, tmp_path):
     pytest.importorskip("torch")
+    if sys.platform == "win32" and name == "a cached graph":
+        pytest.skip("under Wine, plain Python crashes on its way out of this program")
     write(tmp_path, "        import torch" + STOPS_TRAINING[name])
     run = bisect(tmp_path, "program.py", tool=tool_quickly)
     assert (run.code, run.report["findings"]) == (1, [])
