@@ -133,7 +133,7 @@ class Slots:
         slot.inputs = tuple(number for number in inputs if number >= 0)
         slot.target = _number(site.target)
         is_method = site.kind is Kind.CALL and bool(site.name)
-        name = site.name or (site.target.name if site.target else "")
+        name = site.called_name
         slot.is_view = site.kind is not Kind.CALL or name in words.ALWAYS_VIEWS
         if site.kind is Kind.ATTRIBUTE:
             slot.name = name_key(site.name)

@@ -62,10 +62,12 @@ def _carry_out(patch: Patch, project: str, originals: Originals | None) -> bool:
 
     try:
         old, new = patch.contents(project, _say)
-        if old != new and originals is None:
+        if old == new:
+            return not patch.has_skipped
+        if originals is None:
             from_the_root = relative(patch.path, project)
             options.echo_diff(patching.diff_of_bytes(from_the_root, old, new), sys.stdout)
-        elif old != new and originals is not None:
+        else:
             path = os.path.realpath(patch.path)
             originals.setdefault(path, old)
             files.replace(path, new)

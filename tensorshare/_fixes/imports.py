@@ -18,8 +18,6 @@ from typing import NamedTuple
 from .._model import syntax
 from .._model.source import Site, Source, span_of
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-_SCOPES = (*_FUNCTIONS, ast.ClassDef, ast.Module)
 _UNBOUND = object()
 
 
@@ -120,7 +118,7 @@ def _scopes_around(site: Site) -> list[ast.AST]:
     """Innermost first. A class's names are not seen from its methods."""
     tree = syntax.tree_of(site.source)
     enclosing = tree.ancestors(tree.by_span.get(site.span))
-    scopes = [node for node in enclosing if isinstance(node, _SCOPES)] or [tree.root]
+    scopes = [node for node in enclosing if isinstance(node, syntax.SCOPES)] or [tree.root]
     return [scopes[0], *(node for node in scopes[1:] if not isinstance(node, ast.ClassDef))]
 
 
@@ -134,9 +132,7 @@ def _bindings_in(tree: syntax.Tree) -> dict[str, list[Binding]]:
     found = defaultdict(list)
     for node in tree.parents:
         for name, imports in _bound_by(node):
-            scope = next(outer for outer in tree.ancestors(node) if isinstance(outer, _SCOPES))
-            if isinstance(node, ast.Global):
-                scope = tree.root
+            scope = tree.root if isinstance(node, ast.Global) else tree.scope_of(node)
             found[name].append(Binding(node, scope, imports))
     return dict(found)
 

@@ -204,13 +204,12 @@ class Plan:
     def _Call(self, node: ast.Call) -> Planned:
         site = self.site(node, Kind.CALL)
         function = self._callee(site, node.func)
-        called = site.name or (site.target.name if site.target else "")
-        counts = called in _COUNT_REFERENCES
+        counts = site.called_name in _COUNT_REFERENCES
         may_bypass = self._may_bypass
         self._may_bypass &= not counts  # a jump among its arguments would end the borrowing
         site.arguments, values = self._many([*node.args, *(k.value for k in node.keywords)])
         self._may_bypass = may_bypass
-        if called.endswith("Tensor") and len(node.args) == 1:
+        if site.called_name.endswith("Tensor") and len(node.args) == 1:
             values[0] = self._with_its_type_seen(site.arguments[0], values[0])
         stars = ("*" if isinstance(argument, ast.Starred) else None for argument in node.args)
         site.keywords = (*stars, *(keyword.arg or "**" for keyword in node.keywords))

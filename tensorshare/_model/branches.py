@@ -71,7 +71,7 @@ def _source_of(value: ast.expr) -> str:
         value = value.value
     if isinstance(value, ast.Call) and value.args:
         return _source_of(value.args[0])
-    return getattr(value, "id", None) or getattr(value, "attr", "")
+    return syntax.name_of(value)
 
 
 def _is_stored(variable: Site) -> bool:

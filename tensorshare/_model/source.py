@@ -223,6 +223,11 @@ class Site:
         return one_line(self.code)
 
     @property
+    def called_name(self) -> str:
+        """For a call: `f`, in both `a.f()` and `f()`."""
+        return self.name or (self.target.name if self.target else "")
+
+    @property
     def statement_text(self) -> str:
         return one_line(self.source.segment(self.statement))
 

@@ -14,7 +14,8 @@ from . import collector
 from .source import Site, Source, Span, span_of
 from .vocabulary import METADATA
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+SCOPES = (*FUNCTIONS, ast.Lambda, ast.ClassDef, ast.Module)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _LEAVES = (ast.Return, ast.Continue)
 _SPANNED = (ast.expr, ast.stmt, ast.arg)
@@ -46,6 +47,9 @@ class Tree:
             node = self.parents[node]
             yield node
 
+    def scope_of(self, node: ast.AST) -> ast.AST:
+        return next(outer for outer in self.ancestors(node) if isinstance(outer, SCOPES))
+
 
 @lru_cache(maxsize=16)
 def tree_of(source: Source) -> Tree:
@@ -58,7 +62,7 @@ def around(site: Site) -> list[Any]:
     tree, found = tree_of(site.source), []
     for node in tree.ancestors(tree.by_span.get(site.span)):
         found.append(node)
-        if isinstance(node, _FUNCTIONS):
+        if isinstance(node, FUNCTIONS):
             break
     return found
 
@@ -71,8 +75,13 @@ def contains(outer: Span, inner: Span) -> bool:
     return outer[:2] <= inner[:2] and inner[2:] <= outer[2:]
 
 
+def name_of(node: ast.AST) -> str:
+    """Of a variable or an attribute. Any other node's is empty."""
+    return getattr(node, "id", None) or getattr(node, "attr", "")
+
+
 def words_in(node: ast.AST) -> set[str]:
-    return {getattr(part, "id", None) or getattr(part, "attr", "") for part in ast.walk(node)}
+    return set(map(name_of, ast.walk(node)))
 
 
 def mentions(name: Site, *, is_attribute: bool) -> list[Any]:
@@ -240,7 +249,7 @@ def documents_writing(parameter: Site) -> bool:
     if not _speaks_of_writing(parameter.source):
         return False  # which saves parsing the file
     function = around(parameter)[-1:]
-    if not function or not isinstance(function[0], _FUNCTIONS):
+    if not function or not isinstance(function[0], FUNCTIONS):
         return False
     sentences = re.split(r"\.\s|\n\n", ast.get_docstring(function[0]) or "")
     return any(_WRITES.search(one) and not _HEDGES.search(one) for one in sentences)

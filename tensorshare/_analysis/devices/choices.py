@@ -20,7 +20,6 @@ from ..._model.source import Site, Source
 from ..._trace.origins import Place
 
 MAX_STEPS = 8  # from one name to the next
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _ACCELERATOR = re.compile(r"(cuda|mps|xpu)(:.*)?")
 _HOST = re.compile(r"cpu(:\d+)?")
 _ONLY_ON_A_GPU = re.compile(r"\.cuda\(|\bset_default_tensor_type\(|\bcuda\.\w+Tensor\b")
@@ -47,7 +46,7 @@ def place_assigned_at(call: Site) -> Place:
     if isinstance(statement, ast.Assign | ast.AnnAssign):
         node = _targets(statement)[0]
     elif isinstance(statement, ast.Return):
-        return choices.of_results(choices.scope_of(statement), MAX_STEPS)
+        return choices.of_results(tree.scope_of(statement), MAX_STEPS)
     return choices.of(node, MAX_STEPS)
 
 
@@ -80,10 +79,6 @@ def _each(places: Iterable[Place]) -> Place:
     return found.pop() if len(found) == 1 else Place.UNKNOWN
 
 
-def _called(call: ast.Call) -> str:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
-
-
 class _Choices:
     """What one file stores under each name. None stands for a value that the text does not show."""
 
@@ -98,15 +93,15 @@ class _Choices:
 
     def _note(self, node: ast.AST, parent: ast.AST) -> None:
         if isinstance(node, ast.Call):
-            self._calls[_called(node)].append(node)
+            self._calls[syntax.name_of(node.func)].append(node)
             self._note_option(node)
-        elif isinstance(node, _FUNCTIONS):
+        elif isinstance(node, syntax.FUNCTIONS):
             self._functions[node.name].append(node)
         elif isinstance(node, ast.arg):
-            self._variables[self.scope_of(node), node.arg].append(node)
+            self._variables[self._tree.scope_of(node), node.arg].append(node)
         elif isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store):
             value = parent.value if isinstance(parent, ast.Assign | ast.AnnAssign) else None
-            scope = self.scope_of(node)
+            scope = self._tree.scope_of(node)
             if isinstance(node, ast.Attribute):
                 self._attributes[node.attr].append(value)
             elif isinstance(scope, ast.ClassDef):
@@ -116,17 +111,13 @@ class _Choices:
 
     def _note_option(self, call: ast.Call) -> None:
         """A default of "cpu" is there to be overridden, so it says nothing."""
-        if _called(call) != "add_argument":
+        if syntax.name_of(call.func) != "add_argument":
             return
         default = next((one.value for one in call.keywords if one.arg == "default"), None)
         is_plain = isinstance(default, ast.Constant) and _HOST.fullmatch(str(default.value))
         for flag in call.args:
             name = str(getattr(flag, "value", "")).lstrip("-").replace("-", "_")
             self._attributes[name].append(None if is_plain else default)
-
-    def scope_of(self, node: ast.AST) -> ast.AST:
-        scopes = (*_FUNCTIONS, ast.Lambda, ast.ClassDef, ast.Module)
-        return next(outer for outer in self._tree.ancestors(node) if isinstance(outer, scopes))
 
     def of(self, node: ast.AST | None, steps: int) -> Place:
         if node is None or not steps:
@@ -155,7 +146,7 @@ class _Choices:
         return Place.UNKNOWN
 
     def _of_call(self, call: ast.Call, steps: int) -> Place:
-        name = _called(call)
+        name = syntax.name_of(call.func)
         if name in ("device", "str") and call.args:
             return self.of(call.args[0], steps)
         if name in _ASKS_THE_MACHINE:
@@ -179,12 +170,12 @@ class _Choices:
         for value in self._attributes.get(name, ()):
             is_passed_on = isinstance(value, ast.Attribute) and value.attr == name
             if not is_passed_on:
-                by_scope[value and self.scope_of(value)].append(self.of(value, steps))
+                by_scope[value and self._tree.scope_of(value)].append(self.of(value, steps))
         return _each(map(_either, by_scope.values()))
 
     def _of_parameter(self, parameter: ast.arg, steps: int) -> Place:
-        function = self.scope_of(parameter)
-        if not isinstance(function, _FUNCTIONS):
+        function = self._tree.scope_of(parameter)
+        if not isinstance(function, syntax.FUNCTIONS):
             return Place.UNKNOWN
         owner = self._tree.parents[function]
         is_method = isinstance(owner, ast.ClassDef)

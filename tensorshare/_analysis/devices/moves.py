@@ -22,6 +22,7 @@ from ..context.state import ModulePlace, State
 from . import choices
 
 _STAY_PUT = ("torch.nn.modules", "torch.nn.utils", "torch.optim", "torch.serialization")
+_HANDS_NOTHING_OVER = words.SETTINGS | words.LISTINGS
 
 
 def _modules_in(state: State, model: Value) -> Iterator[object]:
@@ -105,7 +106,7 @@ def before_call(state: State, operation: Operation, callee: Callee) -> None:
     if callee.is_module or words.is_metadata(callee):
         return
     for value in operation.inputs:
-        if value is operation.receiver and operation.name in words.SETTINGS | words.LISTINGS:
+        if value is operation.receiver and operation.name in _HANDS_NOTHING_OVER:
             continue
         if value.sort is Sort.MODULE:
             move_model(state, operation.site, value, Place.UNKNOWN)

@@ -44,16 +44,13 @@ def fix_for(cut: Cut) -> edits.Fix:
             f"keep `{source.text}` a tensor all the way, with torch operations and torch.stack"
         )
     wrapper = site.parent
-    if (
-        wrapper is not None and site in wrapper.arguments[:1] and _makes_a_new_tensor(wrapper)
-    ):  # which would cut it again
-        site = wrapper
+    if wrapper is not None and site in wrapper.arguments[:1] and _makes_a_new_tensor(wrapper):
+        site = wrapper  # which would cut it again
     return edits.replace(site, edits.operand(source) + _placing(site))
 
 
 def _makes_a_new_tensor(call: Site) -> bool:
-    name = call.name or (call.target.name if call.target else "")
-    return call.kind is Kind.CALL and name.lower().endswith("tensor")
+    return call.kind is Kind.CALL and call.called_name.lower().endswith("tensor")
 
 
 def _placing(constructor: Site) -> str:

@@ -35,7 +35,7 @@ def _is_written_at(node: Any, tree: syntax.Tree) -> bool:
             if parent.attr in _LOOKS:
                 return True
         elif isinstance(parent, ast.Call):
-            name = getattr(parent.func, "attr", None) or getattr(parent.func, "id", "")
+            name = syntax.name_of(parent.func)
             marked = name.endswith("_") and not name.endswith("__")
             in_place = marked or name in words.FILLERS or name in words.UPDATERS
             is_function = bool(syntax.words_in(parent.func) & _WRITING_MODULES)

@@ -140,7 +140,7 @@ def _selects_the_same(selection: ast.Subscript, name: Site, write: Site) -> bool
 def _only_measures(use: ast.AST) -> bool:
     """As `len(a)` and `a.shape`."""
     named = use.func if isinstance(use, ast.Call) else use
-    return (getattr(named, "attr", None) or getattr(named, "id", "")) in words.METADATA
+    return syntax.name_of(named) in words.METADATA
 
 
 def _through_flat(write: Write, copy: Origin) -> Fix | None:
