@@ -10,8 +10,10 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import TYPE_CHECKING, TypeVar
 
-from .._backends import passive, sketches
-from .._capture import Capture, Slot, Step, Stroke
+from .._backends import passive, sketches, sorts
+from .._backends.base import weak_entry
+from .._capture import Capture, Cell, Run
+from .._capture.annotations import Followed
 from .._capture.slots import Slots
 from .._instrument.gate import Gate, Probes
 from .._instrument.importing import after_import
@@ -26,7 +28,6 @@ T = TypeVar("T")
 # A finaliser that runs inside a probe may wait for a thread that is waiting for us.
 _PATIENCE = 5000  # naps of 0.1 ms
 _ARRAY_MODULES = frozenset(("numpy", "torch", "pyarrow", "PIL", "array", "mmap", "ctypes"))
-_BUFFERS = frozenset(map(id, (bytes, bytearray, memoryview)))
 
 
 class Observer:
@@ -44,6 +45,7 @@ class Observer:
         self.inspector: Inspector | None = None
         self.after_statement: Callable[[], None] | None = None
         self._hire = hire
+        self._classes: dict[int, object] = {}  # each takes its kind along when it dies
         self._busy = 0
         self._taking = RLock()
         after_fork(self._forked)
@@ -54,10 +56,11 @@ class Observer:
 
     def start(self) -> None:
         Probes.tap_for = Slots(self.capture).tap_for
-        Probes.entrances = (self.begin, self.see, self.diverged, self.failed, self.peek)
-        Probes.entrances += (self.sketch, self.has_own_memory, self.size_of, self.selects_anything)
-        after_import("numpy", self.capture.know_numpy)
-        after_import("torch", self.capture.know_torch)
+        Probes.entrances = (self.begin, self.see, self.failed, self.peek, self.kind_of)
+        Probes.entrances += (self.sketch, self.checksum, self.size_of, self.owner_of)
+        Probes.entrances += (self.is_shared, self.has_tables_of)
+        after_import("numpy", self.capture.memory.know_numpy)
+        after_import("torch", self.capture.memory.know_torch)
 
     @property
     def is_inside(self) -> bool:
@@ -117,55 +120,53 @@ class Observer:
     # What the capture calls:
 
     sketch = staticmethod(sketches.of_tensor)
-    has_own_memory = staticmethod(sketches.has_own_memory)
+    checksum = staticmethod(sketches.checksum)
     size_of = staticmethod(sketches.size_of)
-    selects_anything = staticmethod(sketches.selects_anything)
+    is_shared = staticmethod(sketches.is_used_by_another_tensor)
+    owner_of = staticmethod(sorts.owner_of)
+    has_tables_of = staticmethod(passive.has_tables_of)
     peek = staticmethod(passive.about_to_fetch)
 
-    def diverged(
-        self, frame: FrameType, slot: Slot, array: object, step: Step, strokes: list[Stroke]
-    ) -> None:
-        """A read in an execution that is not inspected has met writes from other branches."""
-        if self.inspector is not None:
-            self.exclusively(self.inspector.diverged, frame, slot, array, step, strokes)
+    def kind_of(self, obj: object) -> int:
+        """For an instance of a class that it has not met."""
+        kinds, cls = self.capture.memory.kinds, type(obj)
+        kind = kinds[id(cls)] = int(self.faults.guarded(sorts.followed_as, obj) or Followed.PLAIN)
+        self._classes[id(cls)] = weak_entry(cls, kinds)
+        return kind
 
     def failed(self, error: Exception) -> None:
         self._caught(error)
 
-    def begin(self, gate: Gate, frame: FrameType) -> None:
-        """An execution is to be inspected."""
+    def begin(self, gate: Gate, frame: FrameType, run: Run, present: Cell | None) -> bool:
+        """An execution is to be inspected, from its start or the `present` probe, if it can be."""
         thread = get_ident()
         if self._busy == thread:
             self._skip(gate, frame)
-            return
+            return False
         try:
             if not self._take_turn(thread):
                 self._skip(gate, frame)
-                return
-            self.sampler.begin(gate)
-            if self.inspector is not None:
-                self.inspector.begin(gate, frame)
-            elif not sys.modules.keys().isdisjoint(_ARRAY_MODULES):
-                self.prepare().begin(gate, frame)
+                return False
+            if (
+                self.inspector is None
+                and present is None
+                and sys.modules.keys().isdisjoint(_ARRAY_MODULES)
+            ):
+                self.sampler.begin(gate)
+                return False
+            self.prepare().begin(gate, frame, run, present)
+            return True
         except BaseException as error:
             self._caught(error)
+            return False
         finally:
             if self._busy == thread:
                 self._busy = 0
 
-    def see(
-        self,
-        gate: Gate,
-        frame: FrameType,
-        slot: int,
-        temporary: bool,
-        obj: object,
-        key: object,
-        step: Step | None,
-    ) -> None:
+    def see(self, gate: Gate, frame: FrameType, cell: Cell, obj: object) -> None:
         """One probe of such an execution."""
         execution = gate.pending.get(id(frame))
-        if execution is None and (self.inspector is not None or id(type(obj)) not in _BUFFERS):
+        if execution is None or self.inspector is None:
             return
         thread = get_ident()
         if self._busy == thread:
@@ -174,12 +175,8 @@ class Observer:
         try:
             if not self._take_turn(thread):
                 self._skip(gate, frame)
-                return
-            inspector = self.inspector or self.prepare()
-            execution = execution or inspector.begin(gate, frame)
-            if inspector.see(execution, frame, gate.sites[slot], obj, temporary, key, step):
-                if self.after_statement is not None:
-                    self.after_statement()
+            elif self.inspector.see(execution, frame, cell, obj) and self.after_statement:
+                self.after_statement()
         except BaseException as error:
             gate.pending.pop(id(frame), None)
             self._caught(error)

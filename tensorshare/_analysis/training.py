@@ -21,7 +21,7 @@ from torch.optim.optimizer import (
 )
 
 from .._backends import autograd
-from .._backends.base import class_attribute
+from .._backends.base import class_attribute, weak_entry
 from .._backends.passive import is_optimizer
 from .._instrument.gate import Gate
 from .._instrument.importing import after_import
@@ -34,7 +34,7 @@ from .autograd import graphs, models
 from .context.locating import site_at
 from .context.state import State
 from .observer import Observer
-from .shadow import log
+from .shadow.slots import slot_of
 
 _is_compiling = torch.compiler.is_compiling
 
@@ -184,22 +184,34 @@ class Training:
     def _step(self, optimizer: object) -> None:
         state = self._state
         place = self._place("step")
-        is_news = state.latest_backward is not None or graphs.has_woken(state, optimizer)
-        if place is None or not self._inspects(place[0], is_news):
+        is_news = state.latest_backward is not None or id(optimizer) not in state.stepped
+        if place is None:
             return
         gate, site = place
+        if self._inspects(gate, is_news or graphs.has_woken(state, optimizer)):
+            self._inspect_step(optimizer, gate, site)
+        blocks, _ = state.stepped[id(optimizer)]
+        state.capture.log.add_step(blocks, slot_of(site), state.sampler.clock)
+
+    def _inspect_step(self, optimizer: object, gate: Gate, site: Site) -> None:
+        """It also finds what the optimizer's other steps will write."""
+        state = self._state
         step = graphs.step(state, optimizer, site, state.latest_backward)
         gate.work += state.describer.work
         state.describer.work = 0
         stack = state.stack()
         sequence = graphs.now()
+        blocks = graphs.models_trained_by(state, optimizer)
+        state.stepped[id(optimizer)] = blocks, weak_entry(optimizer, state.stepped)
         for leaf in () if _is_observed(state, optimizer) else step.parameters:
             if leaf.has_grad and leaf.allocation is not None:
                 home = leaf.allocation.home
                 past = Past(site, home, leaf.layout, state.sampler.clock, How.STEP, stack=stack)
-                log.append(leaf.allocation, past._replace(version=leaf.version, sequence=sequence))
+                past = past._replace(version=leaf.version, sequence=sequence)
+                state.describer.writes.append(leaf.allocation, past)
                 leaf.allocation.digest = None
                 state.sequence_written = sequence[1]
+                blocks.append(leaf.allocation.block)
         _count_as_trained(state, "stepped", (leaf for leaf in step.parameters if leaf.has_grad))
         state.tell("step", step)
 

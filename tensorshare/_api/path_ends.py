@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._model.layout import Layout
 from .._process.session import Session
-from .._trace.origins import Cause
+from .._trace.references import Cause
 
 
 class PathEnd(NamedTuple):

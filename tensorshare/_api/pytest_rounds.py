@@ -88,7 +88,7 @@ class Rounds:
             suspect["weight"] += FAILED_TEST_WEIGHT
         if self._has_failed or any(one["severity"] != "hint" for one in report["findings"]):
             self._has_found = True
-            self.session.observer.capture.tell_again()
+            self.session.observer.capture.log.tell_again()
         return report
 
     def _end_round(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from .._instrument.deferring import Later
 from .._instrument.units import Recipe, is_observed, nested_code
-from .._model.source import Source, no_syntax_warnings
+from .._model.source import CELLS, Source, no_syntax_warnings
 from .._process.session import Session
 
 _rewritten: dict[tuple[str, str], CodeType | None] = {}
@@ -55,6 +55,8 @@ def observe(function: Any, session: Session) -> CodeType | None:
     source = Source(
         filename, text, "cell" if "ipykernel_" in label or "<ipython" in label else label
     )
+    if source.label == "cell":
+        source.namespace = CELLS
     if not _is_text_of(code, source):
         return None
     if (filename, text) not in _rewritten:

@@ -56,6 +56,9 @@ class Arrow(Backend):
         layout.trait = Trait.PLAIN if layout.writable else Trait.IMMUTABLE
         return layout
 
+    def owner(self, obj: Any) -> Any:
+        return obj
+
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
         return Anchor(id(obj))
 

@@ -45,6 +45,10 @@ class Backend:
         """What `contents.digest` gives for a small allocation, where there is a quicker way."""
         return None
 
+    def owner(self, obj: Any) -> Any:
+        """The object whose life is that of the memory. None where no such thing can be followed."""
+        return None
+
     def keeper(self, obj: Any) -> tuple[Any, Backend]:
         """What lives as long as the object's memory does, and the back end that knows it."""
         return obj, self

@@ -79,6 +79,9 @@ class Buffers(Backend):
                     layout.allocation, layout.allocation_bytes = low, high - low
         return layout
 
+    def owner(self, obj: Any) -> Any:
+        return obj.obj if type(obj) is memoryview else obj
+
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
         return Anchor(id(obj.obj if type(obj) is memoryview else obj))
 

@@ -37,6 +37,9 @@ class Jax(Backend):
             layout.allocation_bytes = layout.bytes
         return layout
 
+    def owner(self, obj: Any) -> Any:
+        return obj
+
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
         return Anchor(id(obj))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -60,6 +61,10 @@ class Pandas(Backend):
         layout.library = "pandas"
         layout.trait = Trait.COPY_ON_WRITE if _copies_on_write() else Trait.PLAIN
         return layout
+
+    def owner(self, obj: Any) -> Any:
+        array, *others = [*islice(_arrays(obj), 2)] or [None]
+        return None if others else array
 
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
         array = next(_arrays(obj), None)

@@ -88,6 +88,12 @@ def is_module(obj: Any) -> bool:
     return cls is not None and inherits(type(obj), cls)
 
 
+def has_tables_of(model: Any, other: Any) -> bool:
+    """As a shallow copy has, whose parameters and layers are the other's very own."""
+    tables = namespace(model).get("_parameters")
+    return tables is not None and tables is namespace(other).get("_parameters")
+
+
 def is_optimizer(obj: Any) -> bool:
     cls = library_class("torch.optim.optimizer", "Optimizer")
     return cls is not None and inherits(type(obj), cls)
@@ -103,6 +109,10 @@ def key_fetched(place: Site, key: object) -> object:
 def about_to_fetch(place: Site, owner: Any, key: object) -> object:
     """What such a statement will update, or MISSING."""
     key = key_fetched(place, key)
+    tensor = library_class("torch._C", "TensorBase") if place.name == "grad" else None
+    if tensor is not None and inherits(type(owner), tensor):
+        with sys.modules["torch"]._C.DisableTorchFunction():
+            return owner.grad if owner.is_leaf else MISSING
     if place.kind is Kind.STORE_ATTRIBUTE:
         return attribute(owner, place.name)
     if type(key) is not str and type(key) is not int:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 import sys
-import weakref
 from dataclasses import replace
 from typing import Any
 
 from .._model.layout import Layout
+from .._model.overlap import indexed
+from . import contents
 from .base import class_attribute, inherits
 
-Sketch = tuple[int, tuple[int, ...], tuple[int, ...], int]  # address, shape, byte strides, itemsize
+# Its address, shape and strides in bytes, the size of an element, and whether the host has it.
+Sketch = tuple[int, tuple[int, ...], tuple[int, ...], int, bool]
+_UNSHARED_STORAGE = 2  # its tensor, and the Python object through which it is asked
 
 
 def has_own_memory(tensor_class: type) -> bool:
@@ -23,21 +26,22 @@ def has_own_memory(tensor_class: type) -> bool:
     return not inherits(tensor_class, torch.nn.parameter.UninitializedTensorMixin)
 
 
-def of_tensor(tensor: Any) -> tuple[Sketch | None, weakref.ref[Any] | None]:
-    """With a weak reference that dies when its memory does."""
+def of_tensor(tensor: Any) -> Sketch | None:
     core = sys.modules["torch"]._C
     base = core.TensorBase  # so that no method of a subclass runs
     if core._get_tracing_state() or core._is_cow_tensor(tensor):
-        return None, None
+        return None
     with core.DisableTorchFunction():
         if base.is_nested.__get__(tensor):
-            return None, None
+            return None
         size = base.element_size(tensor)
         strides = tuple([step * size for step in base.stride(tensor)])
-        sketch = base.data_ptr(tensor), tuple(base.size(tensor)), strides, size
-        storage = base.untyped_storage(tensor)
-        # One that cannot be resized may have borrowed its memory, which then outlives it.
-        return sketch, weakref.ref(storage) if storage.resizable() else None
+        is_on_host = base.is_cpu.__get__(tensor)
+        return base.data_ptr(tensor), tuple(base.size(tensor)), strides, size, is_on_host
+
+
+def is_used_by_another_tensor(storage: Any) -> bool:
+    return sys.modules["torch"]._C._storage_Use_Count(storage._cdata) > _UNSHARED_STORAGE
 
 
 def size_of(array: Any) -> int:
@@ -45,21 +49,20 @@ def size_of(array: Any) -> int:
     numpy = sys.modules.get("numpy")
     if numpy is not None and inherits(type(array), numpy.ndarray):
         return numpy.ndarray.nbytes.__get__(array)
-    sketch, _ = of_tensor(array)
+    sketch = of_tensor(array)
     return 0 if sketch is None else math.prod(sketch[1]) * sketch[3]
 
 
-def selects_anything(index: Any) -> bool | None:
-    """For a mask or an array of positions. None for a tensor, whose elements are costly to ask."""
-    numpy = sys.modules.get("numpy")
-    if numpy is None or type(index) is not numpy.ndarray:
-        return None
-    return bool(numpy.count_nonzero(index) if index.dtype.kind == "b" else index.size)
+def checksum(sketch: Sketch, index: Any) -> int | None:
+    """Of every byte of an array, or of those that a plain subscript selects."""
+    address, shape, strides, itemsize, is_on_host = sketch
+    whole = Layout("", "", "cpu" if is_on_host else "", None, shape, strides, itemsize, address)
+    return contents.checksum((indexed(whole, index) if index else None) or whole)
 
 
 def as_layout(sketch: Sketch, like: Layout) -> Layout:
     """`like` is any array in the same allocation."""
-    address, shape, strides, itemsize = sketch
+    address, shape, strides, itemsize, _ = sketch
     if (address, shape, strides, itemsize) == like.region[1:]:
         return like
     dtype = like.dtype if itemsize == like.itemsize else f"V{itemsize}"

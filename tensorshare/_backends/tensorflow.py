@@ -58,6 +58,9 @@ class TensorFlow(Backend):
         with record.stop_recording():
             return tf.raw_ops.ReadVariableOp(resource=obj.handle, dtype=obj.dtype)
 
+    def owner(self, obj: Any) -> Any:
+        return None if _is_variable(obj) else obj
+
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
         # A variable in copy-on-read mode hands out a copy, which is gone by now.
         return NO_ANCHOR if _is_variable(obj) else Anchor(id(obj))

@@ -1,8 +1,8 @@
 """The only code that runs on every execution of a statement with arrays.
 
-`records.py`, `following.py` and `probe.py` are plain Python. Where there was a compiler at install
-time, `setup.py` has also built them into the module `native`, with the C types in `native.pxd`. So
-the two cores have one source, and give the same findings.
+The files in `stamp.COMPILED` are plain Python. Where there was a compiler at install time,
+`setup.py` has also built them into the module `native`, with C types from their annotations. So the
+two cores have one source, and give the same findings.
 """
 
 from __future__ import annotations
@@ -31,10 +31,24 @@ IS_NATIVE = _IS_WANTED and _is_current()
 IS_STALE = _IS_WANTED and not IS_NATIVE
 
 if TYPE_CHECKING or not IS_NATIVE:
-    from .following import Capture
+    from .following import Capture, key_of
     from .probe import Tap
-    from .records import Block, Slot, Step, Stroke, Variable
+    from .records import Block, Call, Cell, Entry, Reference, Routine, Run, Slot, Variable
 else:
-    from .native import Block, Capture, Slot, Step, Stroke, Tap, Variable
+    from .native import (
+        Block,
+        Call,
+        Capture,
+        Cell,
+        Entry,
+        Reference,
+        Routine,
+        Run,
+        Slot,
+        Tap,
+        Variable,
+        key_of,
+    )
 
-__all__ = ["IS_NATIVE", "IS_STALE", "Block", "Capture", "Slot", "Step", "Stroke", "Tap", "Variable"]
+__all__ = ["IS_NATIVE", "IS_STALE", "Block", "Call", "Capture", "Cell", "Entry", "Reference"]
+__all__ += ["Routine", "Run", "Slot", "Tap", "Variable", "key_of"]

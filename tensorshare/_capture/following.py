@@ -1,56 +1,86 @@
-"""Follows every array through every statement, and calls the analysis only for what is new.
+"""Makes every reference, and finds it again when its value is next met.
 
-The analysis takes about 20 µs a probe, so it inspects a sample of each statement's executions. This
-module sees them all, and keeps a skeleton of what the analysis would have made of them:
+A reference belongs to a place and not to an object, since `b = a` is one object with two. Those of
+variables are filed by frame. Those of attributes and items are filed on the allocation, by the id
+of their holder, so that they die with the memory.
 
-1. Each allocation has a `Block`, which is found by its address.
-2. Each name, parameter, attribute, keep and return makes a `Step`, whose parent is the step that
-   the array came from. So the references to one allocation form a tree.
-3. A write to memory that has a second holder makes a `Stroke`.
-4. A read compares its step with the strokes that it has not met. A stroke from another branch of
-   the tree is a divergence. Its shape is the sites of the write, the read and the forks between
-   them. The analysis is told of the first few of each shape, and of ever fewer after that.
-
-When the analysis meets an array, `replaying.py` turns the steps and strokes that it did not inspect
-into its own records. It decides what they mean; nothing here does.
+A value also passes through code that is not observed, such as `zip`, `partial` or a dataclass. One
+rule covers all of it, in `among`: the value is looked for, by its exact identity, in what went into
+that code. If it is not there it is still the same allocation, and its reference is **guessed**.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-from .._model.source import Kind
-from .._trace.origins import MAX_LINEAGE, Link
-from .peeking import (
-    data_pointer,
-    field,
-    frame_with,
-    identity,
-    is_instance,
+from .log import Log, mixed
+from .memory import Memory
+from .peeking import caller_of, code_identity, data_pointer, identity
+from .records import (
+    AS_CALL,
+    AS_GUESS,
+    AS_ITEM,
+    AS_KEEP,
+    AS_NAME,
+    AS_NEW,
+    AS_PARAMETER,
+    AS_RETURN,
+    AS_VIEW,
+    ATTRIBUTE,
+    CONTAINER,
+    FOREIGN,
+    MODEL,
+    NDARRAY,
+    NO_BLOCK,
+    OBJECT,
+    TENSOR,
+    Block,
+    Call,
+    Cell,
+    Reference,
+    Routine,
+    Run,
+    Slot,
+    Variable,
+    is_in_storage,
+    new_cell,
 )
-from .records import Block, Cell, Run, Slot, Step, Stroke, Variable, new_step
 
-MAX_BLOCKS = 16384
-RECENT = 256  # a power of two
-MAX_PLACES = 48  # of one allocation
-FIRST_PLACES = 16  # these stay, and the latest
-MAX_SHAPES = 200_000
-MAX_STROKES = 24  # for one allocation
-MAX_KEEPS = 8
-MAX_BINDINGS = 8  # of one variable, in different frames
-MAX_RUNS = 64  # of one statement, under way at once
-MAX_DEPTH = MAX_LINEAGE - 8  # the analysis adds steps of its own
-ALERT = 2000  # probes after a new kind of write, in which no read is skipped
-ALWAYS_TOLD = 2  # divergences of one shape
-
-ATTRIBUTE = int(Kind.ATTRIBUTE)
-
-AS_NEW = int(Link.NEW)
-AS_CALL = int(Link.CALL)
-AS_RETURN = int(Link.RETURN)
-AS_KEEP = int(Link.KEEP)
-
+MAX_DEPTH = 48  # references in one lineage, and calls in one chain
+MAX_FRAMES = 4096
+MAX_PLACES = 2048  # of one allocation
+MAX_PARTS = 16  # of one container
+MAX_RECORDS = 8  # of one allocation
 TAKES_ANYTHING = 0x04 | 0x08  # the flags of code with `*args` and `**kwargs`
+
+
+def key_of(key: object) -> int:
+    """For an attribute's name or a subscript. Text gives an odd number, and 0 stands for any."""
+    if type(key) is str:
+        return hash(key) & 0xFFFF_FFFF | 1
+    return 2 * key + 2 if type(key) is int and 0 <= key < 1 << 30 else 0
+
+
+def place_key(holder: int, object_id: int, key: int) -> int:
+    return holder ^ (object_id << 13) ^ key
+
+
+def wake_users(variable: Variable | None) -> None:
+    """It has an array, so no statement that mentions it may be skipped."""
+    if variable is not None and not variable.has_arrays:
+        variable.has_arrays = True
+        for tap in variable.sleepers:
+            tap.wake()
+        variable.sleepers = []
+
+
+def take_up(slot: Slot) -> None:
+    """Until then its statement could be skipped, as a return to a `DataLoader` is."""
+    if not slot.is_taken_up:
+        slot.is_taken_up = True
+        tap = slot.site.gate.tap  # type: ignore[attr-defined]
+        tap.only_reads = False
+        tap.wake()
 
 
 class Capture:
@@ -58,475 +88,398 @@ class Capture:
 
     def __init__(self, analysis: Any) -> None:
         self.analysis = analysis
+        self.memory: Memory = Memory(analysis)
+        self.log: Log = Log(self.memory)
         self.clock = 1  # counts probes, and so orders all evidence
         self.round = 0
         self.is_afresh = True  # this round inspects each statement as if it had never run
-        self.permitted_at = 0
-        self.alert_until = 0
-        self.dropped = 0  # records that may still have been of use
-        self.blocks: dict[int, Block] = {}
-        self.recent: list[Block | None] = [None] * RECENT  # some of those, by a hash of the address
+        self.is_calling = False  # with an argument that holds arrays, and no function has begun
+        self.dropped = 0  # references that may still have been of use
         self.variables: list[Variable] = []  # those that have a binding
-        self.unpacked: dict[tuple[int, int], int] = {}  # when each attribute was unpacked into
-        self.outdated: dict[int, set[int]] = {}  # by container: the items written since their keep
-        self.permits: dict[int, int] = {}  # when each frame last saw an `inplace=True` or the like
-        self.shapes: dict[object, int] = {}
-        self.told: list[object] = []  # the shapes that the analysis has heard of in this round
-        self.made: list[Step] = []  # by the probe that is being inspected
-        self.ndarray: Any = None
-        self.tensor: Any = None
-        self.parameter: Any = None
-
-    def know_numpy(self, numpy: Any) -> None:
-        """Fields are read through the base class, so that no property of a subclass runs."""
-        ndarray = numpy.ndarray
-        self.base = ndarray.base
-        self.shape = ndarray.shape
-        self.strides = ndarray.strides
-        self.itemsize = ndarray.itemsize
-        self.ndarray = ndarray
-
-    def know_torch(self, torch: Any) -> None:
-        self.storage_address = torch._C._data_address  # which no mode or hook can see
-        self.tensor = torch.Tensor
-        self.parameter = torch.nn.Parameter
+        self.calls: dict[int, Call] = {}  # the latest in each frame
+        self.call: Call | None = None  # the one that was last asked for
 
     def start_round(self, is_afresh: bool) -> None:
         self.round += 1
         self.is_afresh = is_afresh
-        self.told = []
-        if is_afresh:
-            self.shapes = {}
-
-    def tell_again(self) -> None:
-        """What this round heard of led to a finding, so the next is to hear of it too."""
-        for shape in self.told:
-            self.shapes.pop(shape, None)
+        self.log.start_round(is_afresh)
 
     def forget_memory(self) -> None:
-        blocks = self.blocks
-        self.blocks = {}
-        self.recent = [None] * RECENT
         variables = self.variables
         self.variables = []
-        self.unpacked = {}
-        self.outdated = {}
-        self.permits = {}
-        for block in list(blocks.values()):
-            block.forget()
+        self.log.outdated = {}
+        self.memory.forget()
+        self.forget_calls()
         for variable in variables:
             variable.latest = None
-            variable.others = []
+            variable.others = None
 
-    # Allocations
+    # Calls
 
-    def is_array(self, obj: object) -> bool:
-        cls = type(obj)
-        if cls is self.tensor or cls is self.parameter:
-            return True
-        if self.is_ndarray(obj):
-            return True
-        is_a_tensor = self.tensor is not None and is_instance(obj, self.tensor)
-        return is_a_tensor and self.analysis.has_own_memory(cls)
+    def forget_calls(self) -> None:
+        calls = self.calls
+        self.calls = {}
+        self.call = None
+        for call in list(calls.values()):
+            call.pending = None
 
-    def is_ndarray(self, obj: object) -> bool:
-        return self.ndarray is not None and is_instance(obj, self.ndarray)
+    def call_in(self, frame: Any) -> Call | None:
+        """A frame's id goes to the next call, and so counts only with the same code."""
+        call = self.call
+        if call is None or call.frame != identity(frame):
+            call = self.calls.get(identity(frame))
+        return call if call is not None and call.code == code_identity(frame) else None
 
-    def address_of(self, array: object) -> int:
-        """Where its allocation starts, or 0 if it has none."""
-        while self.is_ndarray(array):
-            base = field(self.base, array)
-            if base is None or not self.is_array(base):
-                return data_pointer(array)
-            array = base
-        try:
-            return self.storage_address(array)
-        except RuntimeError:  # sparse, or wrapped by a transform
-            return 0
+    def enter(self, frame: Any, routine: Routine) -> Call:
+        call: Call = Call.__new__(Call)
+        call.routine = routine
+        call.clock = self.clock
+        call.frame = identity(frame)
+        call.code = code_identity(frame)
+        for _ in range(MAX_DEPTH):
+            frame = caller_of(frame)
+            caller = None if frame is None else self.call_in(frame)
+            if caller is not None and caller.depth < MAX_DEPTH:
+                call.caller = caller
+                call.depth = caller.depth + 1
+            if caller is not None or frame is None:
+                break
+        if len(self.calls) >= MAX_FRAMES:
+            self.forget_calls()
+        ended: Call | None = self.calls.get(call.frame)
+        if ended is not None:
+            ended.pending = None
+        self.calls[call.frame] = self.call = call
+        return call
 
-    def block_at(self, address: int) -> Block:
-        return self.outermost(self.own_block_at(address))
-
-    def outermost(self, block: Block) -> Block:
-        """A tensor that was made of a NumPy view has a storage that starts where the view does."""
-        view = block.within
-        if view is None or view.clock < view.block.born:
-            return block
-        view.block.touched = self.clock
-        return view.block
-
-    def own_block_at(self, address: int) -> Block:
-        """Compiled, a look in `recent` makes no object, as the key of a dictionary would."""
-        position = ((address >> 4) ^ (address >> 12)) & (RECENT - 1)
-        block = self.recent[position]
-        if block is None or block.address != address:
-            block = self.blocks.get(address) or self.new_block_at(address)
-            self.recent[position] = block
-        if block.witness is not None and block.witness() is None:
-            block.forget()
-        block.touched = self.clock
-        return block
-
-    def new_block_at(self, address: int) -> Block:
-        if len(self.blocks) >= MAX_BLOCKS:
-            self.drop_blocks()
-        return self.blocks.setdefault(address, Block(address))
-
-    def drop_blocks(self) -> None:
-        """The half that was seen longest ago. Most of it is dead."""
-        blocks = list(self.blocks.values())
-        median = sorted([block.touched for block in blocks])[len(blocks) // 2]
-        for block in blocks:
-            if block.touched <= median:
-                self.dropped += block.holders > 1
-                self.blocks.pop(block.address, None)
-                block.forget()
-        self.recent = [None] * RECENT
-
-    def is_current(self, step: Step | None, object_id: int) -> bool:
-        """Whether a step stands for this very array, and not for a dead one."""
-        if step is None or step.object_id != object_id or step.clock < step.block.born:
-            return False
-        return step.block.witness is None or step.block.witness() is not None
-
-    # Steps
-
-    def fork(self, run: Run, parent: Step, slot: Slot, link: int, object_id: int) -> Step:
-        block = parent.block
-        is_lost = parent.depth >= MAX_DEPTH
-        step = new_step(block, block.root if is_lost else parent, slot, link, self.clock)
-        step.object_id = object_id
-        if is_lost:
-            step.is_cut_short = True
-            self.guess(step)
-        elif parent.object_id == object_id:
-            step.sketch = parent.sketch
-        else:
-            step.is_view = True
-        if link != AS_CALL and link != AS_RETURN:
-            block.holders += 1
-        block.touched = self.clock
-        self.announce(run, step)
-        return step
-
-    def announce(self, run: Run, step: Step) -> None:
-        if run.is_inspected:
-            step.is_inspected = True
-            self.made.append(step)
-
-    def guess(self, step: Step) -> None:
-        """Earlier writes may have gone through the way that was not seen, so none counts."""
-        step.is_guessed = True
-        step.checked = step.clock
-
-    def birth(self, run: Run, block: Block, slot: Slot, object_id: int, is_fresh: bool) -> Step:
-        block.forget()
-        block.born = self.clock
-        block.is_fresh = is_fresh
-        step = new_step(block, None, slot, AS_NEW, self.clock)
-        step.object_id = object_id
-        block.root = step
-        self.announce(run, step)
-        return step
-
-    def turned_up(self, run: Run, block: Block, slot: Slot, link: int, object_id: int) -> Step:
-        """An array has come by a way that was not seen."""
-        root = block.root
-        if root is None:
-            root = self.birth(run, block, slot, object_id, False)
-        step = self.fork(run, root, slot, link, object_id)
-        step.sketch = None
-        self.guess(step)
-        block.holders += 1  # whoever gave it
-        return step
-
-    def place(self, block: Block, holder: int, name: int, object_id: int) -> Step | None:
-        """An attribute by its name, or with a name of 0 a place in a container."""
-        places = block.places
-        if places is None:
-            return None
-        for step in places:
-            if (
-                step.holder == holder
-                and step.object_id == object_id
-                and name_of_place(step) == name
-            ):
-                if name and self.unpacked and self.unpacked.get((holder, name), 0) > step.clock:
-                    return None
-                take_up(step.slot)
-                return step
-        return None
-
-    def put(self, holder: int, step: Step) -> None:
-        """It replaces what that attribute had, or the same array in that container."""
-        step.holder = holder
-        places = step.block.places
-        if places is None:
-            step.block.places = [step]
-            return
-        name = name_of_place(step)
-        for position in range(len(places)):
-            earlier = places[position]
-            if earlier.holder == holder and name_of_place(earlier) == name:
-                if name or earlier.object_id == step.object_id:
-                    places[position] = step
-                    return
-        if len(places) < MAX_PLACES:
-            places.append(step)
-        else:
-            places[FIRST_PLACES + step.block.holders % (MAX_PLACES - FIRST_PLACES)] = step
-
-    def bind(self, variable: Variable, frame: int, step: Step) -> None:
-        step.holder = frame
-        earlier = variable.latest
-        variable.latest = step
-        if earlier is None:
-            self.variables.append(variable)
-        elif earlier.holder != frame:
-            others = variable.others
-            if len(others) < MAX_BINDINGS:
-                others.append(earlier)
-            else:
-                others[variable.turn] = earlier
-                variable.turn = (variable.turn + 1) % MAX_BINDINGS
-
-    def bound(self, variable: Variable, frame: int) -> Step | None:
-        """A closure or a comprehension has another frame, and sees the latest binding."""
-        latest = variable.latest
-        if latest is None or latest.holder == frame or not frame:
-            return latest
-        own = None
-        for step in variable.others:
-            if step.holder == frame and (own is None or step.clock > own.clock):
-                own = step
-        return latest if own is None else own
-
-    # Arguments
-
-    def take_off(self, run: Run, cell: Cell, block: Block) -> None:
-        below = block.passed
-        if below is not None and below.height < MAX_RUNS:  # exceptions leave some behind
-            cell.below = below
-            cell.height = below.height + 1
-        cell.began = run.clock
-        cell.passed_at = self.clock
-        block.passed = cell
-
-    def land(self, cell: Cell, block: Block) -> None:
-        if cell.passed_at >= block.born:
-            block.passed = cell.below
-        cell.below = None
-        cell.landed_at = self.clock
-
-    def argument(self, block: Block, object_id: int) -> Cell | None:
-        """One array that a call passes twice is received in order."""
-        found = None
-        cell = block.passed
+    def arguments_of(self, call: Call) -> list[Reference]:
+        """What its nearest observed caller is passing, to it or to a library that has called it."""
+        found: list[Reference] = []
+        cell = None if call.caller is None else call.caller.pending
         while cell is not None:
-            if cell.object_id == object_id:
-                if found is not None and (cell.began != found.began or cell.is_received):
-                    break
-                found = cell
-            cell = cell.below
+            if cell.is_pending and cell.reference is not None:
+                if call.site is None:
+                    call.site = cell.slot.site.parent
+                elif call.site is not cell.slot.site.parent:
+                    break  # it belongs to a call further out
+                found.append(cell.reference)
+                if cell.block is not NO_BLOCK or cell.reference.parts is not None:
+                    take_up(cell.slot)
+            cell = cell.earlier
+        found.reverse()
         return found
 
-    # Writes and reads
-
-    def permit(self, frame: int, slot: Slot) -> None:
+    def permit(self, call: Call, slot: Slot, frame: Any) -> None:
         """An object's option also holds for the method that asked, and for its decorators."""
-        if len(self.permits) >= MAX_BLOCKS:
-            self.permits = {}
-        self.permits[frame] = self.permitted_at = self.clock
-        caller = frame_with(frame).f_back if slot.kind == ATTRIBUTE else None
-        while caller is not None:
-            self.permits[identity(caller)] = self.clock
-            caller = caller.f_back
-            if caller is not None and caller.f_code.co_flags & TAKES_ANYTHING != TAKES_ANYTHING:
+        call.permits = True
+        caller = call.caller if slot.kind == ATTRIBUTE else None
+        frame = caller_of(frame)
+        while caller is not None and frame is not None:
+            caller.permits = True
+            frame = caller_of(frame)
+            if frame is not None and frame.f_code.co_flags & TAKES_ANYTHING != TAKES_ANYTHING:
                 break
+            caller = caller.caller
 
-    def about_to_write(self, cell: Cell, step: Step, array: object) -> None:
-        """Memory with one holder needs no stroke, since every later fork stems from the writer."""
-        block = step.block
-        if block.is_fresh and block.holders <= 1:
-            return
-        is_whole = step.object_id == cell.object_id
-        if is_whole and step.sketch is not None:
-            cell.plain = step.sketch
-            return
-        if self.is_ndarray(array):
-            shape, strides = field(self.shape, array), field(self.strides, array)
-            cell.plain = data_pointer(array), shape, strides, field(self.itemsize, array)
-        else:
-            cell.plain, block.witness = self.analysis.sketch(array)
-        above: Step | None = step
-        while above is not None and above.object_id == cell.object_id:
-            above.sketch = cell.plain
-            above = None if above.is_view or above.is_guessed else above.parent
+    # References
 
-    def write(self, run: Run, slot: Slot, cell: Cell | None, index: Cell | None) -> None:
-        if cell is None or cell.step is None:
+    def locate(self, run: Run, cell: Cell, obj: object) -> None:
+        """Find the memory of a value. That of another library's array is costly to ask for."""
+        if cell.kind < FOREIGN or (cell.kind == FOREIGN and not run.is_inspected):
             return
-        step = cell.step
-        block = step.block
-        block.is_being_updated = False
-        if cell.plain is None or step.clock < block.born:
+        cell.block = self.memory.block_of(obj, cell.kind)
+        cell.block.touched = self.clock
+        if cell.kind == NDARRAY:
+            cell.start = data_pointer(obj)
+        elif cell.kind == TENSOR and cell.block is not NO_BLOCK:
+            cell.block.is_trained |= type(obj) is self.memory.parameter
+            cell.start = self.memory.asked(self.memory.offset_of, obj)
+
+    def located(self, run: Run, slot: Slot, obj: object) -> Cell:
+        """For a value that has no probe of its own."""
+        cell = new_cell(slot, identity(obj), self.memory.kind_of(obj))
+        self.locate(run, cell, obj)
+        return cell
+
+    def birth(self, run: Run, slot: Slot, cell: Cell, is_foreign: bool) -> Reference:
+        root: Reference = Reference.__new__(Reference)
+        root.link = AS_NEW
+        root.slot = slot
+        root.block = cell.block
+        root.clock = root.data = self.clock
+        root.way = slot.serial
+        root.object_id = cell.object_id
+        root.start = cell.start
+        root.is_inspected = run.is_inspected
+        root.passing = not is_foreign and cell.kind < FOREIGN
+        if cell.block is not NO_BLOCK:
+            cell.block.root = cell.block.home = root
+            cell.block.is_foreign = is_foreign
+        return root
+
+    def derive(self, run: Run, parent: Reference, slot: Slot, link: object) -> Reference:
+        """A reference to the same object, which starts with all that is known of it."""
+        child: Reference = Reference.__new__(Reference)
+        child.link = link  # type: ignore[assignment]
+        child.slot = slot
+        child.block = parent.block
+        child.clock = self.clock
+        child.data = parent.data
+        child.object_id = parent.object_id
+        child.start = parent.start
+        child.is_inspected = run.is_inspected
+        child.sketch = parent.sketch
+        child.layout = parent.layout
+        child.cuts = parent.cuts
+        child.route = parent.route
+        if parent.block.kind < TENSOR:
+            child.outer_entry = parent.entry() if parent.depth < MAX_DEPTH else None
+            child.parts = parent.parts
+            child.made_at = parent.made_at
+            child.passing = parent.passing
+        child.checked = parent.fork().checked
+        if parent.depth >= MAX_DEPTH:  # a loop has led it round and round
+            self.dropped += child.checked < parent.block.changed_at
+            child.guessed = True
+            while parent.parent is not None and parent.depth > MAX_DEPTH // 2:
+                parent = parent.parent
+        elif link is AS_VIEW or link is AS_ITEM:
+            child.tag = parent.fork()
+        child.parent = parent
+        child.depth = parent.depth + 1
+        child.way = mixed(parent.way, slot.serial)
+        return child
+
+    def part_of(self, run: Run, whole: Reference, cell: Cell, link: object) -> Reference:
+        """For another object in the same memory, or one that was taken out of a container."""
+        part = self.derive(run, whole, cell.slot, link)
+        if whole.object_id != cell.object_id:
+            part.object_id = cell.object_id
+            part.block = cell.block
+            part.start = cell.start
+            part.sketch = part.layout = None
+            part.parts = None
+            part.made_at = 0
+        return part
+
+    def settle(self, fork: Reference) -> None:
+        """A fork either takes the memory over from a passing owner, or becomes a second owner."""
+        block = fork.block
+        home = block.home
+        if fork.link is not AS_CALL and fork.link is not AS_RETURN:
+            block.holders += 1
+        if home is None or fork.parent is None or fork.link is AS_PARAMETER or fork.tag is not None:
             return
-        stroke = Stroke.__new__(Stroke)
-        stroke.step = step
-        stroke.slot = slot
-        stroke.clock = self.clock
-        stroke.began = run.probed_at + 1
-        stroke.sketch = cell.plain
-        stroke.index = None if index is None else index.plain
-        stroke.is_whole = cell.slot.number < 0
-        stroke.frame = run.frame
-        stroke.is_inspected = run.is_inspected
-        if step.checked >= block.written_at:
-            step.checked = self.clock
-        if self.permitted_at > block.born:
-            self.note_permissions(step, run.frame)
-        if block.kept_at > block.written_at:
-            self.outdate(block, step)
-        block.written_at = block.changed_at = self.clock
-        strokes = block.strokes
-        latest = None if strokes is None else strokes[-1]
-        if latest is None or latest.step is not step or latest.slot is not slot:
-            self.notice_a_new_writer(slot, step)
-        if strokes is None:
-            block.strokes = [stroke]
-            return
-        if len(strokes) >= MAX_STROKES:
-            self.make_room(strokes, slot)
-        strokes.append(stroke)
-
-    def note_permissions(self, writer: Step, frame: int) -> None:
-        """Now, since another call may have a frame's id by the time of a replay."""
-        was_passed = False
-        step: Step | None = writer
-        while step is not None:
-            if step.argument is not None:
-                was_passed |= step.holder == frame
-                step.is_permitted |= self.permits.get(step.holder, 0) >= step.argument.passed_at
-            step = step.parent
-        if not was_passed:  # so when its call began is not known
-            writer.is_permitted |= self.permits.get(frame, 0) >= writer.block.born
-
-    def notice_a_new_writer(self, slot: Slot, step: Step | None) -> None:
-        """The array that it harms may die before a read that is being skipped is looked at."""
-        way = slot.serial
-        while step is not None:
-            way = (way * 31 + step.slot.serial) % 1_000_000_007
-            step = step.parent
-        if way not in self.shapes:
-            self.shapes[way] = 1
-            self.told.append(way)
-            self.alert_until = self.clock + ALERT
-
-    def make_room(self, strokes: list[Stroke], slot: Slot) -> None:
-        """A busy statement must not push out the one write of another."""
-        position = 0
-        for stroke in strokes:
-            if stroke.slot is slot:
-                del strokes[position : position + 1]
+        is_in_passing = fork.packed and not fork.slot.leaves
+        if fork.parent.fork() is home and not block.is_foreign and not is_in_storage(home):
+            outlives = fork.link is AS_RETURN or (fork.holder != 0 and not is_in_passing)
+            if home.link is not AS_NAME or (outlives and not home.slot.is_free):
+                block.home = fork
                 return
-            position += 1  # noqa: SIM113 (compiled, this makes no object)
-        del strokes[:1]
+        block.is_shared |= not is_in_passing
 
-    def outdate(self, block: Block, writer: Step) -> None:
-        """Note the places in containers that this write is the first to change from outside."""
-        for keep in block.places or ():
-            is_a_new_keep = keep.clock > block.written_at and keep.link == AS_KEEP
-            if is_a_new_keep and keep.slot.is_lasting and not self.descends(writer, keep):
-                if len(self.outdated) >= MAX_BLOCKS:
-                    self.outdated = {}
-                items = self.outdated.setdefault(keep.outer or keep.holder, set())
-                if len(items) < MAX_KEEPS:
-                    items.add(keep.holder if keep.outer else keep.object_id)
+    def unseen(self, run: Run, cell: Cell) -> Reference:
+        """For a value that has come by a way that was not seen. It may have come from a writer."""
+        block = cell.block
+        parent = block.handed
+        if block.offered is not None and (parent is None or parent.clock < block.offered_at):
+            parent = block.offered
+        if block.home is None or block.root is None:
+            return self.birth(run, cell.slot, cell, True)
+        if cell.slot.has_default and block.root.slot is cell.slot:
+            return block.root  # each call that passes none gets that one array
+        if parent is None or parent.object_id != cell.object_id:
+            parent = block.home
+        elif parent is block.home and is_in_storage(parent):
+            return parent  # nobody else has handed it out
+        guess = self.part_of(run, parent, cell, AS_GUESS)
+        guess.guessed = True
+        block.holders += 1  # whoever gave it
+        return guess
 
-    def descends(self, step: Step | None, ancestor: Step) -> bool:
-        while step is not None and step.depth > ancestor.depth:
-            step = step.parent
-        return step is ancestor
+    def among(self, run: Run, cell: Cell, sources: list[Reference], key: int) -> Reference | None:
+        """The way of a value that is one of the sources, a view of one, or inside one.
 
-    def note_use(self, step: Step | None, written_at: int, is_whole: bool) -> None:
-        while step is not None and (step.used_at if is_whole else step.read_at) <= written_at:
-            step.read_at = self.clock
-            if is_whole:
-                step.used_at = self.clock
-            step.block.changed_at = self.clock
-            step = step.parent
+        The source then goes to the end, so that one array which is given twice is taken in turn.
+        """
+        for attempt in range(2):
+            for position in range(len(sources)):
+                source: Reference = sources[position]
+                if source.object_id == cell.object_id and source.block is cell.block:
+                    found: Reference | None = source
+                elif attempt == 0:
+                    continue
+                elif source.block is cell.block and cell.block is not NO_BLOCK:
+                    found = self.part_of(run, source, cell, AS_VIEW)
+                else:
+                    found = self.inside(run, source, cell, key)
+                if found is not None:
+                    sources.append(sources.pop(position))
+                    return found
+        return None
 
-    def new_divergences(self, slot: Slot, reader: Step) -> list[Stroke] | None:
-        """The writes that this reader would have missed had each fork copied, if they are news."""
-        since = reader.checked
-        if slot.is_indexed:
-            since = max(since, reader.glanced)
-            reader.glanced = reader.block.written_at
-        else:
-            reader.checked = reader.block.written_at
-        strokes = reader.block.strokes
-        if strokes is None:
-            return None
-        news = None
-        latest = None
-        for stroke in reversed(strokes):
-            if stroke.clock <= since:
+    def note_run(self, model: Reference) -> None:
+        """An optimizer's next step goes through the owner by which the gradients came."""
+        if not self.memory.is_grad_enabled():
+            return
+        while model.parent is not None and not model.holder and model.link is not AS_CALL:
+            if model.link is AS_NAME and not model.parent.fork().holder:
                 break
-            if latest is not None and stroke.slot is latest.slot and stroke.step is latest.step:
-                continue
-            latest = stroke
-            shape = self.shape_of(stroke, slot, reader)
-            if shape is not None and self.is_news(shape):
-                news = [stroke] if news is None else [*news, stroke]
-        return news
+            model = model.parent
+        model.block.trainer = model
 
-    def shape_of(self, stroke: Stroke, slot: Slot, reader: Step) -> object:
-        """Both sides climb to the fork that they share. None if the reader stems from the write."""
-        left: Step | None = stroke.step
-        right: Step | None = reader
-        writers_top = None
-        readers_top = None
-        while left is not right and left is not None and right is not None:
-            if left.depth > right.depth:
-                writers_top = left
-                left = left.parent
-            else:
-                readers_top = right
-                right = right.parent
-        if writers_top is None and (readers_top is None or readers_top.clock >= stroke.clock):
+    # Variables
+
+    def bind(self, variable: Variable, reference: Reference, call: Call) -> Reference | None:
+        """Gives what the variable had before."""
+        reference.call = call
+        earlier = variable.latest
+        variable.latest = reference
+        if earlier is None:
+            self.variables.append(variable)
+        elif earlier.call is not None and earlier.call.frame != call.frame:
+            if variable.others is None or len(variable.others) >= MAX_FRAMES:
+                variable.others = {}
+            variable.others[earlier.call.frame] = earlier
+        return earlier
+
+    def bound(self, variable: Variable, frame: int) -> Reference | None:
+        """A closure or a comprehension has another frame, and sees the latest binding."""
+        latest = variable.latest
+        if variable.others is None or latest is None or latest.call is None:
+            return latest
+        return latest if latest.call.frame == frame else variable.others.get(frame, latest)
+
+    # Attributes and items
+
+    def place(self, block: Block, holder: int, object_id: int, key: int) -> Reference | None:
+        if block.places is None:
             return None
-        return (
-            stroke.slot,
-            stroke.step.slot,
-            None if writers_top is None else writers_top.slot,
-            None if readers_top is None else readers_top.slot,
-            reader.slot,
-            slot if slot.is_indexed or slot.site.is_assertion else None,
-        )
+        place: Reference | None = block.places.get(place_key(holder, object_id, key))
+        if place is None or place.object_id != object_id:
+            return None
+        return place if place.holder == holder or place.outer == holder else None
 
-    def is_news(self, shape: object) -> bool:
-        """The first few of a shape, and then each power of 16. Their bytes may differ."""
-        count = self.shapes.get(shape, 0) + 1
-        if count == 1:
-            if len(self.shapes) >= MAX_SHAPES:
-                self.shapes = {}
-                self.told = []
-            self.told.append(shape)
-        self.shapes[shape] = count
-        rest = count
-        while rest % 16 == 0:
-            rest //= 16
-        return count <= ALWAYS_TOLD or rest == 1
+    def file(self, block: Block, key: int, reference: Reference) -> Reference | None:
+        """Gives what was there. Of too many, the first and the latest stay."""
+        if block.places is None:
+            block.places = {key: reference}
+            return None
+        replaced: Reference | None = block.places.get(key)
+        if replaced is None and len(block.places) >= MAX_PLACES:
+            self.dropped += block is not NO_BLOCK and block.written_at > 0
+            filed = list(block.places.items())
+            block.places = dict(filed[: MAX_PLACES // 4] + filed[-MAX_PLACES // 4 :])
+        block.places[key] = reference
+        return replaced
 
+    def put(self, place: Reference, holder: int, key: int) -> Reference | None:
+        """Items move about in a sequence, so an item is also filed with no key."""
+        block = place.block
+        place.holder = holder
+        place.key = key
+        block.handed = place
+        self.settle(place)
+        anywhere = place_key(holder, place.object_id, 0)
+        if place.link is AS_NAME:
+            return self.file(block, anywhere ^ key, place)
+        twin = self.file(block, anywhere, place)
+        if twin is not None and twin.key and twin.key != key:
+            self.file(block, anywhere ^ twin.key, twin)
+        if key and twin is not None:
+            replaced = self.file(block, anywhere ^ key, place)
+            return twin if twin.key == key else replaced
+        return None
 
-def name_of_place(step: Step) -> int:
-    """An item of `self.params` is met at that attribute's slot, and still has no name."""
-    return 0 if step.link == AS_KEEP else step.slot.name
+    def inside(self, run: Run, holder: Reference, cell: Cell, key: int) -> Reference | None:
+        """The place of a value in an object, or in a container within it."""
+        place = self.place(cell.block, holder.object_id, cell.object_id, key) if key else None
+        if place is None or place.clock < holder.made_at:
+            place = self.place(cell.block, holder.object_id, cell.object_id, 0)
+        if place is None or place.clock < holder.made_at:
+            return None  # an older one is that of a dead holder with the same id
+        if cell.block is NO_BLOCK:
+            return place
+        take_up(place.slot)
+        is_passed_on = holder.slot.gathers and cell.slot.link is AS_PARAMETER
+        return place if is_passed_on else self.through(run, holder, place)
 
+    def fetch(self, run: Run, holder: Reference, cell: Cell, key: int, link: object) -> Reference:
+        """For a value that was taken out of an object, where unobserved code may have put it."""
+        block = cell.block
+        found = None if cell.kind == OBJECT else self.inside(run, holder, cell, key)
+        if found is None and block is not NO_BLOCK:
+            found = self.through(run, holder, self.found_in(run, holder, cell, key, link))
+        if found is not None and block.kind >= TENSOR:
+            return found
+        return self.item_of(run, holder, found, cell, link)
 
-def take_up(slot: Slot) -> None:
-    """Until then its statement could be skipped, as a return to a `DataLoader` is."""
-    if not slot.is_taken_up:
-        slot.is_taken_up = True
-        if slot.number >= 0:
-            slot.site.gate.tap.only_reads = False
+    def member(self, run: Run, top: Reference, holder: int, cell: Cell, key: object) -> Reference:
+        """For an array that an inspection has found somewhere within an object."""
+        own = top
+        if holder != top.object_id:
+            own = self.part_of(run, top, new_cell(cell.slot, holder, CONTAINER), AS_ITEM)
+        found = self.inside(run, own, cell, key_of(key)) or self.inside(run, top, cell, 0)
+        return found or self.fetch(run, own, cell, key_of(key), AS_KEEP)
+
+    def found_in(
+        self, run: Run, holder: Reference, cell: Cell, key: int, link: object
+    ) -> Reference:
+        """Memory that only unobserved code has stored has one owner, wherever it is found."""
+        block = cell.block
+        home = block.home
+        if home is not None and home.guessed and home.object_id == cell.object_id:
+            return home
+        place = self.unseen(run, cell)
+        if place.link is not AS_GUESS:
+            place = self.derive(run, place, cell.slot, link)
+        place.link = link  # type: ignore[assignment]
+        place.guessed = True
+        place.passing = link is AS_KEEP  # nothing shows that its container lasts
+        self.put(place, holder.object_id, key)
+        if block.is_foreign and place.parent is block.home:
+            block.home = place
+        return place
+
+    def item_of(
+        self, run: Run, holder: Reference, place: Reference | None, cell: Cell, link: object
+    ) -> Reference:
+        """What may hold arrays in its turn has come into the function as its holder has."""
+        if place is not None and holder.entry() is None:
+            return place
+        if place is not None:
+            item = self.derive(run, place, cell.slot, AS_ITEM)
+        else:
+            item = self.part_of(run, holder, cell, AS_NAME if link is AS_NAME else AS_ITEM)
+            item.holder = holder.object_id if link is AS_NAME else 0
+            item.passing = holder.passing and link is not AS_NAME
+            item.route = None
+        item.outer_entry = holder.entry()
+        return item
+
+    def through(self, run: Run, holder: Reference, place: Reference) -> Reference:
+        """An array inside an argument forks at the parameter, unless it was put there since."""
+        step: Reference | None = holder
+        while step is not None and not step.carries and not step.slot.is_receiver:
+            step.carries = True
+            take_up(step.slot)
+            if step.slot.shown >> CONTAINER & 1:
+                wake_users(step.slot.variable)
+            step = step.parent
+        return place if place.block.kind == MODEL else self.entered(run, holder.entry(), place)
+
+    def entered(self, run: Run, entry: Reference | None, place: Reference) -> Reference:
+        if entry is None or entry.call is None or (place.clock > entry.clock and not place.guessed):
+            return place
+        key = place_key(place.holder, place.object_id, mixed(entry.slot.serial, place.key))
+        key += entry.call.depth
+        fork: Reference | None = None if place.block.places is None else place.block.places.get(key)
+        if fork is None or fork.call is not entry.call or not fork.stems_from(place):
+            outer = self.entered(run, entry.outer_entry, place)
+            fork = self.derive(run, outer, entry.slot, AS_PARAMETER)
+            fork.clock = max(entry.clock, place.clock)
+            fork.call = entry.call
+            fork.follows = True
+            self.settle(fork)
+            self.file(place.block, key, fork)
+        return fork

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import zlib
 
-SOURCES = ("records.py", "following.py", "probe.py", "native.pxd", "peeking.h")
+COMPILED = ("records", "memory", "log", "following", "keeping", "arriving", "probe")
+SOURCES = (*(f"{name}.py" for name in COMPILED), "peeking.h")
 
 
 def stamp() -> int:

@@ -76,6 +76,7 @@ class Gate(Constant):
     __slots__ = (
         *("begin", "see", "note", "tap", "address", "row", "sites", "pending", "rows", "always"),
         *("has_arrays", "writes", "counted", "calm", "work", "alerts", "round", "is_hot"),
+        *("lower", "glance"),
     )
     tap: Tap
 
@@ -84,7 +85,8 @@ class Gate(Constant):
         self.address = address  # the number of its piece of the unit, and its own in that piece
         self.row = row
         self.sites: Sequence[Site] = ()  # built when it first runs
-        self.hex = False  # true while dormant
+        self.hex = False  # true while it runs as it was written
+        self.lower: Any = False  # and while even the names that it binds get no glance
         self.is_hot = False  # it has run so often that its arithmetic needs no probes
         self.always = False  # never sampled
         self.round = -1
@@ -92,6 +94,7 @@ class Gate(Constant):
         self.has_arrays = self.writes = False
         self.counted = self.calm = self.work = self.alerts = 0
         self.begin: Callable[[], bool] = self.first_run
+        self.glance: Callable[..., object] = _ignore
 
     def build(self) -> Sequence[Site]:
         """The sites, by slot."""
@@ -114,9 +117,11 @@ class Gate(Constant):
         self.tap = tap
         self.see = tap.see
         self.note = tap.note
+        self.glance = tap.glance
         self.sites = sites
         self.begin = tap.begin
         collector.hide(self, built, sites, tap, tap.slots, self.see, self.note, self.begin)
+        collector.hide(self.glance)
 
     def first_run(self) -> bool:
         try:
@@ -134,6 +139,10 @@ class Gate(Constant):
         piece, number = self.address
         key = f"{piece}:{number}:{self.unit.recipe_name}:{self.unit.source.filename}"
         return operator.call, (lookup, key.encode(errors="surrogateescape"))
+
+
+def _ignore(*values: object) -> None:
+    """The glance of a statement whose tap could not be built."""
 
 
 class _Call:

@@ -6,11 +6,24 @@ A probe wraps a value and hands it straight back, so every call still runs in th
 from __future__ import annotations
 
 import ast
+import builtins
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._model.source import MODULE, NO_LITERAL, Kind, Role, Site, Source, Span, span_of
+from .._model.source import (
+    GATHERS,
+    HAS_DEFAULT,
+    MODULE,
+    NO_LITERAL,
+    Kind,
+    Role,
+    Site,
+    Source,
+    Span,
+    span_of,
+)
+from .._model.syntax import default_in
 from .nodes import (
     COMPREHENSIONS,
     LOAD,
@@ -21,12 +34,15 @@ from .nodes import (
     is_arithmetic,
     is_inert,
     literal,
+    parameters,
     root_of_path,
 )
 from .scopes import Scope
 
 Planned = tuple[Site, ast.expr]  # an expression's site, and its form with probes
 MAX_DEPTH = 40  # a deeper expression is left as it is, since planning it takes stack
+_MAKE_ANEW = (Kind.OPERATOR, Kind.LITERAL, Kind.DISPLAY, Kind.COMPREHENSION)
+_BUILTINS = frozenset(dir(builtins))
 _COUNT_REFERENCES = ("resize", "getrefcount")
 
 
@@ -59,6 +75,18 @@ class Plan:
         begin = self._call("begin", [], self.anchor)
         return at(ast.BoolOp(ast.Or(), [dormant, begin]), self.anchor)
 
+    def glance(self, origin: ast.AST) -> list[ast.stmt]:
+        """For the original form, if it binds a name to what could be somebody else's array."""
+        bound = [site for site in self.sites if site.kind is Kind.BIND]
+        if all(site.target is not None and site.target.kind in _MAKE_ANEW for site in bound):
+            return []
+        names: list[ast.expr] = [at_start(ast.Name(site.name, LOAD), origin) for site in bound]
+        dormant = at_start(ast.Attribute(self._constant, "lower", LOAD), origin)
+        glance = at_start(self._call("glance", names, origin), origin)
+        return [
+            at_start(ast.Expr(at_start(ast.BoolOp(ast.Or(), [dormant, glance]), origin)), origin)
+        ]
+
     def site(self, node: ast.AST, kind: Kind, name: str = "") -> Site:
         site = Site(self.source, span_of(node), self.statement, self.scope.function, kind)
         site.name = name
@@ -84,6 +112,16 @@ class Plan:
         site.role = role
         site.target = value
         return self.probe(site, at(ast.Name(name, LOAD), place), place, "note")
+
+    def parameters(self, arguments: ast.arguments) -> list[ast.expr]:
+        notes = []
+        for one in parameters(arguments):
+            notes.append(self.binding(one, one.arg, Role.PARAMETER, self.anchor))
+            if one is arguments.vararg or one is arguments.kwarg:
+                self.sites[-1].keywords = GATHERS
+            elif isinstance(default_in(arguments, one), ast.Call):
+                self.sites[-1].keywords = HAS_DEFAULT
+        return notes
 
     def ready(self, operation: Site, inputs: Sequence[Site | None]) -> None:
         """`inputs` are in evaluation order; the last one's probe runs just before the operation."""
@@ -156,6 +194,10 @@ class Plan:
     def _is_global(self, name: str | None) -> bool:
         return name is not None and name not in self.scope.variables and name.isidentifier()
 
+    def _is_code(self, name: str) -> bool:
+        """Any other name that is called may be a model."""
+        return self._is_global(name) and (name in self.scope.defined or name in _BUILTINS)
+
     def _is_in_a_module(self, node: ast.expr) -> bool:
         root = root_of_path(node)
         return root in self.scope.modules and self._is_global(root)
@@ -186,7 +228,7 @@ class Plan:
 
     def _callee(self, site: Site, function: ast.expr) -> ast.expr:
         if not isinstance(function, ast.Attribute):
-            if isinstance(function, ast.Name) and self._is_global(function.id):
+            if isinstance(function, ast.Name) and self._is_code(function.id):
                 site.target = self._unprobed_path(function)
                 return function
             site.target, probed = self.expression(function)
@@ -310,6 +352,8 @@ class Plan:
     def _Dict(self, node: ast.Dict) -> Planned:
         site = self.site(node, Kind.DISPLAY)
         site.arguments, values = self._many(node.values)
+        keys = (getattr(key, "value", None) if key else "**" for key in node.keys)
+        site.keywords = tuple([key if type(key) is str else None for key in keys])
         return site, changed(node, values=values)
 
     def _Await(self, node: ast.Await | ast.Yield | ast.YieldFrom) -> Planned:

@@ -4,6 +4,7 @@
 
     if GATE.hex or GATE.begin():
         y = f(x)
+        GATE.lower or GATE.glance(y)
     else:
         y = GATE.see(1, f(GATE.see(0, x)))
         GATE.note(2, y)
@@ -18,6 +19,7 @@ import ast
 from collections.abc import Callable
 
 from .._model.source import Kind, Role, Site, Source, span_of
+from .._model.syntax import name_of
 from . import site_tables
 from .nodes import (
     COMPREHENSIONS,
@@ -88,18 +90,23 @@ class Rewriter:
         node: ast.expr,
         role: Role,
         statement: ast.AST | None = None,
-        loop: ast.AST | None = None,
+        binds: ast.AST | None = None,
     ) -> ast.expr:
-        """An expression behind a gate of its own. `loop` binds names just before it."""
+        """An expression behind a gate of its own, after the names that a loop or lambda `binds`."""
         if isinstance(node, ast.Starred) or is_inert(node) or not self._enter_scopes(node):
             return node
         plan = self._plan(statement or node, node)
-        names = names_in(loop) if loop else []
-        notes = [plan.binding(name, name.id, Role.LOOP_VARIABLE, plan.anchor) for name in names]
+        notes = self._notes(plan, binds)
         probed = plan.condition(node) if role is Role.TESTED else plan.expression(node, role)[1]
         if notes:  # a note gives None
             probed = at(ast.BoolOp(ast.Or(), [*notes, probed]), node)
         return at(ast.IfExp(plan.skips(), node, probed), node) if plan.probes else node
+
+    def _notes(self, plan: Plan, binds: ast.AST | None) -> list[ast.expr]:
+        if isinstance(binds, ast.arguments):
+            return plan.parameters(binds)
+        names = names_in(binds) if binds else []
+        return [plan.binding(name, name.id, Role.LOOP_VARIABLE, plan.anchor) for name in names]
 
     def _enter_scopes(self, root: ast.AST) -> bool:
         """Gate the lambdas and comprehensions in an expression. False to leave it unprobed."""
@@ -116,8 +123,7 @@ class Rewriter:
                 pending.append(node.generators[0].iter)
             else:
                 if isinstance(node, ast.Call):
-                    called = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
-                    may_probe &= called not in _DEBUGGER_CALLS
+                    may_probe &= name_of(node.func) not in _DEBUGGER_CALLS
                 pending.extend(ast.iter_child_nodes(node))
         return may_probe
 
@@ -128,7 +134,7 @@ class Rewriter:
         self._depth += 1
         if isinstance(node, ast.Lambda):
             self._scope = outer.of_expression(node, [p.arg for p in parameters(node.args)])
-            node.body = self._guarded(node.body, Role.RETURNED)
+            node.body = self._guarded(node.body, Role.RETURNED, binds=node.args)
         else:
             targets = ast.Tuple([generator.target for generator in node.generators], LOAD)
             self._scope = outer.of_expression(node, [name.id for name in names_in(targets)])
@@ -139,18 +145,17 @@ class Rewriter:
 
     def _either(self, plan: Plan, original: ast.stmt | None, probed: list[ast.stmt]) -> ast.stmt:
         skips = plan.skips()
-        return at(ast.If(skips, [original or at(ast.Pass(), skips)], probed), original or skips)
+        bare = [original, *plan.glance(plan.anchor)] if original else plan.glance(skips)
+        return at(ast.If(skips, bare, probed), original or skips)
 
-    def _bindings(
-        self, header: ast.AST, names: list[tuple[ast.AST, str]], role: Role, first: ast.stmt
-    ) -> list[ast.stmt]:
+    def _bindings(self, header: ast.AST, binds: ast.AST | None, first: ast.stmt) -> list[ast.stmt]:
         """They stand on the body's first line, so that tracers see no jump back up."""
-        if not names or self._scope.in_class:
+        if self._scope.in_class:
             return []
         plan = self._plan(header, first)
         self._assertions.discard(plan)
-        notes = [plan.binding(node, name, role, plan.anchor) for node, name in names]
-        return [self._either(plan, None, [at(ast.Expr(note), note) for note in notes])]
+        notes: list[ast.stmt] = [at(ast.Expr(note), note) for note in self._notes(plan, binds)]
+        return [self._either(plan, None, notes)] if notes else []
 
     def _FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
         outer = self._scope
@@ -161,8 +166,7 @@ class Rewriter:
         header = at(ast.Pass(), node)
         header.end_lineno = node.lineno
         header.end_col_offset = 10_000
-        names: list[tuple[ast.AST, str]] = [(p, p.arg) for p in parameters(node.args)]
-        entry = self._bindings(header, names, Role.PARAMETER, body[0])
+        entry = self._bindings(header, node.args, body[0])
         self.block(body)
         node.body = [*docstring, *entry, *body]
         self._scope = outer
@@ -211,8 +215,7 @@ class Rewriter:
         header.end_col_offset = node.iter.end_col_offset
         counts = isinstance(node.iter, ast.Call) and getattr(node.iter.func, "id", "") == "range"
         node.iter = self._guarded(node.iter, Role.ITERATED, header)
-        names: list[tuple[ast.AST, str]] = [(name, name.id) for name in names_in(node.target)]
-        entry = self._bindings(header, [] if counts else names, Role.LOOP_VARIABLE, node.body[0])
+        entry = self._bindings(header, None if counts else node.target, node.body[0])
         self._blocks(node)
         node.body[:0] = entry
         return node
@@ -249,10 +252,16 @@ class Rewriter:
     _AnnAssign = _Assign
 
     def _target(
-        self, plan: Plan, node: ast.expr, value: Site | None, after: list[ast.stmt]
+        self,
+        plan: Plan,
+        node: ast.expr,
+        value: Site | None,
+        after: list[ast.stmt],
+        position: int | None = None,
     ) -> ast.expr:
         if isinstance(node, ast.Name):
             note = plan.binding(node, node.id, Role.ASSIGNED, node, value)
+            plan.sites[-1].literal = position
             after.append(at(ast.Expr(note), node))
             return node
         if isinstance(node, ast.Starred):
@@ -262,11 +271,13 @@ class Rewriter:
             parts: list[Site | None] = list(value.arguments) if value and paired else []
             if len(parts) != len(node.elts) or any(isinstance(e, ast.Starred) for e in node.elts):
                 parts = [None] * len(node.elts)
-            pairs = zip(node.elts, parts, strict=True)
-            return changed(node, elts=[self._target(plan, e, part, after) for e, part in pairs])
+            pairs = enumerate(zip(node.elts, parts, strict=True))
+            items = [self._target(plan, item, part, after, n) for n, (item, part) in pairs]
+            return changed(node, elts=items)
         assert isinstance(node, ast.Attribute | ast.Subscript)
         site, probed = self._store(plan, node)
         site.arguments = () if value is None else (value,)
+        site.literal = position
         site.adopt()
         plan.ready(site, [site.target, site.index])
         after.append(plan.note(site, at(ast.Constant(None), node), node))

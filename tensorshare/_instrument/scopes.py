@@ -14,6 +14,7 @@ class Scope(NamedTuple):
     function: str = MODULE
     variables: dict[str, tuple[str, str]] = {}  # noqa: RUF012  the unique name, and its owner
     modules: frozenset[str] = frozenset()  # bound by `import` at the top of the file
+    defined: frozenset[str] = frozenset()  # the same, and by `from`, `def` and `class`
     class_name: str = ""
     in_class: bool = False
     receiver: str = ""

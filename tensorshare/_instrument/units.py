@@ -18,7 +18,7 @@ from .._model.source import Source, no_syntax_warnings
 from . import cache, deferring
 from .deferring import LATER, Deferral, Deferrals, Later
 from .gate import Built, Constant, Gate, Owner
-from .nodes import PLACEHOLDER
+from .nodes import FUNCTIONS, PLACEHOLDER
 from .rewriting import Rewriter
 from .scopes import Scope, imported_by, statements_in
 from .site_tables import GateRow
@@ -51,6 +51,11 @@ class Outline(NamedTuple):
     modules: list[str]
     imports: list[str]
     future: list[str]
+    definitions: list[str]
+
+    def scope(self) -> Scope:
+        defined = frozenset((*self.imports, *self.definitions))
+        return Scope(modules=frozenset(self.modules), defined=defined)
 
 
 class Piece(NamedTuple):
@@ -65,7 +70,7 @@ class Unit:
         self.recipe = recipe
         self._notice = notice
         self._key = ""
-        self._outline = Outline([], [], [], [])
+        self._outline = Outline([], [], [], [], [])
         self._functions: dict[int, CodeType | None] = {}
         self._gates: dict[tuple[int, int], Gate] = {}
         self.built: dict[Gate, Built] = {}
@@ -118,7 +123,7 @@ class Unit:
         tree = self.recipe.prepare(self.source.parse(), self.source)
         outline = _outline_of(tree)
         deferrals = Deferrals(self.source, tree) if self.recipe.defers else None
-        rewriter = Rewriter(self.source, Scope(modules=frozenset(outline.modules)), deferrals)
+        rewriter = Rewriter(self.source, outline.scope(), deferrals)
         rewriter.block(tree.body)
         for first, last, classes in deferrals.taken if deferrals else ():
             outline.deferrals.append((first, last, classes))
@@ -129,7 +134,7 @@ class Unit:
         deferral = Deferral(*outline.deferrals[number - 1])
         tree = deferring.alone(self.source, deferral, outline.imports, outline.future)
         tree = self.recipe.prepare(tree, self.source)
-        rewriter = Rewriter(self.source, Scope(modules=frozenset(outline.modules)))
+        rewriter = Rewriter(self.source, outline.scope())
         rewriter.block(tree.body)
         code = self._compile(tree)
         for _ in range(len(deferral.classes) + 1):  # a function's body is compiled last
@@ -172,13 +177,15 @@ class Unit:
 
 
 def _outline_of(tree: ast.Module) -> Outline:
-    outline = Outline([], [], [], [])
+    outline = Outline([], [], [], [], [])
     for statement in statements_in(tree.body):
         if isinstance(statement, ast.Import | ast.ImportFrom):
             names = [name for name in imported_by(statement) if name.isidentifier()]
             is_future = getattr(statement, "module", None) == "__future__"
             (outline.future if is_future else outline.imports).extend(names)
             outline.modules.extend(names if isinstance(statement, ast.Import) else ())
+        elif isinstance(statement, (*FUNCTIONS, ast.ClassDef)):
+            outline.definitions.append(statement.name)
     return outline
 
 

@@ -5,6 +5,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 
+class Effects(NamedTuple):
+    """What a library declares of one of its functions. A method's receiver is its first input."""
+
+    written: tuple[int | str, ...] = ()  # the positions and names of the parameters
+    outputs: tuple[int | str, ...] = ()  # the same, of those that only receive a result
+    is_view: bool = False  # a result that shares is promised to
+
+
 class Callee(NamedTuple):
     name: str
     package: str  # the top-level module
@@ -14,3 +22,5 @@ class Callee(NamedTuple):
     is_class: bool = False
     memoised: bool = False
     is_module: bool = False
+    is_bound: bool = False  # its first parameter is the object that it is a method of
+    effects: Effects = Effects()

@@ -3,6 +3,13 @@
 from __future__ import annotations
 
 import functools
+from typing import Protocol
+
+
+class Writers(Protocol):
+    writers: int  # how many were written through
+    idle_writers: int  # how many of those have not been read since their last write
+    uses_writes: bool  # one was read after some write through it
 
 
 @functools.lru_cache(maxsize=4096)
@@ -22,11 +29,8 @@ class Sightings:
     is_read_only = False  # an attribute that cannot be set, such as a property with no setter
     replaces_a_parameter = False  # a store, where a module takes nothing but a `Parameter`
 
-    # Of the references that were made here:
-    writers = 0  # how many were written through
-    idle_writers = 0  # how many of those have not been read since their last write
-    uses_writes = False  # one was read after some write through it
-    is_heard = False  # a write through one reached another reader, or a model's parameter
+    # The counts of its references, once a write through one has reached another reader or a weight.
+    heard: Writers | None = None
 
     def add_kind(self, kind: str) -> None:
         self.kinds = _with(self.kinds, kind)
@@ -44,6 +48,7 @@ class Sightings:
         A variable ends with its call, so its last write has to be read: a loop that only feeds
         each update into the next still works for the caller. A lasting owner may be read later.
         """
-        if not self.writers or not self.is_heard:
+        heard = self.heard
+        if heard is None or not heard.writers:
             return False
-        return not self.uses_writes if is_lasting else self.idle_writers == self.writers
+        return not heard.uses_writes if is_lasting else heard.idle_writers == heard.writers

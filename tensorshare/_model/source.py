@@ -18,6 +18,10 @@ from .sightings import Sightings
 Span = tuple[int, int, int, int]  # line, column, end line, end column; columns count UTF-8 bytes
 NO_LITERAL = object()
 MODULE = "<module>"
+CELLS = "<cells>"
+# The `keywords` of a parameter: `*args` or `**kwargs`, and one whose default a call has made.
+GATHERS = ("*",)
+HAS_DEFAULT = ("=",)
 
 
 @contextlib.contextmanager
@@ -54,6 +58,7 @@ class Source:
         self.filename = filename
         self.content = content
         self.label = label
+        self.namespace = filename  # equal for all the sources that have the same globals
         self.is_main = False  # the program itself, which no other file reads names from
 
     @cached_property
@@ -162,8 +167,8 @@ class Site:
         self.target: Site | None = None  # receiver, callee or subscripted object
         self.index: Site | None = None
         self.arguments: tuple[Site, ...] = ()
-        self.keywords: tuple[str | None, ...] = ()  # one for each argument; "*" when starred
-        self.literal: object = NO_LITERAL
+        self.keywords: tuple[str | None, ...] = ()  # of a call or a dict; "*" when starred
+        self.literal: object = NO_LITERAL  # for a target that is unpacked into, its position
         self.parent: Site | None = None
         self.slot = -1  # its probe's number in the statement, if it has one
         self.completes: Site | None = None  # the operation whose last input this is

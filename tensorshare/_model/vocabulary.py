@@ -7,6 +7,8 @@ whether it shares or copies: that is measured.
 from __future__ import annotations
 
 import functools
+import re
+from itertools import pairwise
 
 from .callee import Callee
 
@@ -66,12 +68,12 @@ FILLERS = listed(
     fill put copyto fill_diagonal put_along_axis readinto recv_into"""
 )
 MASKED_WRITERS = listed("masked_fill_ masked_scatter_ putmask place")
-# These promise a view, so nobody could take their result for a value of their own.
+# These promise a view, and give the same elements in the same order, as a call that may copy does.
+# For torch its schemas say so, and NumPy's other views show by their layout.
 ALWAYS_VIEWS = listed(
-    """view view_as narrow select unbind chunk split diagonal transpose permute t swapaxes moveaxis
-    movedim squeeze unsqueeze expand expand_as expand_dims broadcast_to unfold as_strided
-    sliding_window_view view_as_real view_as_complex memoryview rollaxis permute_dims
-    matrix_transpose flipud fliplr array_split tensor_split hsplit vsplit dsplit"""
+    """view squeeze expand_dims broadcast_to as_strided sliding_window_view memoryview split
+    array_split hsplit vsplit dsplit unstack transpose swapaxes moveaxis rollaxis permute_dims
+    matrix_transpose flip flipud fliplr rot90 einsum"""
 )
 LISTINGS = listed(
     """parameters named_parameters buffers named_buffers state_dict children named_children modules
@@ -95,16 +97,32 @@ TAKERS = listed("get get_nowait pop popleft")
 COPIERS = listed("copy_ copyto load_state_dict set_weights set_ _foreach_copy_")
 KEEPING_FUNCTIONS = listed("heappush heappushpop heapreplace insort insort_left insort_right")
 KEEPERS = KEEPING_FUNCTIONS | listed(
-    "append appendleft insert extend add setdefault put put_nowait"
+    "append appendleft insert extend extendleft update add setdefault put put_nowait"
 )
+SPREADERS = listed("extend extendleft update")
+
+
+@functools.lru_cache(maxsize=4096)
+def words_of(name: str) -> tuple[str, ...]:
+    """As they are written in `snake_case` or `camelCase`."""
+    return tuple(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+
+
+def says_in_place(name: str) -> bool:
+    parts = words_of(name)
+    return "inplace" in parts or ("in", "place") in pairwise(parts)
+
+
+def permitting_value(option: str) -> bool | None:
+    """The value with which an option allows a change to an input: `inplace=True`, `copy=False`."""
+    first = words_of(option)[:1]
+    if first == ("copy",):
+        return False
+    return True if first == ("overwrite",) or says_in_place(option) else None
 
 
 def permits_writing(option: str, value: object) -> bool:
-    """Whether an option such as `inplace=True` or `copy=False` allows a change to an input."""
-    option = option.lower().lstrip("_")
-    if value is False:
-        return option.startswith("copy")
-    return value is True and option.replace("_", "").startswith(("inplace", "overwrite"))
+    return value is not None and permitting_value(option) is value
 
 
 def is_legacy_constructor(callee: Callee | None) -> bool:

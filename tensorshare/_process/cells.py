@@ -13,7 +13,7 @@ from types import CodeType
 from typing import Any
 
 from .._instrument.units import Recipe
-from .._model.source import Source
+from .._model.source import CELLS, Source
 from .displaying import with_display
 from .session import Session
 
@@ -37,6 +37,7 @@ def _compiled(session: Session, shell: Any, source: Source, interactivity: str) 
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | shell.compile.flags & _FUTURE_FLAGS
     code = compile(prepare(source.parse(), source), source.filename, "exec", flags, True)
     shell.compile.flags |= code.co_flags & _FUTURE_FLAGS  # as the shell does, for later cells
+    source.namespace = CELLS
     for notice in unseen_in(source.text, source.label):
         session.notice(notice)
     return session.observed(source, Recipe(prepare=prepare, flags=flags)) or code

@@ -7,6 +7,7 @@ import linecache
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable
+from itertools import compress
 from types import CodeType
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
@@ -45,7 +46,10 @@ MAX_NOTICES = 200
 OVERFLOWED = "there were too many kinds of divergence to keep, so some suspects are missing"
 DROPPED = (
     "there were too many arrays to follow, so those that were used longest ago were forgotten; "
-    "harm to one of them can be missed"
+    "harm to one of them can be missed",
+    "an array that changes had too many references to follow, so some were forgotten; "
+    "harm through one of them can be missed",
+    "too many statements wrote to one array to remember them all; harm by the first can be missed",
 )
 STALE_CORE = (
     "the compiled core was built from other source, so the slower Python core ran; "
@@ -254,8 +258,9 @@ class Session:
             report = self.conclusions(measure=measure)
             report["mutations"] = []
             report["notices"] = list(self.notices)
-            if self.observer.capture.dropped:
-                report["notices"].append(DROPPED)
+            capture = self.observer.capture
+            dropped = capture.memory.dropped, capture.dropped, capture.log.dropped
+            report["notices"] += compress(DROPPED, dropped)
             if self.tests is not None:
                 report["tests"] = list(self.tests)
             report["watches"] = self.watches.told() if self.watches else []

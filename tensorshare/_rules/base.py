@@ -11,7 +11,7 @@ from .._model.source import Site
 from .._report.model import Finding, Location, Stalled, finding_key
 from .._trace.allocations import Past, Stack
 from .._trace.events import Listener, Observation
-from .._trace.origins import Link, Origin
+from .._trace.references import Link, Reference
 
 Story = Sequence[Location | None]
 
@@ -123,7 +123,7 @@ def changed_at(past: Past, times: int = 1) -> Location:
     return at(past.site, "changed", f"at least {times:,} times" if times > 1 else "", past.stack)
 
 
-def sharing_step(origin: Origin | None) -> Origin | None:
+def sharing_step(origin: Reference | None) -> Reference | None:
     """The conversion in a value's past that could have copied, and shared."""
     steps = origin.lineage() if origin else ()
     return next((step for step in steps if step.link is Link.CALL), None)

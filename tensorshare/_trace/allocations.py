@@ -5,9 +5,10 @@ from __future__ import annotations
 import enum
 from typing import Generic, NamedTuple, TypeVar, cast
 
-from .._model.layout import Layout, Region
+from .._capture import Block
+from .._model.layout import Layout
 from .._model.source import Site
-from .origins import Call, Handle, Link, Move, Origin, Place, Way
+from .references import Call, Move, Place, Reference
 
 T = TypeVar("T")
 Stack = tuple[tuple[str, int, str], ...]  # file, line, function; innermost caller first
@@ -26,7 +27,7 @@ class Past(NamedTuple):
     """A write, as its allocation remembers it."""
 
     site: Site  # for How.UNKNOWN, where the change was noticed
-    origin: Origin  # the reference that it went through
+    origin: Reference  # the reference that it went through
     layout: Layout
     clock: int
     how: How
@@ -47,9 +48,8 @@ class Past(NamedTuple):
     restores: bool = False  # it stored these very bytes onto themselves
     takes_data: bool = False  # it was given other arrays than its target, and not just numbers
     is_one_element: bool = False  # at a position that the program computed
-    stream: int = 0  # of the device that made it; 0 is the host
-    is_replayed: bool = False  # the capture saw it, and the analysis did not inspect it
-    is_usually_idle: bool = False  # as a store through a mask that has been empty when inspected
+    is_inspected: bool = True
+    compared_at: int = 0  # for one that is unseen: when the bytes were last known to be as before
     began: int = 0  # for `a.b += c`, which writes, then runs any setter, and only then is logged
     move: Move | None = None  # the latest of its allocation, before the write
 
@@ -59,43 +59,34 @@ class Past(NamedTuple):
 
 
 class Allocation:
-    """One block of memory, shared by every value that lies in it."""
+    """What inspections have found of one of the capture's blocks."""
 
-    foreign = False  # code that is not observed holds it too
+    on_host = False
+    is_measured = False  # its start and size are its owner's own word
     trained = False  # it is the data of a parameter
     watched = False  # several references could disagree about it, so its digest is kept current
     place: Place | None = None  # where it was made
     move: Move | None = None  # the latest
     digest: int | None = None
     digested_at = 0
-    is_explained = False  # writes that were replayed account for any change since then
+    is_explained = False  # writes that were not inspected account for any change since then
     written = 0  # how many writes were seen
-    moved: Site | None = None  # where its owner gave it up
-    mover: Site | None = None  # the last call that could have done so
+    mover: Site | None = None  # the last call that could have made its owner give it up
     log: tuple[Past, ...] = ()
-    slots: dict[tuple[int, object], Handle] | None = None  # by holder, and attribute or key
-    keeps: dict[tuple[Site, Region], Origin] | None = None  # the latest from each statement
-    # Keeps that later ones of their kind outdated: the first for each container id and way.
-    histories: dict[Region, dict[tuple[int, Way], Origin]] | None = None
     _notes: dict[object, object] | None = None
 
-    def __init__(self, layout: Layout, born: Site, clock: int) -> None:
-        self.start = layout.allocation or 0
-        self.size = layout.allocation_bytes
-        self.on_host = layout.device == "cpu"
-        self.born = born
-        self.clock = clock
-        # The reference that a write is put down to when nobody was seen to make it.
-        self.home = Origin(Link.NEW, born, clock, layout, None)
+    def __init__(self, block: Block) -> None:
+        assert block.root is not None
+        self.block = block
+        self.start = block.address
+        self.size = block.size
+        self.born = block.root.site
+        self.clock = block.root.clock
+        self.home = block.root  # a write that nobody was seen to make is put down to this
 
-    def cover(self, low: int, high: int) -> None:
-        """It was first met as a tensor that was made of only a part of a NumPy array."""
-        start = min(self.start, low)
-        size = max(self.start + self.size, high) - start
-        if size != self.size:
-            self.start = start
-            self.size = size
-            self.digest = None
+    @property
+    def is_alive(self) -> bool:
+        return self.block.allocation is self and self.block.is_alive()
 
 
 class Notes(Generic[T]):

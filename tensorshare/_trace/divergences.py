@@ -9,11 +9,12 @@ from __future__ import annotations
 import enum
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from .._model.layout import Layout
 from .._model.source import Site
 from .allocations import Allocation, Past, Stack
-from .origins import Origin
+from .references import Call, Reference
 
 
 class Use(enum.Enum):
@@ -32,16 +33,17 @@ class Use(enum.Enum):
 @dataclass(frozen=True)
 class Read:
     site: Site
-    origin: Origin
+    origin: Reference
     layout: Layout
     clock: int
     use: Use = Use.PLAIN
     text: str = ""
     stack: Stack = ()
-    partner: Origin | None = None  # the other reference, when they were paired or restored
+    partner: Reference | None = None  # the other reference, when they were paired or restored
     in_assertion: bool = False
     copied_at: int = 0  # when the copy of it was made that an assertion compares it with
-    is_guess: bool = False  # it came, after the write, by a way that was not seen
+    calls: tuple[Call, ...] = ()  # those under way, innermost first
+    places: tuple[Reference, ...] = ()  # of its bytes under names, in any container
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,35 +55,28 @@ class Divergence:
     failed: bool = False  # the program failed an assertion on this read
 
     @cached_property
-    def common(self) -> Origin:
+    def common(self) -> Reference:
         """The last fork that both sides came through."""
         return parting(self.write.origin, self.read.origin)
 
     @cached_property
-    def writer(self) -> tuple[Origin, ...]:
+    def writer(self) -> tuple[Reference, ...]:
         """The steps from there down to the write."""
         return steps_below(self.common, self.write.origin)
 
     @cached_property
-    def reader(self) -> tuple[Origin, ...]:
+    def reader(self) -> tuple[Reference, ...]:
         return steps_below(self.common, self.read.origin)
 
 
-def parting(one: Origin, other: Origin) -> Origin:
-    above = {step.renews or step for step in one.lineage()}
-    shared = (step for step in other.lineage() if (step.renews or step) in above)
-    step = next(shared, None) or other.root
-    return step.tag or step
+def parting(one: Reference, other: Reference) -> Reference:
+    shared = (step for step in other.lineage() if one.stems_from(step))
+    return (next(shared, None) or other.root).fork()
 
 
-def steps_below(top: Origin, bottom: Origin) -> tuple[Origin, ...]:
-    steps = []
-    for step in bottom.lineage():
-        if (step.renews or step) is (top.renews or top):
-            break
-        steps.append(step)
-    return tuple(reversed(steps))
+def steps_below(top: Reference, bottom: Reference) -> tuple[Reference, ...]:
+    return tuple(takewhile(lambda step: step is not top, bottom.lineage()))[::-1]
 
 
-def forks(steps: tuple[Origin, ...]) -> list[Origin]:
+def forks(steps: tuple[Reference, ...]) -> list[Reference]:
     return [step for step in steps if step.tag is None]

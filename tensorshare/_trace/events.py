@@ -11,7 +11,7 @@ from .._model.source import Site
 from .._model.verdicts import Gradient, Memory
 from .allocations import Allocation, How, Past, Stack
 from .divergences import Divergence
-from .origins import Cut, Handle, Origin
+from .references import Cut, Reference
 from .values import Value
 
 
@@ -74,7 +74,7 @@ class Keep(NamedTuple):
     site: Site
     value: Value
     container: Value | None  # as it was just before
-    handle: Handle | None = None  # the name, if it was bound to one
+    handle: Reference | None = None  # the name, if it was bound to one
     key: str | None = None  # the place in the container that it replaces
     escapes: bool = False  # returned to code that is not observed
 
@@ -173,7 +173,7 @@ class Step(NamedTuple):
 
 class Dangling(NamedTuple):
     view: Value
-    made: Origin | None
+    made: Reference | None
     moved: Site | None
 
 
@@ -202,17 +202,11 @@ class Coverage(Protocol):
 
     clock: int  # counts probes, and so orders all evidence
 
-    def binders_watched(self, site: Site, since: int) -> bool:
-        """No statement that assigns to this variable or attribute has been skipped since then."""
-
     def writes_watched(self, since: int) -> bool:
-        """The same, for every statement that has been seen to write."""
+        """No statement that has been seen to write has been skipped since then."""
 
     def look_closer(self, site: Site) -> None:
         """Inspect the next few executions of everything. A site may ask a few times only."""
-
-    def favour(self, site: Site) -> None:
-        """Inspect many more executions of this statement."""
 
     def executions(self, site: Site) -> int: ...
 
@@ -235,7 +229,7 @@ class Observation(Protocol):
     def copies_at(self, sites: Sequence[Site]) -> Copies:
         """As the report's table has it."""
 
-    def draw_lost_write(self, write: Write, copy: Origin) -> None:
+    def draw_lost_write(self, write: Write, copy: Reference) -> None:
         """Ask for a map of the copy, beside its source."""
 
     def backwards_watched(self, since: int) -> bool:

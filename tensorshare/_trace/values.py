@@ -10,7 +10,7 @@ from .._model.callee import Callee
 from .._model.layout import Layout
 from .._model.source import Site
 from .allocations import Allocation
-from .origins import Cut, Handle, ModelReference, Origin, Place, Route
+from .references import Cut, ModelReference, Place, Reference, Route
 
 
 class Sort(enum.IntEnum):
@@ -36,7 +36,6 @@ class Value:
     allocation: Allocation | None = None
     owner = 0  # id of the object that holds the allocation
     version: int | None = None
-    read_only: Origin | None = None  # where memory that its owner declares read-only was taken
     members: tuple[Value, ...] = ()
     is_partial = False  # it holds more arrays than `members`, or may do
     length: int | None = None
@@ -44,9 +43,7 @@ class Value:
     place: tuple[int, object] | None = None  # the id of that container, and its own key there
     route: Route = ()
     temporary = False
-    origin: Origin | None = None
-    handle: Handle | None = None
-    entry: Handle | None = None  # the parameter through which this container or object came
+    origin: Reference | None = None
     cuts: tuple[Cut, ...] = ()
     leaves: frozenset[int] = frozenset()  # behind it, when it is about to be cut off
     parents: frozenset[int] = frozenset()  # and what it was made from
@@ -69,12 +66,17 @@ class Value:
             return False
         return self.allocation is other.allocation and self.layout.extent == other.layout.extent
 
-    def lineage(self) -> Iterator[Origin]:
+    def lineage(self) -> Iterator[Reference]:
         return self.origin.lineage() if self.origin else iter(())
 
-    def handles(self) -> list[Handle]:
+    def handles(self) -> list[Reference]:
         """The names and places that it was reached through, nearest first."""
-        return [step for step in self.lineage() if isinstance(step, Handle)]
+        return [step for step in self.lineage() if step.is_held]
+
+    @property
+    def read_only(self) -> Reference | None:
+        """Where memory that its owner declares read-only was taken."""
+        return next((step for step in self.lineage() if step.unlocks), None)
 
     @property
     def route_inside(self) -> Route:

@@ -232,7 +232,7 @@ def test_threads_give_no_internal_error(tmp_path):
         def work(total):
             kept = []
             for step in range(300):
-                view = np.asarray(total)[:2]
+                view = total[:2]
                 view += 1
                 kept.append({"at": view.copy()})
         totals = [np.zeros(4) for _ in range(4)]

@@ -6,20 +6,25 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..._model import vocabulary as words
+from ..._model.callee import Callee
 from ..._model.layout import Trait
 from ..._model.source import Kind, Site
 from ..._model.verdicts import SHARING
 from ..._trace.allocations import How
 from ..._trace.divergences import Use
 from ..._trace.events import Operation, Write
+from ..._trace.references import Link, Reference
 from ..._trace.values import Sort, Value
 from ..context import teaching
 from ..context.execution import Started
 from ..context.state import State
-from ..shadow.detecting import mark_used
+from ..shadow.slots import slot_of
 from . import containers
 from .indexing import selected
 
+_LEAVE_WEIGHTS_ALONE = (words.LISTINGS | words.SETTINGS | words.KEEPERS | {"zero_grad"}) - {
+    "state_dict"
+}
 MIN_COPIES = 3  # two could be a pair of before and after
 
 
@@ -90,8 +95,10 @@ def check(state: State, operation: Operation, inputs: Sequence[Value]) -> None:
             state.detector.read(site, array, Use.ASSERTED, layout, copied_at=copied_at)
         else:
             state.detector.read(site, array, Use.PLAIN, layout)
-        if not _only_feeds_itself(operation, array):
-            mark_used(array, state.sampler.clock, wholly=is_used or layout is not None)
+        if array.origin is not None and not _only_feeds_itself(operation, array):
+            state.capture.log.note_use(
+                array.origin, is_used or layout is not None, state.sampler.clock
+            )
 
 
 def _when_copied(array: Value, operands: list[Value]) -> int:
@@ -110,11 +117,15 @@ def _of_one_among_copies(state: State, site: Site, container: Value) -> None:
         return
     origins = (member.origin for member in container.members if member.origin is not None)
     # One copy may be reached by several ways, and counts once.
-    data_of_copy = {one.root: one.data for one in origins if one.root.copied is not None}
+    data_of_copy = {one.root: one.data for one in origins if one.root.link is Link.COPY}
     copies = Counter(data_of_copy.values())
     for member in container.members:
         origin = member.origin
-        if origin is not None and origin.root.copied is None and copies[origin.data] >= MIN_COPIES:
+        if (
+            origin is not None
+            and origin.root.link is not Link.COPY
+            and copies[origin.data] >= MIN_COPIES
+        ):
             state.detector.read(site, member, Use.AMONG_COPIES)
 
 
@@ -189,6 +200,34 @@ def _from_its_own_memory(state: State, write: Write, source: Value) -> None:
         state.detector.read(site, target, Use.PAIRED, write.layout, source.origin)
 
 
+def of_rollback(state: State, site: Site, value: Value, replaced: Reference | None) -> None:
+    """A name is given the bytes that it has already."""
+    if replaced is not None and value.origin is not None and value.sort is Sort.ARRAY:
+        is_whole = replaced.object_id == value.object_id
+        if is_whole or (
+            replaced.layout and value.layout and replaced.layout.region == value.layout.region
+        ):
+            state.detector.read(site, value, Use.RESTORED, partner=replaced)
+
+
+def of_models_given(state: State, operation: Operation, callee: Callee) -> None:
+    """A call uses the weights of a model that it is a method of, or that a library is handed."""
+    if operation.name in _LEAVE_WEIGHTS_ALONE or words.is_metadata(callee):
+        return
+    for model in (value for value in operation.inputs if value.sort is Sort.MODULE):
+        if model.origin is not None and (model is operation.receiver or not callee.observed):
+            of_model(state, operation.site, model)
+            state.capture.note_run(model.origin)
+
+
+def of_model(state: State, site: Site, model: Value) -> None:
+    teaching.read(model, is_looked_at=True, is_used=True)
+    slot_of(model.site).weights_met = state.capture.log.weight_writes
+    weights = state.describer.weights_of(model)
+    if weights is not None:
+        state.detector.read(site, weights)
+
+
 def of_immutable_items(state: State, site: Site, container: Value) -> None:
     """The capture cannot follow these, so a loop over them counts as a read of each."""
     for member in container.members:
@@ -198,10 +237,10 @@ def of_immutable_items(state: State, site: Site, container: Value) -> None:
 
 def of_repeats(state: State, site: Site, container: Value) -> None:
     """A container is used that was given the same bytes again and again, with other content."""
-    if len(container.members) < 2 or not state.tags.histories:
+    if len(container.members) < 2:
         return
     for array in containers.repeated(container):
-        for earlier in containers.outdated_keeps(container, array):
+        for earlier in containers.superseded_keeps(container, array):
             entry = Value(container.site, array.object_id, array.type, Sort.ARRAY)
             entry.layout = array.layout
             entry.allocation = array.allocation

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from ..._backends import contents
@@ -12,21 +13,19 @@ from ..._model.overlap import overlaps
 from ..._model.source import NO_LITERAL, Kind, Role, Site
 from ..._trace.allocations import How, Past
 from ..._trace.events import Operation, Write
-from ..._trace.origins import Link, Origin
+from ..._trace.references import Link, Reference
 from ..._trace.values import Sort, Value
 from ..context import teaching
 from ..context.execution import Execution, Pending, Started
 from ..context.state import State
-from ..shadow import log
+from ..shadow.slots import slot_of
 from .indexing import selected
-from .lifetimes import outlives_the_call
 
 _PLAIN_ARITHMETIC = ("ndarray", "Tensor", "Parameter")  # a subclass may compute otherwise
-_WRITING_PACKAGES = ("torch", "numpy", "random", "_io", "socket")
 _HARMLESS_PACKAGES = ("builtins", "copy", "math", "collections", "itertools", "tensorshare")
 _GATHERING_WRITERS = words.listed(
     """index_copy_ index_fill_ index_put_ scatter_ put_ put put_along_axis fill_diagonal
-    fill_diagonal_"""
+    fill_diagonal_ at setitem __setitem__ setfield itemset"""
 )
 
 
@@ -80,6 +79,8 @@ def before_update(state: State, execution: Execution, started: Started) -> None:
     if target is None and place.kind is not Kind.NAME:
         target = _updated_part(execution, operation, place)
     operation.receiver = target
+    if target is not None:
+        _note_mover(operation, target)
     operation.inputs = [target, *operation.arguments] if target else operation.arguments
     if target is not None:
         _announce(started, target, operation.index, How.UPDATE, operation.arguments)
@@ -100,20 +101,42 @@ def _updated_part(execution: Execution, operation: Operation, place: Site) -> Va
     return next((member for member in owner.members if member.place == wanted), None)
 
 
+def _note_mover(operation: Operation, owner: Value) -> None:
+    """Almost any method of a buffer may move its data, as `append` and `close` do."""
+    is_a_buffer = owner.layout is not None and owner.layout.library == "buffer"
+    if owner.allocation is not None and (is_a_buffer or operation.name in words.MOVERS):
+        owner.allocation.mover = operation.site
+
+
 def before_call(state: State, started: Started, callee: Callee) -> None:
     operation = started.operation
-    if operation.name in words.MOVERS and operation.receiver and operation.receiver.allocation:
-        operation.receiver.allocation.mover = operation.site
+    if operation.receiver is not None:
+        _note_mover(operation, operation.receiver)
+    if operation.name in words.MOVERS:
         return
-    if callee.package in _WRITING_PACKAGES or "out" in operation.keywords:
-        _announced_by_call(started, callee)
-    if not started.writes and _may_write(operation, callee):
-        given = (v for v in operation.inputs if v.sort is not Sort.MODULE or not callee.is_module)
-        started.suspected = [a for value in given for a in value.arrays() if _is_writable(a)]
+    _announced_by_call(started, callee)
+    is_permitted = _is_permitted(operation)
+    if started.writes or not (is_permitted or _may_write(operation, callee)):
+        return
+    for value in operation.inputs:
+        if value.sort is not Sort.MODULE or not callee.is_module:
+            started.suspected += filter(_is_writable, value.arrays())
+    for array in started.suspected if is_permitted else ():
+        if array.layout is not None and not array.key:
+            teaching.written(array, is_certain=False)
+            if not _has_changed_before(state, array):
+                started.checksums[array] = contents.checksum(array.layout)
+
+
+def _is_permitted(operation: Operation) -> bool:
+    """For a conversion, `copy=False` only asks it to share."""
+    options = operation.keywords.items()
+    permits = any(words.permits_writing(name, value.plain) for name, value in options)
+    return operation.name not in words.CONVERSIONS and (permits or "max_norm" in operation.keywords)
 
 
 def _may_write(operation: Operation, callee: Callee) -> bool:
-    """The array libraries say when they write: by a name, or by an option."""
+    """The array libraries say when they write, unless a flag or spread arguments hide it."""
     if callee.package in _HARMLESS_PACKAGES or callee.package == "_heapq":
         return False
     if callee.package not in words.ARRAY_PACKAGES or callee.is_module:
@@ -123,51 +146,55 @@ def _may_write(operation: Operation, callee: Callee) -> bool:
     if operation.site.role is Role.DISCARDED:
         return not operation.name.startswith("assert") and not words.is_metadata(callee)
     has_flag = any(value.type == "bool" for value in operation.inputs)
-    return (has_flag and operation.name not in words.CONVERSIONS) or _has_spare_array(operation)
+    is_spread = "*" in operation.site.keywords or "**" in operation.keywords
+    may_hide = has_flag or is_spread or operation.name in words.NORMALISERS
+    return may_hide and operation.name not in words.CONVERSIONS
 
 
-def _has_spare_array(operation: Operation) -> bool:
-    """As a ufunc's positional `out`."""
-    given = operation.arguments
-    return len(given) == 3 and given[2].sort is Sort.ARRAY and operation.name != "where"
+def _given_as(operation: Operation, callee: Callee, parameters: Iterable[int | str]) -> list[Value]:
+    """The inputs for these positions and names. No position is known after a `*`."""
+    keywords = operation.site.keywords
+    known = keywords.index("*") if "*" in keywords else len(operation.arguments)
+    positional: list[Value | None] = [*operation.arguments[:known]]
+    if callee.is_bound:
+        positional.insert(0, operation.receiver if operation.site.name else None)
+    given = dict(enumerate(positional)) | operation.keywords
+    return [value for value in map(given.get, parameters) if value is not None]
 
 
 def _announced_by_call(started: Started, callee: Callee) -> None:
-    operation = started.operation
-    name = operation.name
-    operands = list(operation.arguments)
-    out = operation.keywords.get("out")
-    if out is not None and out.sort is Sort.ARRAY:
-        operands += [operation.receiver] if operation.receiver else []
-        reads_itself = any(a.allocation is out.allocation for v in operands for a in v.arrays())
-        how = How.UPDATE if reads_itself else How.STORE
-        _announce(
-            started, out, None, How.MASKED if "where" in operation.keywords else how, operands
-        )
+    operation, effects = started.operation, callee.effects
+    outputs = _given_as(operation, callee, effects.outputs or ("out",))
+    updated = _given_as(operation, callee, effects.written) if effects.written else []
+    if not outputs and not updated:
         return
-    if callee.package not in _WRITING_PACKAGES:
-        return
-    if name in words.FILLERS:
-        how = How.STORE
-    elif name in words.MASKED_WRITERS:
-        how = How.MASKED
-    elif name in words.UPDATERS and callee.package != "torch":
-        if name in ("sort", "partition") and not _is_writable(operation.receiver):
-            return  # numpy.sort returns a copy; only the method is in place
-        how = How.UPDATE
-    elif callee.package == "torch" and name.endswith("_") and not name.endswith("__"):
-        if name in words.METADATA_IN_PLACE or name.startswith("clip_grad"):
-            return
-        how = How.UPDATE
-    else:
-        return
-    target = operation.receiver if _is_writable(operation.receiver) else None
-    if target is None and operands:
-        target = operands.pop(0)
-    if target is not None:
-        operands += operation.keywords.values()
+    others = (value for value in operation.inputs if value not in outputs and value not in updated)
+    operands = [value for value in others if value is not operation.receiver or value.arrays()]
+    for target in (*outputs, *updated):
+        if target.arrays():
+            teaching.written(target, is_certain=True)
         for array in target.arrays():
-            _announce(started, array, None, how, operands)
+            _announce(
+                started, array, None, _how(operation, array, target in outputs, operands), operands
+            )
+
+
+def _how(operation: Operation, target: Value, is_output: bool, operands: list[Value]) -> How:
+    if operation.name in words.MASKED_WRITERS or "where" in operation.keywords:
+        return How.MASKED
+    if not is_output:
+        return How.STORE if operation.name in words.FILLERS else How.UPDATE
+    sources = (array.allocation for value in operands for array in value.arrays())
+    return How.UPDATE if target.allocation in sources else How.STORE
+
+
+def _has_changed_before(state: State, target: Value) -> bool:
+    """By this way. From then on a write counts without a look at every byte."""
+    if target.origin is None or target.allocation is None:
+        return True
+    block = target.allocation.block
+    is_private = block.holders <= 1 and not block.is_foreign
+    return is_private or state.capture.log.has_changed_bytes(target.origin, slot_of(target.site))
 
 
 def about_to_run(state: State, execution: Execution, started: Started) -> None:
@@ -188,11 +215,11 @@ def about_to_run(state: State, execution: Execution, started: Started) -> None:
         if allocation is not None and allocation.on_host:
             is_large = allocation.size > contents.WHOLE_BYTES
             pending.before = contents.fingerprint(write.layout) if is_large else allocation.digest
+            if is_large and not _has_changed_before(state, write.target):
+                pending.checksum = contents.checksum(write.layout)
         if allocation is not None:
             _predict(pending)
-        if write.target.site.kind in (Kind.STORE_ATTRIBUTE, Kind.STORE_ITEM):
-            state.replay.note_updating(write.target, True)
-        if write.target.read_only is not None:
+        if write.layout.writable is False or write.target.read_only is not None:
             state.tell("before_write", write)
 
 
@@ -242,6 +269,8 @@ def measure(state: State, started: Started) -> None:
             differs = contents.fingerprint(write.layout) != pending.before
             # An explicit write is a write, unless every byte is known to be as it was.
             write.changed = differs or (None if sampled else False)
+            if write.changed is None and pending.checksum is not None:
+                write.changed = contents.checksum(write.layout) != pending.checksum
         elif write.changed is False and allocation and pending.before is not None:
             write.changed = allocation.digest != pending.before  # a setter has seen the new bytes
         if pending.expected is not None:
@@ -251,12 +280,12 @@ def measure(state: State, started: Started) -> None:
         allocation = array.allocation
         if allocation is None or array.layout is None:
             continue
-        if not outlives_the_call(array, state.describer.owners):
+        if not allocation.is_alive or allocation.block.written_at > operation.clock:
+            continue  # the call has freed it, or observed code inside the call wrote it
+        is_changed = allocation.digested_at <= operation.clock and _has_changed(state, array)
+        before = started.checksums.get(array)
+        if not is_changed and (before is None or before == contents.checksum(array.layout)):
             continue
-        if allocation.digested_at > operation.clock or not _has_changed(state, array):
-            continue  # observed code inside the call has looked at it since
-        if state.replay.has_write_since(array, operation.clock):
-            continue  # observed code inside the call wrote it
         write = Write(operation.site, array, array.layout, How.HIDDEN, operation.name, [])
         write.changed = True
         operation.writes += (write,)
@@ -288,7 +317,7 @@ def record(state: State, execution: Execution, started: Started) -> None:
         operation.writes = ()
         return
     state.sampler.saw_write(execution.gate)
-    stack, calls = state.callers()
+    stack = state.stack()
     digests = {pending.write: pending.before for pending in started.writes}
     if operation.sequence is not None:
         state.sequence_written = operation.sequence[1]
@@ -316,7 +345,6 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 name=write.name,
                 package=operation.callee.package if operation.callee else "",
                 stack=stack,
-                calls=calls,
                 permitted=permitted,
                 accumulates=write.name in words.ACCUMULATORS and bool(given),
                 digest=digests.get(write),
@@ -329,13 +357,17 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 is_one_element=_is_one_element(write),
                 began=operation.clock + 1 if write.site.kind is Kind.UPDATE else 0,
             )
-            log.append(allocation, past)
-            if write.how is not How.HIDDEN:
-                state.lessons.learn_write(past)
-                teaching.written_by(write.site, target)
+            past = state.describer.writes.append(allocation, past, execution.call)
+            if target.origin is not None:
+                has_changed = write.changed is not False
+                state.capture.log.note_way(
+                    target.origin, slot_of(target.site), has_changed, past.clock
+                )
             if origin is not allocation.home:
                 _look_for_repeats(state, write, past)
             state.ledger.write(allocation, past)
+        if execution.is_partial:
+            continue
         if write.how is How.HIDDEN and write.changed and target.site is not operation.site.target:
             state.sampler.count_as(operation.site, state.ledger.mutation(operation.site, target))
         state.tell("write", write, execution.has_tensors)
@@ -361,13 +393,14 @@ def _is_one_element(write: Write) -> bool:
     return sizes == [1] * len(write.layout.shape or ())  # as the result of `argmax` is
 
 
-def _written_through(operation: Operation, write: Write) -> Origin | None:
+def _written_through(operation: Operation, write: Write) -> Reference | None:
     """`y = layer(x)` reads as if it left `x` alone, so such a write belongs to `y`."""
     result = operation.result
     if write.how is How.HIDDEN and result is not None and result.origin is not None:
         if result.allocation is write.target.allocation and result.origin.site is write.site:
             if result.origin.link is Link.CALL and write.site.role is not Role.DISCARDED:
-                result.origin.given = write.target.site, not write.target.key
+                result.origin.source = slot_of(write.target.site)
+                result.origin.is_given_whole = not write.target.key
                 return result.origin
     return write.target.origin
 

@@ -18,7 +18,7 @@ from ..._model.callee import Callee
 from ..._model.source import Kind, Site
 from ..._model.verdicts import Gradient
 from ..._trace.events import Operation
-from ..._trace.origins import Cause, Cut
+from ..._trace.references import Cause, Cut
 from ..._trace.values import Sort, Value
 from ..context.describing import MAX_VISITS, MAX_WIDTH
 from ..context.execution import Execution

@@ -12,11 +12,13 @@ import torch
 from ..._backends import autograd, layout_of, modules
 from ..._backends.passive import attribute, entries, is_module
 from ..._backends.torch import BACKEND
+from ..._capture import Block
+from ..._capture.annotations import Followed
 from ..._model.overlap import overlaps
 from ..._model.source import Site
 from ..._trace.allocations import Allocation, How
 from ..._trace.events import Backward, Leaf, Saved, Step
-from ..._trace.origins import Cut
+from ..._trace.references import Cut
 from ..context.state import State
 from . import models
 
@@ -67,17 +69,15 @@ def waiting_in(module: object) -> frozenset[int]:
 
 def allocation_of(state: State, tensor: Any) -> Allocation | None:
     try:
-        owner = state.describer.owners.get(id(_Base.untyped_storage(tensor)))
+        block = state.capture.memory.known(_Base.untyped_storage(tensor))
     except (RuntimeError, NotImplementedError):  # sparse, or wrapped by a transform
         return None
-    return owner.allocation if owner else None
+    return (block.within or block).allocation if block else None
 
 
 def _leaf(state: State, tensor: Any, site: Site) -> Leaf:
     value = state.describer.look(tensor, site)
     assert value.layout is not None
-    if value.allocation is not None and value.allocation.clock >= value.clock:
-        value.allocation.foreign = True
     has_grad = bool(value.layout.is_leaf) and autograd.grad(tensor) is not None
     return Leaf(autograd.identity(tensor), value.layout, value.allocation, has_grad, value.version)
 
@@ -192,6 +192,15 @@ def has_woken(state: State, optimizer: object) -> bool:
         return False
     with torch._C.DisableTorchFunction():
         return any(autograd.identity(p) in idle and has_gradient(p) for p in _held_by(optimizer))
+
+
+def models_trained_by(state: State, optimizer: object) -> list[Block]:
+    """Each that the capture has met, as a whole or as a layer of another."""
+    held = set(map(id, _held_by(optimizer)))
+    blocks = [one for one in state.capture.memory.blocks.values() if one.kind == Followed.MODEL]
+    living = ((block, block.witness and block.witness()) for block in blocks)
+    weights = ((block, modules.parameters(model)) for block, model in living if model is not None)
+    return [block for block, own in weights if any(id(one) in held for _, one in own)]
 
 
 def step(state: State, optimizer: object, site: Site, latest: Backward | None) -> Step:

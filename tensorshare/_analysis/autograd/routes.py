@@ -8,7 +8,7 @@ on to whatever is taken out of a model, as by `.parameters()`, `.state_dict()[ke
 from __future__ import annotations
 
 from ..._model.source import Kind, Role, Site
-from ..._trace.origins import Route
+from ..._trace.references import Route
 from ..._trace.values import Sort, Value
 from ..context.execution import Execution
 
@@ -31,7 +31,6 @@ def extend(execution: Execution, value: Value) -> None:
         return
     if holder.object_id == value.object_id:  # as from `model.to(device)`
         value.route = holder.route
-        value.origin = value.origin or holder.origin
     elif holder.sort is not Sort.ARRAY or holder.allocation is value.allocation:
         value.route = holder.route_inside
 

@@ -3,27 +3,37 @@
 from __future__ import annotations
 
 import functools
+import sys
 import types
 import weakref
 from typing import Any
 
 from ..._backends.base import class_attribute, inherits, module_of, type_name, weak_entry
-from ..._backends.passive import MISSING, is_module, method, namespace
+from ..._backends.effects import effects_of
+from ..._backends.passive import MISSING, is_module, library_class, method, namespace
 from ..._instrument.units import is_observed
-from ..._model.callee import Callee
+from ..._model.callee import Callee, Effects
 from ..._model.source import Site
 from ..._model.vocabulary import ARRAY_PACKAGES
 
-_MEMOISED = type(functools.lru_cache(print))
+MEMOISED = type(functools.lru_cache(print))
 _C_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 _C_METHODS += (types.ClassMethodDescriptorType,)  # type: ignore[assignment]
 _LASTING = frozenset(map(id, (types.FunctionType, types.BuiltinFunctionType, type)))
+_OF_NUMPY = ("ufunc", "_ArrayFunctionDispatcher")
 _METHODS = frozenset(map(id, (types.FunctionType, *_C_METHODS)))
 
 
-def _callee(name: Any, module: Any, **facts: bool) -> Callee:
+def _callee(name: Any, module: Any, function: object = None, **facts: bool) -> Callee:
     name, module = (text if type(text) is str else "" for text in (name, module))
-    return _shared(Callee(name, module.partition(".")[0], module, **facts))
+    callee = Callee(name, module.partition(".")[0], module)._replace(**facts)  # type: ignore[arg-type]
+    if function is not None and not callee.observed:
+        callee = callee._replace(effects=effects_of(function, name, module))
+    return _shared(callee)
+
+
+def _bound(callee: Callee) -> Callee:
+    return _shared(callee._replace(is_bound=True))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -49,7 +59,7 @@ class Callees:
 
     def of(self, obj: object) -> Callee:
         if type(obj) is types.MethodType:
-            obj = obj.__func__
+            return _bound(self.of(obj.__func__))
         known = self._by_id.get(id(obj))
         if known is not None:
             return known[0]
@@ -57,6 +67,10 @@ class Callees:
         # A weak reference would show on an object of the user's own class.
         if id(type(obj)) in _LASTING:
             self._by_id[id(obj)] = callee, weak_entry(obj, self._by_id)
+        elif (
+            type_name(type(obj)) in _OF_NUMPY and vars(sys.modules["numpy"]).get(callee.name) is obj
+        ):
+            self._by_id[id(obj)] = callee, obj  # it takes none, and lasts anyway
         return callee
 
     def of_method(self, call: Site, receiver: Any, is_array: bool) -> Callee:
@@ -64,7 +78,7 @@ class Callees:
         known = self._methods.get(call)
         if known is None or known[0]() is not cls:
             found = class_attribute(cls, call.name)
-            callee = identify(found) if id(type(found)) in _METHODS else None
+            callee = _bound(identify(found)) if id(type(found)) in _METHODS else None
             # JAX and TensorFlow attach an array's methods under other names.
             if is_array and callee is not None and callee.package in ARRAY_PACKAGES:
                 callee = _shared(callee._replace(name=call.name))
@@ -74,7 +88,10 @@ class Callees:
             return known[1]
         if cls is types.ModuleType:
             return self._in_module(receiver, call.name)
-        callee = self.of(method(receiver, call.name))
+        found = method(receiver, call.name)
+        callee = (
+            _bound(self.of(found)) if found is class_attribute(cls, call.name) else self.of(found)
+        )
         return callee._replace(name=call.name) if is_array and not callee.observed else callee
 
     def _in_module(self, module: types.ModuleType, name: str) -> Callee:
@@ -90,17 +107,19 @@ def identify(obj: Any) -> Callee:
     if obj is MISSING:
         return Callee("", "", native=False)
     if cls is types.MethodType:
-        return identify(obj.__func__)
+        return _bound(identify(obj.__func__))
     if cls is functools.partial:
-        return identify(obj.func)
+        callee = identify(obj.func)
+        return callee._replace(effects=Effects()) if obj.args else callee
     if cls is types.FunctionType:
-        return _callee(obj.__name__, obj.__module__, observed=_observed(obj), native=False)
+        return _callee(obj.__name__, obj.__module__, obj, observed=_observed(obj), native=False)
     if cls is types.BuiltinFunctionType:
         owner = obj.__self__
         home = obj.__module__ or module_of(owner if inherits(type(owner), type) else type(owner))
-        return _callee(obj.__name__, home)
+        is_a_tensors = library_class("torch._C", "TensorBase") in type(owner).__mro__
+        return _callee(obj.__name__, home, obj, is_bound=is_a_tensors)
     if any(cls is kind for kind in _C_METHODS):
-        return _callee(obj.__name__, module_of(obj.__objclass__))
+        return _callee(obj.__name__, module_of(obj.__objclass__), obj)
     if inherits(cls, type):
         observed = _observed(class_attribute(obj, "__init__"))
         return _callee(type_name(obj), module_of(obj), observed=observed, is_class=True)
@@ -116,7 +135,8 @@ def identify(obj: Any) -> Callee:
     return _callee(
         name or type_name(cls),
         "" if home == "builtins" else home,  # where C types claim to be, such as f2py's
+        obj,
         observed=_observed(obj) or _observed(call),
         native=type(call) is not types.FunctionType,
-        memoised=cls is _MEMOISED,
+        memoised=cls is MEMOISED,
     )

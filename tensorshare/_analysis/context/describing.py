@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import array
-import types
 import weakref
-from collections import UserDict
 from typing import Any, NamedTuple
 
-from ..._backends import backend_of, contents, unreadable
+from ..._backends import backend_of, contents, layout_of, modules, sketches, unreadable
 from ..._backends.base import (
     NO_ANCHOR,
     Backend,
@@ -20,24 +17,20 @@ from ..._backends.base import (
 )
 from ..._backends.containers import Inside, length, numbers_layout
 from ..._backends.copyable import refuses_deep_copy
-from ..._backends.passive import is_module, is_optimizer
+from ..._backends.sorts import sort_of
+from ..._capture import Block, Capture, Cell, Run
+from ..._capture.annotations import Followed
 from ..._model.layout import Layout, Trait
 from ..._model.source import Kind, Site
 from ..._model.vocabulary import SETTINGS
-from ..._trace.allocations import Allocation
+from ..._trace.allocations import Allocation, How, Past
 from ..._trace.values import Sort, Value
-from ..shadow import log
-from ..shadow.owners import Owners
-from .replaying import Replay
+from ..shadow.log import Writes, allocation_of, note_layout, whole_of
+from ..shadow.slots import slot_of
 from .sampling import Sampler
 
 MAX_VISITS, MAX_WIDTH = 200, 12  # objects visited in one container, and items of one sequence
 MAX_MEMBERS = 48
-_TEXT = (str, type(None), type(...))
-_NUMBERS = (int, float, bool, complex)
-_CODE = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, types.MethodType)
-_GRAD_MODES = ("no_grad", "enable_grad", "inference_mode", "autocast")
-_RECORDS = ("SimpleNamespace", "dict_values")
 _GATHERS = object()
 
 
@@ -50,13 +43,14 @@ class Class(NamedTuple):
 
 
 class Describer:
-    def __init__(self, sampler: Sampler) -> None:
+    def __init__(self, capture: Capture, sampler: Sampler) -> None:
+        self._capture = capture
         self._sampler = sampler
         self._classes: dict[int, Class] = {}  # by id: hashing a class can run its metaclass
-        self._buffers: dict[int, weakref.ref[Any]] = {}
+        self._run: Run = Run.__new__(Run)  # in which arrays are met that have no probe
+        self._run.is_inspected = True
         self.living: dict[int, weakref.ref[Any]] = {}  # the modules and optimizers seen, by id
-        self.owners = Owners()
-        self.replay: Replay
+        self.writes = Writes(capture)
         self.work = 0  # arrays described, as a measure of what a statement costs
         self.fence = 0  # no code that could write has run since this time
         self.tensor_seen_at = 0
@@ -67,23 +61,28 @@ class Describer:
         known = self._classes.get(id(cls))
         if known is None:
             backend = backend_of(obj)
-            sort = Sort.ARRAY if backend else _sort_of(obj)
+            sort = sort_of(obj)
             is_plain = sort <= Sort.NUMBERS and module_of(cls) == "builtins"
             alive = weak_entry(cls, self._classes)
             known = self._classes[id(cls)] = Class(type_name(cls), sort, backend, is_plain, alive)
         return known
 
-    def look(self, obj: Any, site: Site, new: bool = False) -> Value:
-        """`new` says that the object has just been made, whatever had its id before."""
+    def look(self, obj: Any, site: Site, cell: Cell | None = None) -> Value:
+        """`cell` is what the capture has made of the object, if it was at a probe."""
         name, sort, backend, is_plain, _ = self._classes.get(id(type(obj))) or self.classify(obj)
         value = Value(site, id(obj), name, sort)
         value.clock = self._sampler.clock
-        if new:
-            value.temporary = True
+        if cell is None and backend is not None:
+            cell = self._located(obj, site)
+        if cell is not None:
+            value.temporary = cell.is_temporary and site.kind is not Kind.NAME
+            value.origin = cell.reference
+            value.cuts = (cell.reference and cell.reference.cuts) or ()
         if is_plain:
             value.plain = obj
         elif backend is not None:
-            self._array(value, obj, backend, new)
+            assert cell is not None
+            self._array(value, obj, backend, cell.block)
         elif sort is Sort.CONTAINER:
             value.length = length(obj)
             if value.length and (name == "list" or name == "tuple"):
@@ -97,11 +96,17 @@ class Describer:
             _search_once(obj, site, name)
         return value
 
+    def _located(self, obj: object, site: Site) -> Cell:
+        cell = self._capture.located(self._run, slot_of(site), obj)
+        if cell.block.owner and cell.block.root is None:
+            self._capture.birth(self._run, cell.slot, cell, True)
+        return cell
+
     def open(self, value: Value, obj: object) -> None:
         is_sequence = value.sort is Sort.CONTAINER and not inherits(type(obj), dict)
         is_being_added_to = value.site.parent is not None and value.site.parent.target is value.site
-        outdated = set() if is_being_added_to else self.replay.outdated_in(obj)
-        found = Inside(obj, MAX_VISITS, MAX_WIDTH if is_sequence else MAX_MEMBERS, outdated)
+        outdated = {} if is_being_added_to else self._capture.log.outdated.get(id(obj), {})
+        found = Inside(obj, MAX_VISITS, MAX_WIDTH if is_sequence else MAX_MEMBERS, outdated.keys())
         for type_name_inside in found.objects:
             _search_once(obj, value.site, type_name_inside)
         inside = found.places
@@ -111,7 +116,14 @@ class Describer:
         inside += found.singled_out
         members = []
         for path, place, item in inside:
-            member = self.look(item, value.site)
+            cell = self._capture.located(self._run, slot_of(value.site), item)
+            if value.origin is not None:
+                cell.reference = self._capture.member(
+                    self._run, value.origin, place[0], cell, place[1]
+                )
+            elif cell.block.owner:
+                cell.reference = self._capture.unseen(self._run, cell)
+            member = self.look(item, value.site, cell)
             member.key = path
             member.place = place
             members.append(member)
@@ -122,7 +134,7 @@ class Describer:
         if not is_flat or (len(members) != value.length and not value.is_partial):
             value.site.seen.holds_more_than_arrays = True
 
-    def _array(self, value: Value, obj: object, backend: Backend, new: bool) -> None:
+    def _array(self, value: Value, obj: object, backend: Backend, block: Block) -> None:
         self.work += 1
         try:
             layout, anchor = backend.locate(obj)
@@ -131,46 +143,68 @@ class Describer:
         except Exception as error:
             layout, anchor = unreadable(obj, error), NO_ANCHOR
         value.layout = layout
+        value.owner = anchor.owner
+        value.version = anchor.version
+        if value.origin is not None:
+            note_layout(value.origin, layout)
         if layout.library == "torch":
             self.tensor_seen_at = value.clock
-        if not layout.allocation and not layout.parts:
-            self.owners.emptied(value.object_id, value.site)
-        if not anchor.owner or not layout.allocation:
+        if block.root is None or not layout.allocation:
             return
-        new = new and anchor.owner == value.object_id
-        owner = self.owners.place(layout, anchor, value.site, value.clock, new)
-        block = self.replay.block_at(layout)
-        if block is not None and owner.storage is None:
-            if self.replay.is_reborn(owner.allocation, block, anchor.owner):
-                owner = self.owners.place(layout, anchor, value.site, value.clock, True)
-        if block is not None and owner.allocation.clock == value.clock:
-            owner.join(self.replay.lent_from(block, value))
-        allocation = value.allocation = owner.allocation
-        if block is not None and not anchor.dangling:
-            self.replay.adopt(block, value)
-        value.owner = anchor.owner
-        if anchor.version is not None:
-            value.version = anchor.version
-            allocation.trained |= bool(layout.requires_grad and layout.is_leaf)
-        if owner.lender is not None:
-            if owner.read_only and layout.writable:
-                value.read_only = owner.lent
-            if self.owners.is_stranded(owner, layout):
-                self.stranded.append(value)
-                return
-        elif anchor.dangling:
+        block.is_trained |= value.is_parameter
+        is_first_look = block.allocation is None
+        allocation = value.allocation = allocation_of(block)
+        if anchor.dangling or not _lies_in(allocation, layout, anchor.owner == block.owner):
             self.stranded.append(value)
             return
-        elif layout.trait is Trait.IMMUTABLE:  # JAX fills its arrays in the background
-            allocation.on_host &= allocation.clock != value.clock
-        elif type(obj) is array.array:
-            self._buffers[value.object_id] = weak_entry(obj, self._buffers)
+        if is_first_look or not allocation.on_host:
+            # JAX fills its arrays in the background.
+            is_being_filled = layout.trait is Trait.IMMUTABLE and block.kind == Followed.FOREIGN
+            allocation.on_host = layout.device == "cpu" and not is_being_filled
+        self.writes.catch_up(allocation, layout)
         if not allocation.on_host and not allocation.watched and layout.bytes == allocation.size:
             allocation.digest = value.version  # which stands in for content that is never read
         if allocation.watched and allocation.digested_at <= self.fence:
-            self.sync(
-                value, backend.digest(obj) if allocation.size <= contents.WHOLE_BYTES else None
+            is_small = allocation.size <= contents.WHOLE_BYTES
+            self.sync(value, backend.digest(obj) if is_small else None)
+        self.watch(value)
+
+    def look_at_lender(self, obj: object, allocation: Allocation) -> None:
+        """After a call that may have moved or closed its memory."""
+        backend = backend_of(obj)
+        layout = layout_of(obj, backend) if backend else None
+        if layout is not None and id(obj) == allocation.block.owner:
+            _lies_in(allocation, layout, True)
+
+    def weights_of(self, model: Value) -> Value | None:
+        """All of a model's parameters, as if they were one array."""
+        if model.origin is None or model.origin.block.log is None:
+            return None
+        allocation = allocation_of(model.origin.block)
+        if not allocation.trained:
+            allocation.trained = True
+            allocation.start = model.object_id
+            sizes = (
+                sketches.size_of(one)
+                for _, one in modules.parameters(self.living[model.object_id]())
             )
+            allocation.size = sum(sizes) or 1
+        weights = Value(model.site, model.object_id, model.type, Sort.ARRAY)
+        weights.layout = whole_of(allocation, Layout(model.type, "torch", "cpu"))
+        weights.allocation = allocation
+        weights.origin = model.origin
+        self.writes.catch_up(allocation, weights.layout)
+        return weights
+
+    def watch(self, value: Value) -> None:
+        """Once memory has a second owner, a checksum shows writes that nobody is seen to make."""
+        for member in value.arrays():
+            allocation = member.allocation
+            if allocation is not None and allocation.block.is_shared and not allocation.watched:
+                allocation.watched = True
+                if allocation.on_host:
+                    allocation.digest = self.digest(allocation)
+                allocation.digested_at = self._sampler.clock
 
     def digest(self, allocation: Allocation, part: Layout | None = None) -> int | None:
         """Of a large allocation only a sample is read, so it is better to name the part."""
@@ -191,6 +225,7 @@ class Describer:
         if digest is None:
             return
         allocation.digest = digest
+        compared_at = allocation.digested_at
         allocation.digested_at = clock = self._sampler.clock
         is_explained = allocation.is_explained
         allocation.is_explained = False
@@ -198,24 +233,10 @@ class Describer:
             return
         if not allocation.on_host and digest < old:
             return
-        block = self.replay.block_at(value.layout)
-        if block is not None and block.is_being_updated:
-            return
-        whole = whole_of(allocation, value.layout)
-        log.append_unseen(allocation, value.site, whole, clock)
-
-    def lend(self, source: Value, result: Value, obj: object) -> None:
-        """The result of a conversion lies in its source's memory. `obj` is that result, or None."""
-        layouts = source.layout, result.layout
-        if layouts[0] is None or layouts[1] is None:
-            return
-        if source.owner == result.owner and layouts[0].library == layouts[1].library:
-            return
-        backend = self.classify(obj).backend
-        witness = backend.anchor(obj, layouts[1]).witness if backend else None
-        borrower = self.owners.lend(source, result, witness)
-        if borrower is not None:
-            borrower.resizable_lender = self._buffers.get(source.object_id)
+        if not allocation.block.is_being_updated:
+            whole = whole_of(allocation, value.layout)
+            past = Past(value.site, allocation.home, whole, clock, How.UNKNOWN, exact=False)
+            self.writes.append(allocation, past._replace(is_unseen=True, compared_at=compared_at))
 
     def index(self, obj: object, site: Site) -> Value:
         """A subscript: basic (`plain` holds it), or gathering by arrays, lists and masks."""
@@ -245,9 +266,25 @@ def _search_once(obj: object, site: Site, type_seen: str) -> None:
         seen.refuses_deep_copy = refuses_deep_copy(obj)
 
 
-def whole_of(allocation: Allocation, like: Layout) -> Layout:
-    place = (allocation.size,), (1,), 1, allocation.start, allocation.start, allocation.size
-    return Layout(like.type, like.library, like.device, "uint8", *place)
+def _resize(allocation: Allocation, start: int, size: int) -> None:
+    if (start, size) != (allocation.start, allocation.size):
+        allocation.start = start
+        allocation.size = size
+        allocation.digest = None
+
+
+def _lies_in(allocation: Allocation, layout: Layout, is_the_owners: bool) -> bool:
+    """Its owner may have been resized, and it may first have been met through a part of it."""
+    start, size = layout.allocation or 0, layout.allocation_bytes
+    if is_the_owners:
+        _resize(allocation, start, size)
+        allocation.is_measured = True
+    elif not allocation.is_measured:
+        low = min(start, allocation.start)
+        _resize(allocation, low, max(start + size, allocation.start + allocation.size) - low)
+    low, high = layout.extent
+    is_inside = allocation.start <= low <= high <= allocation.start + allocation.size
+    return is_inside or low == high or allocation.mover is None
 
 
 def _basic(part: Any) -> object:
@@ -260,30 +297,3 @@ def _basic(part: Any) -> object:
     if module_of(cls) == "numpy" and class_attribute(cls, "__index__") and "int" in type_name(cls):
         return int(part)
     return _GATHERS
-
-
-def _sort_of(obj: object) -> Sort:
-    cls = type(obj)
-    home, name = module_of(cls), type_name(cls)
-    if any(cls is plain for plain in _TEXT):
-        return Sort.TEXT
-    if any(cls is plain for plain in _NUMBERS):
-        return Sort.NUMBERS
-    if home == "numpy" and class_attribute(cls, "itemsize") and class_attribute(cls, "tofile"):
-        return Sort.NUMBERS
-    if any(inherits(cls, kind) for kind in _CODE) or name == "ufunc":
-        return Sort.CODE
-    if is_module(obj):
-        return Sort.MODULE
-    if is_optimizer(obj):
-        return Sort.OPTIMIZER
-    if (home == "torch" and name == "dtype") or home == "numpy.dtypes":
-        return Sort.DTYPE
-    if home == "torch" and name == "device":
-        return Sort.DEVICE
-    if home.startswith("torch.") and name in _GRAD_MODES:
-        return Sort.GRAD_MODE
-    holds_fields = class_attribute(cls, "__dataclass_fields__") is not None
-    if holds_fields or name in _RECORDS or inherits(cls, UserDict) or length(obj) is not None:
-        return Sort.CONTAINER
-    return Sort.OTHER

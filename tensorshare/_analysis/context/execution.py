@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
+from ..._capture import Call, Cell, Run
 from ..._instrument.gate import Gate
 from ..._model.source import NO_LITERAL, Kind, Site
+from ..._trace.allocations import Allocation
 from ..._trace.events import Operation, Write
 from ..._trace.values import Sort, Value
-from ..shadow.tags import Variables
 from .describing import Describer
 
 
@@ -16,6 +18,7 @@ class Pending:
     """A write that is under way."""
 
     before: int | None = None  # the digest of its bytes
+    checksum: int | None = None  # of every one of them, where the digest is of a sample
     expected: Any = None  # what the target should hold afterwards, where a source overlaps it
 
     def __init__(self, write: Write) -> None:
@@ -25,13 +28,13 @@ class Pending:
 class Started:
     """An operation that is running now."""
 
-    __slots__ = ("operation", "passed", "suspected", "writes")
+    __slots__ = ("checksums", "operation", "suspected", "writes")
 
     def __init__(self, operation: Operation) -> None:
         self.operation = operation
         self.writes: list[Pending] = []
         self.suspected: list[Value] = []  # arrays that it could change without saying so
-        self.passed: dict[int, list[Value] | None] = {}
+        self.checksums: dict[Value, int | None] = {}  # of those that it is permitted to
 
 
 class Execution:
@@ -39,13 +42,15 @@ class Execution:
 
     live = False  # it has shown an array, or something that could hold or stem from one
     has_cuts = False
-    # Objects that others have views of. Those keep them alive anyway, so they may be held.
-    lenders: tuple[object, ...] = ()
-    variables: Variables | None = None  # those of its own frame
+    # Owners that others have borrowed from. Those keep them alive anyway, so they may be held.
+    lenders: tuple[tuple[object, Allocation], ...] = ()
+    is_partial = False  # it was joined after some array had gone by
+    earlier: Sequence[Cell] = ()  # the probes before it was joined, until they have values
 
-    def __init__(self, gate: Gate, clock: int, describer: Describer) -> None:
+    def __init__(self, gate: Gate, run: Run, describer: Describer) -> None:
         self.gate = gate
-        self.clock = clock
+        self.clock = run.clock
+        self.call: Call | None = getattr(run, "call", None)
         self._describer = describer
         self.values: dict[Site | None, Value] = {}
         self.started: dict[Site, Started] = {}
@@ -53,6 +58,17 @@ class Execution:
     @property
     def has_tensors(self) -> bool:
         return self._describer.tensor_seen_at > self.clock
+
+    def hold_if_lender(self, value: Value, obj: object) -> None:
+        """It is about to be called or updated, which could move its memory from under a view."""
+        allocation = value.allocation
+        if allocation is not None and allocation.block.owner == value.object_id:
+            self.lenders += ((obj, allocation),) * allocation.block.is_lent()
+
+    def look_at_lenders(self) -> None:
+        lenders, self.lenders = self.lenders, ()
+        for obj, allocation in lenders:
+            self._describer.look_at_lender(obj, allocation)
 
     def value(self, site: Site | None) -> Value | None:
         found = self.values.get(site)

@@ -12,7 +12,7 @@ from ..._model.source import Site
 from ..._model.verdicts import SHARING, Gradient, Memory
 from ..._trace.allocations import Allocation, Notes, Past
 from ..._trace.events import Conversion, Write
-from ..._trace.origins import Origin
+from ..._trace.references import Reference
 from ..._trace.values import Value
 
 MAX_MAPS, MAX_MAP_ENTRIES = 500, 24
@@ -220,7 +220,7 @@ class Ledger:
         if len(pieces) > 1 and len(pieces) == len(whole.members) < (whole.length or 0):
             drawn.left_out[site, "pieces"] = (whole.length or 0) - len(pieces)
 
-    def draw_lost_write(self, write: Write, copy: Origin) -> None:
+    def draw_lost_write(self, write: Write, copy: Reference) -> None:
         """The copy that took a write, beside the target that it was meant for."""
         if copy.copied is None or copy.layout is None or write.target.allocation is None:
             return

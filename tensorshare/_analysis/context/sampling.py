@@ -7,13 +7,13 @@ two runs agree. A **round** is a run, a test or a notebook cell.
 from __future__ import annotations
 
 import functools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple, cast
 
 from ..._capture import Capture, Slot
 from ..._instrument.gate import Gate
-from ..._model.source import Kind, Site
+from ..._model.source import Site
 from .branches import Branch, Tally, branch_of
 
 MAX_GAP = 16384
@@ -28,7 +28,6 @@ class Schedule(NamedTuple):
     warm_up_work: int  # a statement that shows this many arrays ends its warm-up sooner
     growth: float  # afterwards a gap is the executions so far, times this
     early_gap: int  # but it grows quickly up to here
-    favoured: int  # executions of a statement that keeps the same bytes again and again
     arrays_only: bool  # bursts wake only the statements that have shown an array
     bursts: int  # statements that bursts may wake, besides one for every other inspection
     burst_length: int  # executions of each that are then inspected
@@ -40,14 +39,13 @@ RUN = Schedule(
     warm_up_work=1500,
     growth=1 / 2,
     early_gap=12,
-    favoured=256,
     arrays_only=False,
     bursts=400,
     burst_length=3,
 )
 TEST = RUN._replace(warm_up=3, warm_up_work=200, growth=4, early_gap=0, arrays_only=True, bursts=60)
 # For a test of a large suite. The analysis inspects only what the capture finds new.
-LATER_TEST = TEST._replace(is_afresh=False, warm_up=0, favoured=4, bursts=0, burst_length=1)
+LATER_TEST = TEST._replace(is_afresh=False, warm_up=0, bursts=0, burst_length=1)
 # For the imports of a test suite, whose statements seldom have arrays.
 COLLECTING = TEST._replace(warm_up=1)
 
@@ -69,14 +67,6 @@ def _next_chosen(executions: int, levels: int) -> int:
         block += 1
 
 
-def _binder_key(site: Site) -> object:
-    if site.kind in (Kind.ATTRIBUTE, Kind.STORE_ATTRIBUTE):
-        return site.name
-    if site.kind in (Kind.NAME, Kind.BIND):
-        return id(site.source) if site.local else None, site.home, site.variable
-    return None
-
-
 class Sampler:
     def __init__(self, capture: Capture, exhaustive: bool) -> None:
         self.exhaustive = exhaustive
@@ -87,12 +77,11 @@ class Sampler:
         self._for_bursts: dict[Gate, None] = {}  # those of them that a burst would wake
         self._with_rows: set[Gate] = set()
         self._branches: dict[Gate, dict[Slot, Branch]] = {}
-        self._binders: defaultdict[object, list[Gate]] = defaultdict(list)
+        self._dormant: list[Gate] = []
         self.start_round(RUN)
 
     def start_round(self, schedule: Schedule) -> None:
-        for gate in self._resting:
-            gate.hex = False
+        self.rouse()
         self._resting.clear()
         self._for_bursts.clear()
         self._capture.start_round(schedule.is_afresh or self.exhaustive)
@@ -100,7 +89,6 @@ class Sampler:
         self.schedule = schedule
         self._writers: list[Gate] = []
         self._closer_looks: Counter[Site] = Counter()
-        self._favoured: set[Gate] = set()
         self._alerts = self._inspections = self._woken = 0
 
     def tick(self) -> None:
@@ -109,10 +97,6 @@ class Sampler:
         self.clock = self._capture.clock
 
     def _enrol(self, gate: Gate) -> None:
-        if gate.round < 0:
-            for site in gate.sites:
-                if site.kind in (Kind.BIND, Kind.STORE_ATTRIBUTE):
-                    self._binders[_binder_key(site)].append(gate)
         gate.round = self._capture.round
         self.has_inspected = True
         gate.calm = gate.work = gate.alerts = 0
@@ -151,7 +135,8 @@ class Sampler:
         if gate.has_arrays or not schedule.arrays_only:
             self._for_bursts[gate] = None
         if not (gate.has_arrays or tap.has_arrays) and gate.calm >= DORMANT_AFTER:
-            gate.hex = True
+            gate.hex = gate.lower = True
+            self._dormant.append(gate)
             return
         calm = max(gate.calm, gate.work // 50)
         gap = max(int(calm * schedule.growth), min(calm // 2, schedule.early_gap), 1)
@@ -223,10 +208,15 @@ class Sampler:
         for gate in list(self._for_bursts):
             self.wake(gate, self.schedule.burst_length)
 
+    def rouse(self) -> None:
+        """An array has turned up somewhere new, so it may be on its way to a dormant statement."""
+        while self._dormant:
+            self.wake(self._dormant.pop(), 0)
+
     def wake(self, gate: Gate, executions: int) -> None:
         self._end_rest(gate)
         if gate.hex:
-            gate.hex = False
+            gate.hex = gate.lower = False
             gate.tap.uninspected_at = self.clock
         gate.tap.owed = max(gate.tap.owed, executions)
 
@@ -238,15 +228,6 @@ class Sampler:
     def gate_watched(self, gate: Gate, since: int) -> bool:
         return not gate.hex and gate.tap.uninspected_at < since
 
-    def watched(self, site: Site, since: int) -> bool:
-        return self.gate_watched(cast(Gate, site.gate), since)
-
-    def binders_watched(self, site: Site, since: int) -> bool:
-        key = _binder_key(site)
-        if key is None:
-            return self.watched(site, since)
-        return all(self.gate_watched(gate, since) for gate in self._binders.get(key, ()))
-
     def writes_watched(self, since: int) -> bool:
         is_afresh = self.schedule.is_afresh  # or else not every writer is known
         return is_afresh and all(self.gate_watched(gate, since) for gate in self._writers)
@@ -255,12 +236,6 @@ class Sampler:
         self._closer_looks[site] += 1
         if self._closer_looks[site] <= MAX_CLOSER_LOOKS:
             self.burst(urgent=True)
-
-    def favour(self, site: Site) -> None:
-        gate = cast(Gate, site.gate)
-        if gate not in self._favoured:
-            self._favoured.add(gate)
-            self.wake(gate, self.schedule.favoured)
 
     def runs_of(self, gate: Gate) -> int:
         """In this round."""

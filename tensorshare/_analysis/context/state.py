@@ -7,35 +7,29 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from types import CodeType, FrameType, ModuleType
+from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from ..._backends import contents
-from ..._capture import Capture
+from ..._capture import Block, Capture
 from ..._instrument.units import Unit
 from ..._model.faults import Faults
-from ..._model.layout import Layout, Region
-from ..._model.source import MODULE, Site, Source, Span
-from ..._trace.allocations import Allocation, Past, Stack
+from ..._model.layout import Layout
+from ..._model.source import Site, Source, Span
+from ..._trace.allocations import Past, Stack
 from ..._trace.divergences import Divergence
 from ..._trace.events import Backward, Copies, Listener, Model, Operation, Write
-from ..._trace.origins import Call, Cut, Gives, Handle, Origin, Place, Routine
+from ..._trace.references import Call, Cut, Place, Reference
 from ..._trace.values import Value
 from ..shadow.detecting import Detector
-from ..shadow.owners import Owners
-from ..shadow.tags import Tags, Variables
 from .callees import Callees
 from .describing import Describer
-from .execution import Execution
 from .ledger import Ledger
-from .replaying import Lessons, Replay
 from .sampling import Sampler
 
 MAX_STACK, MAX_DEPTH = 6, 40
-MAX_FRAMES = 64  # of one function; most of them have ended
 _AUTOGRAD = "tensorshare._analysis.autograd"  # it imports torch, so is never loaded from here
 Hook = Callable[[Any], None]
-Function = tuple[Source, str]
 
 
 @dataclass(slots=True)
@@ -65,16 +59,14 @@ class State:
         self, capture: Capture, sampler: Sampler, faults: Faults, units: dict[str, Unit]
     ) -> None:
         self.capture = capture
-        self.lessons = Lessons()
         self.backwards = 0  # passes, in any round
         # The most tensors of each shape that one backward pass reached, or one step updated.
         self.most_trained: Counter[str] = Counter()
-        self.gives: dict[Function, Gives] = {}  # by function, in any round
         self.devices: dict[int, tuple[Site, object]] = {}  # where each `torch.device` was made
         self.sampler = sampler
         self.faults = faults
         self.units = units
-        self.describer = Describer(sampler)
+        self.describer = Describer(capture, sampler)
         self.callees = Callees()
         self.ledger = Ledger()
         self.frame: FrameType = None  # type: ignore[assignment]  # set only while a probe runs
@@ -82,16 +74,10 @@ class State:
 
     def start_round(self, listeners: Sequence[Listener]) -> None:
         """Forget all but the ledger, so that nothing leaks from one test into the next."""
-        self.describer.owners = Owners()
         self.capture.forget_memory()
-        self.replay = Replay(self.capture, self.lessons, self._call_in, self._settle)
-        self.describer.replay = self.replay
-        self.tags = Tags(self.sampler, self.describer.digest, self.replay)
-        self.detector = Detector(self.sampler, self.stack)
+        self.detector = Detector(self.sampler, self.callers)
         self.loops: dict[tuple[Source, Span], list[Value]] = {}  # what each last iterated over
         self.yielded: dict[tuple[Source, Span], tuple[int, tuple[Cut, ...]]] = {}
-        self.attributes: dict[tuple[int, str], Handle] = {}  # those that are not arrays
-        self.outdated: dict[tuple[Allocation, Region], tuple[Origin, int]] = {}  # yields
         self.fetches: dict[str, Fetches] = {}  # by each `__getitem__`
         self.outcomes: set[object] = set()
         self.marks: dict[tuple[str, int], tuple[Cut, ...]] = {}  # cuts, by the autograd edge
@@ -107,14 +93,11 @@ class State:
         self.buffer_nodes: dict[str, int] = {}
         self.latest_backward: Backward | None = None
         self.idle: dict[int, set[int]] = {}  # each optimizer's tensors that have had no gradient
+        self.stepped: dict[int, tuple[list[Block], object]] = {}  # what each optimizer writes
         self.backward_skipped_at = 0
         self.unfinished: Backward | None = None
         self.graph_seen = False  # since the last backward, which is then worth inspecting too
         self.sequence_written = 0  # the next autograd node's number at the latest write
-        self._frames: dict[int, Variables] = {}
-        self._frames_of: dict[Function, dict[int, None]] = {}
-        self._globals: dict[int, Variables] = {}
-        self._latest: dict[Function, Variables] = {}
         self._listeners = listeners
         self._by_site: dict[tuple[Site, bool], list[Hook]] = {}
         self._hooks: dict[tuple[str, bool], dict[Listener, Hook]] = {}
@@ -150,80 +133,6 @@ class State:
             except Exception as error:
                 self.faults.record(error)
 
-    def enter(self, site: Site) -> Variables:
-        """A call of the site's function has begun in the current frame."""
-        return self._new_call(site, id(self.frame), self.sampler.clock)
-
-    def _new_call(self, site: Site, frame: int, clock: int) -> Variables:
-        function = site.source, site.function
-        earlier = self._latest.get(function)
-        routine = earlier.call.routine if earlier and earlier.call else Routine()
-        if not self.sampler.schedule.is_afresh:
-            routine.gives = max(routine.gives, self.gives.get(function, Gives.NOTHING))
-        self._make_room(function, frame)
-        is_running = self.frame is not None and frame == id(self.frame)
-        variables = Variables(Call(routine, clock), id(self.frame.f_code) if is_running else 0)
-        variables.function = function
-        self._frames[frame] = self._latest[function] = variables
-        return variables
-
-    def _make_room(self, function: Function, frame: int) -> None:
-        """Nothing says when a call has ended, so only a function's latest calls are kept."""
-        frames = self._frames_of.setdefault(function, {})
-        frames.pop(frame, None)
-        frames[frame] = None
-        if len(frames) > MAX_FRAMES:
-            oldest = next(iter(frames))
-            del frames[oldest]
-            if oldest in self._frames and self._frames[oldest].function == function:
-                del self._frames[oldest]
-
-    def _call_in(self, site: Site, frame: int, began: int) -> Call:
-        """For a variable that was bound in an execution which was not inspected."""
-        variables = self._frames.get(frame)
-        call = variables.call if variables else None
-        if variables and call and variables.function == (site.source, site.function):
-            if call.clock >= began:
-                return call
-        call = self._new_call(site, frame, began or self.sampler.clock).call
-        assert call is not None
-        if variables is not None and variables.call and variables.call.clock > began:
-            self._frames[frame] = variables  # a later call has taken its frame's id
-        return call
-
-    def _settle(self, allocation: Allocation, fork: Origin) -> None:
-        self.tags.settle(allocation, fork)
-
-    def _is_of(self, variables: Variables, code: CodeType) -> bool:
-        """Whether they belong to a call of this code, and not to a dead frame with the same id."""
-        if not variables.code and variables.function is not None:
-            source, function = variables.function
-            if source.filename == code.co_filename and function.endswith(code.co_name):
-                variables.code = id(code)
-        return variables.code == id(code)
-
-    def own_variables(self, execution: Execution, site: Site) -> Variables:
-        """Those of the function that a site is in, also from a lambda or comprehension in it."""
-        variables = execution.variables
-        if variables is None:
-            code = self.frame.f_code
-            variables = self._frames.get(id(self.frame))
-            if variables is None or not self._is_of(variables, code):
-                is_inner = code.co_name.startswith("<")
-                variables = self._latest.get((site.source, site.function)) if is_inner else None
-            variables = execution.variables = variables or self.enter(site)
-        return variables
-
-    def variables(self, execution: Execution, name: Site) -> Variables:
-        if name.home == MODULE:
-            key = id(self.frame.f_globals)
-            return self._globals.get(key) or self._globals.setdefault(key, Variables(None))
-        if name.home == name.function:
-            return execution.variables or self.own_variables(execution, name)
-        # A closure sees the latest call of the function around it.
-        outer = name.source, name.home
-        return self._latest.get(outer) or self._latest.setdefault(outer, Variables(None))
-
     @property
     def graphs(self) -> ModuleType | None:
         """The module that reads autograd, once the program has shown a tensor."""
@@ -237,25 +146,21 @@ class State:
     def callers(self) -> tuple[Stack, tuple[Call, ...]]:
         """The observed callers of the running statement, and the calls that are under way."""
         stack: list[tuple[str, int, str]] = []
-        calls = []
+        call = None
         frame: FrameType | None = self.frame
         for _ in range(MAX_DEPTH):
-            if frame is None:
+            if frame is None or len(stack) >= MAX_STACK:
                 break
             code = frame.f_code
             unit = self.units.get(code.co_filename)
             if unit is not None:
-                variables = self._frames.get(id(frame))
-                if variables is not None and variables.call and self._is_of(variables, code):
-                    permitted_at = self.capture.permits.get(id(frame), 0)
-                    variables.call.permits |= permitted_at >= variables.call.clock
-                    calls.append(variables.call)
-                if frame is not self.frame and len(stack) < MAX_STACK:
+                call = call or self.capture.call_in(frame)
+                if frame is not self.frame:
                     stack.append((unit.source.label, frame.f_lineno, code.co_qualname))
                 if code.co_name.startswith("test"):
                     break  # above it there is only the test runner
             frame = frame.f_back
-        return tuple(stack), tuple(calls)
+        return tuple(stack), call.chain() if call else ()
 
     def fetching_function(self) -> str | None:
         """The nearest `__getitem__` that the running statement works for, itself or as a helper."""
@@ -287,13 +192,12 @@ class State:
             is_estimate=any(row.is_estimate for row in rows if row.bytes_copied),
         )
 
-    def draw_lost_write(self, write: Write, copy: Origin) -> None:
+    def draw_lost_write(self, write: Write, copy: Reference) -> None:
         self.ledger.draw_lost_write(write, copy)
 
     def backwards_watched(self, since: int) -> bool:
         return self.backward_skipped_at < since
 
     def divergences(self) -> Sequence[Divergence]:
-        self.replay.settle()
         self.sampler.clock = self.capture.clock
         return self.detector.divergences()

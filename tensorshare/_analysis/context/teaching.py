@@ -1,34 +1,47 @@
-"""Tells the capture what an inspected operation did with each input, for its other executions."""
+"""Tells the capture what an inspection has found of an operation, for its other executions."""
 
 from __future__ import annotations
 
 from typing import cast
 
 from ..._capture import Slot
-from ..._capture.slots import item_slot
 from ..._instrument.gate import Gate
 from ..._model import vocabulary as words
+from ..._model.callee import Callee
 from ..._model.source import Kind, Site
 from ..._model.verdicts import SHARING, Memory
 from ..._trace.events import Operation
 from ..._trace.values import Sort, Value
+from ..shadow.slots import slot_of
 
 _WITHOUT_EFFECT = (Kind.NAME, Kind.ATTRIBUTE, Kind.SUBSCRIPT, Kind.OPERATOR, Kind.INDEX)
 
 
-def _slot_of(value: Value) -> Slot | None:
-    site = value.site
-    if value.sort is not Sort.ARRAY or value.key or site.slot < 0:
-        return None
-    return cast(Gate, site.gate).tap.slots[site.slot]
+def calls(call: Site, callee: Callee) -> None:
+    slot = slot_of(call)
+    if slot.callee is not callee:
+        slot.callee = callee
+        slot.is_view = callee.effects.is_view
+        slot.is_memoised = callee.memoised
+        slot.is_opaque = callee.observed or words.is_metadata(callee)
 
 
 def read(value: Value, *, is_looked_at: bool, is_used: bool) -> None:
-    slot = _slot_of(value)
-    if slot is not None:
+    if not value.key and value.site.slot >= 0:
+        slot = slot_of(value.site)
         slot.is_read = True
         slot.is_looked_at = is_looked_at
         slot.is_used = is_used
+
+
+def written(target: Value, *, is_certain: bool) -> None:
+    """Stores and updates say so by their form. A call says so only once its callee is known."""
+    if target.site.slot >= 0:
+        slot = slot_of(target.site)
+        slot.is_written = True
+        slot.may_be_spared = not is_certain
+        slot.is_muted = False
+        cast(Gate, target.site.gate).tap.only_reads = False
 
 
 def computed_with(operation: Operation) -> None:
@@ -42,26 +55,24 @@ def computed_with(operation: Operation) -> None:
         return
     is_pure = not operation.writes and not operation.conversions
     for value in operation.reads:
-        slot = _slot_of(value)
-        if slot is not None:
-            _mute(value.site, is_pure and not slot.is_passed_on and not slot.is_written)
+        if value.sort is Sort.ARRAY and value.site.slot >= 0:
+            slot = slot_of(value.site)
+            mute(value.site, is_pure and not slot.is_taken_up and not slot.is_written)
 
 
-def _mute(site: Site, is_muted: bool) -> None:
+def mute(site: Site, is_muted: bool) -> None:
     """With the names and subscripts that only lead to it."""
     if site.slot >= 0 and site.kind in _WITHOUT_EFFECT:
-        tap = cast(Gate, site.gate).tap
-        if not tap.slots[site.slot].is_last:
-            tap.mute_when_hot(site.slot, is_muted)
+        slot = slot_of(site)
+        slot.is_muted = is_muted and not slot.is_last
         for part in (site.target, site.index):
             if part is not None:
-                _mute(part, is_muted)
+                mute(part, is_muted)
 
 
 def listed(operation: Operation, source: Value, memory: Memory) -> Slot | None:
     """The probe that counts a conversion's other outcome, if the capture sees what this one was."""
-    site, callee = operation.site, operation.callee
-    slot = cast(Gate, site.gate).tap.slots[site.slot]
+    slot, callee = slot_of(operation.site), operation.callee
     is_plain = source.sort in (Sort.ARRAY, Sort.NUMBERS) and len(operation.conversions) == 1
     is_of_a_library = callee is None or callee.package in ("numpy", "torch")
     agrees = memory in SHARING if slot.shares else memory is Memory.COPIED
@@ -77,35 +88,8 @@ def measured(operation: Operation) -> Slot | None:
     site, result = operation.site, operation.result
     if result is None or result.sort is not Sort.ARRAY or len(operation.conversions) != 1:
         return None
-    tap = cast(Gate, site.gate).tap
-    tap.only_reads = False
-    slot = tap.slots[site.slot]
+    cast(Gate, site.gate).tap.only_reads = False
+    slot = slot_of(site)
     slot.is_measured = True
     slot.measured = slot.measured_bytes = slot.largest = 0
     return slot
-
-
-def written_by(call: Site, target: Value) -> None:
-    """Stores and updates say so by their form. A call says so only once its callee is known."""
-    if call.kind is not Kind.CALL or target.site.slot < 0:
-        return
-    tap = cast(Gate, call.gate).tap
-    slot = tap.slots[target.site.slot]
-    if slot.is_written:
-        return
-    tap.slots[call.slot].writes += (slot.number,)
-    tap.only_reads = False
-    slot.is_written = True
-    if target.key:  # it is one of a list
-        slot.is_needed = True
-        tap.has_arrays = True
-        tap.unmute(slot.number)
-
-
-def updates_an_array(place: Site, owner: Site) -> None:
-    """As `self.total += x` does, where the array has no probe of its own."""
-    if owner.slot >= 0:
-        tap = cast(Gate, owner.gate).tap
-        slot = tap.slots[owner.slot]
-        slot.item = slot.item or item_slot(place)
-        tap.has_arrays = True

@@ -13,15 +13,12 @@ from ..._model.reasons import Request, reason
 from ..._model.source import Kind
 from ..._model.verdicts import SHARING, Gradient, Memory, gradient_verdict, memory_verdict
 from ..._trace.events import Conversion, Operation
-from ..._trace.origins import Handle
 from ..._trace.values import Sort, Value
 from ..context.describing import MAX_MEMBERS, MAX_VISITS
 from ..context.execution import Execution
 from ..context.state import State
-from ..shadow.owners import Owners
 
 MAX_REASONS = 20_000
-_MAYBE_REUSED = "the argument may have been freed, and its address given to the result"
 
 
 def _holds_data(value: Value) -> bool:
@@ -43,29 +40,14 @@ def main_source(operation: Operation) -> Value | None:
     return next(filter(_holds_data, [*receiver, *arguments[:1], *named]), None)
 
 
-def _may_have_died(source: Value, operation: Operation, owners: Owners) -> bool | None:
-    """A Python function can drop a temporary argument before it allocates its result."""
-    if operation.callee is None or operation.callee.native or not source.temporary:
-        return False
-    owner = owners.get(source.owner)
-    if source.layout and source.layout.library == "torch":
-        return owner is None or owner.allocation is not source.allocation
-    return None if not any(isinstance(step, Handle) for step in source.lineage()) else False
-
-
-def _memory(source: Value, result: Value, operation: Operation, owners: Owners) -> Memory:
+def _memory(source: Value, result: Value) -> Memory:
     assert source.layout is not None and result.layout is not None
-    if source.object_id == result.object_id and source.allocation is result.allocation:
-        verdict = Memory.ALIASED
-    else:
-        verdict = memory_verdict(source.layout, result.layout, source.owner == result.owner)
-    if verdict in (Memory.COPIED, Memory.UNKNOWN):
-        return verdict
-    died = _may_have_died(source, operation, owners)
-    if died is None and source.origin and source.origin not in result.lineage():
-        traced = result.origin is not None and operation.callee and operation.callee.observed
-        return Memory.COPIED if traced else Memory.UNKNOWN
-    return Memory.COPIED if died else verdict
+    if source.allocation is not result.allocation and source.allocation is not None:
+        if not source.allocation.is_alive:
+            return Memory.COPIED  # the call has freed it, and the result may have got its address
+    elif source.object_id == result.object_id:
+        return Memory.ALIASED
+    return memory_verdict(source.layout, result.layout, source.owner == result.owner)
 
 
 def _may_meet(source: Value, result: Value) -> bool:
@@ -79,9 +61,7 @@ def _may_meet(source: Value, result: Value) -> bool:
     return one.allocation <= other_end and other.allocation <= end
 
 
-def _sharing_pair(
-    value: Value, result: Value, operation: Operation, owners: Owners
-) -> tuple[Value, Value, Memory] | None:
+def _sharing_pair(value: Value, result: Value) -> tuple[Value, Value, Memory] | None:
     sources, results = value.arrays(), result.arrays()
     pairs = [(a, b) for a in sources for b in results] if len(sources) * len(results) < 8 else None
     if pairs is None:
@@ -91,7 +71,7 @@ def _sharing_pair(
     for source, made in pairs:
         if not _may_meet(source, made):
             continue
-        memory = _memory(source, made, operation, owners)
+        memory = _memory(source, made)
         if memory in SHARING:
             whole = source is value and made is result
             return source, made, memory if whole else Memory.SHARED
@@ -177,7 +157,7 @@ def of(
     state: State, execution: Execution, operation: Operation, obj: object
 ) -> list[tuple[Value, Conversion]]:
     """Each input that was converted, with the pair of arrays that stands for it."""
-    result, callee, owners = operation.result, operation.callee, state.describer.owners
+    result, callee = operation.result, operation.callee
     assert result is not None
     main = None
     found = []
@@ -186,7 +166,7 @@ def of(
             continue
         if value.sort is Sort.MODULE and operation.name == "forward":
             continue
-        pair = _sharing_pair(value, result, operation, owners)
+        pair = _sharing_pair(value, result)
         if pair is None:
             main = main or main_source(operation)
             candidate = value is main or (callee is not None and callee.observed)
@@ -196,7 +176,7 @@ def of(
             source = next((array for array in arrays if array.requires_grad), arrays[0])
             made = (result.arrays() or (result,))[0]
             made.layout = made.layout or Layout(made.type, "python", "cpu", trait=Trait.OBJECTS)
-            pair = source, made, _memory(source, made, operation, owners)
+            pair = source, made, _memory(source, made)
         source, made, memory = pair
         assert source.layout is not None
         gradient = _gradient(source.layout, made, obj, memory)
@@ -236,11 +216,6 @@ def _why(
     """Wording a reason costs more than the rest of a probe, so each is worded once."""
     old, new = source.layout, made.layout
     assert old is not None and new is not None
-    if (
-        memory is Memory.UNKNOWN
-        and _may_have_died(source, operation, state.describer.owners) is None
-    ):
-        return _MAYBE_REUSED
     no_grad = gradient is Gradient.CUT and bool(state.graphs and not state.graphs.grad_enabled())
     sides = old.type, old.device, old.dtype, old.shape, old.byte_strides, old.trait, old.opaque
     results = new.type, new.device, new.dtype, new.shape, new.byte_strides, new.requires_grad

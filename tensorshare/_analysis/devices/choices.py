@@ -17,7 +17,7 @@ from functools import lru_cache
 
 from ..._model import syntax
 from ..._model.source import Site, Source
-from ..._trace.origins import Place
+from ..._trace.references import Place
 
 MAX_STEPS = 8  # from one name to the next
 _ACCELERATOR = re.compile(r"(cuda|mps|xpu)(:.*)?")

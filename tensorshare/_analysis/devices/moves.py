@@ -16,7 +16,7 @@ from ..._model.callee import Callee
 from ..._model.source import Site
 from ..._trace.allocations import Allocation
 from ..._trace.events import Operation
-from ..._trace.origins import Move, Place
+from ..._trace.references import Move, Place
 from ..._trace.values import Sort, Value
 from ..context.state import ModulePlace, State
 from . import choices
@@ -49,7 +49,7 @@ def made(state: State, layer: Value, place: Place) -> None:
     """One of torch's own layers is new, and has made its tensors there."""
     for module in _modules_in(state, layer):
         plain = (one for _, one in _tensors_of(module) if sketches.has_own_memory(type(one)))
-        found = (sketches.of_tensor(tensor)[0] for tensor in plain)
+        found = (sketches.of_tensor(tensor) for tensor in plain)
         _put(state, module, place, (sketch[0] for sketch in found if sketch))
 
 
@@ -74,7 +74,7 @@ def move_model(state: State, site: Site, model: Value, goal: Place) -> None:
 def _record(allocation: Allocation, move: Move) -> None:
     """A move to where the tensors are already changes nothing, so the earlier one stands."""
     earlier = allocation.move
-    allocation.foreign = True
+    allocation.block.is_foreign = True
     if earlier is not None and earlier.goal is move.goal:
         return
     start = earlier.goal if earlier else move.start

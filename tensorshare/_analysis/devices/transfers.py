@@ -13,7 +13,7 @@ import sys
 from ..._model import vocabulary as words
 from ..._model.source import Kind, Site
 from ..._trace.events import Operation
-from ..._trace.origins import Link, Origin, Place
+from ..._trace.references import Link, Place, Reference
 from ..._trace.values import Sort, Value
 from ..context.execution import Execution
 from ..context.state import State
@@ -72,7 +72,7 @@ def _follow_module(state: State, execution: Execution, operation: Operation, mod
                 moves.made(state, module, place)
 
 
-def _transferred(operation: Operation, origin: Origin, goal: Place) -> None:
+def _transferred(operation: Operation, origin: Reference, goal: Place) -> None:
     start = operation.conversions[0].source.would_lie
     if start is Place.HOST and choices.has_moves_that_did_not_run(operation.site.source):
         start = None

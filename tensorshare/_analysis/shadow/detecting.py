@@ -10,21 +10,22 @@ from ..._model.source import Kind, Site
 from ..._trace.allocations import Allocation, How, Past, Stack
 from ..._trace.divergences import Divergence, Read, Use, forks, parting, steps_below
 from ..._trace.events import Coverage
-from ..._trace.origins import Origin, Way
+from ..._trace.references import Call, Reference
 from ..._trace.values import Value
 from . import log
 
 MAX_KINDS = 600
 EXAMPLES = 3  # of each kind: the first two, and the latest
 WRITERS = 4  # for one read
+Calls = tuple[Call, ...]
 # The write, each side's nearest fork, and the read.
-Shape = tuple[Site, Site, Site | Way, Use, bool]
+Shape = tuple[Site, Site, Site | int, Use]
 
 
 class Detector:
-    def __init__(self, coverage: Coverage, stack: Callable[[], Stack]) -> None:
+    def __init__(self, coverage: Coverage, callers: Callable[[], tuple[Stack, Calls]]) -> None:
         self._coverage = coverage
-        self._stack = stack
+        self._callers = callers
         self._examples: dict[Shape, list[Divergence]] = {}
         self.overflowed = False
 
@@ -40,12 +41,10 @@ class Detector:
         value: Value,
         use: Use = Use.PLAIN,
         layout: Layout | None = None,
-        partner: Origin | None = None,
-        only: Site | None = None,
+        partner: Reference | None = None,
         copied_at: int = 0,
     ) -> None:
-        """A plain read is checked against the writes that its tag has not met yet, or against
-        `only` those of one statement."""
+        """A plain read is checked against the writes that its tag has not met yet."""
         allocation, origin = value.allocation, value.origin
         layout = layout or value.layout
         if allocation is None or not allocation.log or origin is None or layout is None:
@@ -63,18 +62,12 @@ class Detector:
             # A write on the reader's own side of the pair is the partner's to tell of.
             depth = parting(origin, partner).depth
             missed = [past for past in missed if parting(origin, past.origin).depth <= depth]
-        if only is not None:
-            missed = [past for past in missed if past.site is only]
-        is_guess = not missed and only is None and partner is None and use is not Use.COLLECTED
-        if is_guess:
-            missed = self._missed_by_a_guess(allocation, origin, layout, after)
         is_whole = tag.layout is None or tag.layout.region == layout.region
-        has_met_all = only is None and (missed or not is_since_parting)
-        if is_whole and has_met_all:
+        if is_whole and (missed or not is_since_parting):
             tag.checked = latest
         if not missed:
             return
-        stack = self._stack()
+        stack, calls = self._callers()
         asserts = _is_in_an_assertion(site)
         clock = self._coverage.clock
         read = Read(
@@ -88,33 +81,21 @@ class Detector:
             partner=partner,
             in_assertion=asserts,
             copied_at=copied_at,
-            is_guess=is_guess,
+            calls=calls,
+            places=tuple(one for one in (origin.block.places or {}).values() if one.key % 2),
         )
         by_site = {past.site: past for past in reversed(missed)}
         for past in sorted(by_site.values(), key=lambda past: -past.clock)[:WRITERS]:
             self.record(allocation, past, read)
-
-    def _missed_by_a_guess(
-        self, allocation: Allocation, origin: Origin, layout: Layout, after: int
-    ) -> list[Past]:
-        """For a reader whose way was not all seen: what was seen to be written on other ways."""
-        if not any(step.guessed for step in origin.lineage()):
-            return []
-        own = {step.site for step in origin.lineage()}
-        missed = log.missed(allocation, origin, layout, after, trusting=True)
-        seen = (past for past in missed if not past.is_unseen)
-        return [past for past in seen if (past.origin.tag or past.origin).site not in own]
 
     def record(self, allocation: Allocation, write: Past, read: Read) -> None:
         writer = write.origin.tag or write.origin
         reader = read.origin.tag or read.origin
         # Entries that one statement kept may have come by several ways, and each needs its cure.
         read_by = reader.way if read.use is Use.COLLECTED else reader.site
-        kind = write.site, writer.site, read_by, read.use, read.is_guess
+        kind = write.site, writer.site, read_by, read.use
         examples = self._examples.get(kind)
         if examples is None:
-            if read.is_guess and len(self._examples) >= MAX_KINDS // 2:
-                return
             if len(self._examples) >= MAX_KINDS * (1 if read.use is Use.PLAIN else 2):
                 self.overflowed = True
                 return
@@ -129,9 +110,9 @@ class Detector:
                 return
         examples[EXAMPLES - 1 :] = [found]
         for step in found.writer:
-            step.site.seen.is_heard = True
+            step.site.seen.heard = step.slot
 
-    def refetched(self, allocation: Allocation, write: Past, store: Origin, parts: int) -> None:
+    def refetched(self, allocation: Allocation, write: Past, store: Reference, parts: int) -> None:
         """A statement that updates parts of a store has run more often than there are parts.
 
         Then it has met its own work again, whether or not sampling saw that.
@@ -151,19 +132,6 @@ class Detector:
                     examples[number] = replace(one, failed=True)
 
 
-def mark_used(value: Value, clock: int, *, wholly: bool = True) -> None:
-    """`wholly` says that it went into more than a summary, or was returned or kept."""
-    if value.allocation is None or not value.allocation.log:
-        return
-    latest = value.allocation.log[-1].clock
-    step = value.origin
-    while step is not None and (step.used_at if wholly else step.read_at) <= latest:
-        step.note_read(clock)
-        if wholly:
-            step.used_at = clock
-        step = step.parent
-
-
 def _is_in_an_assertion(site: Site) -> bool:
     while site.parent is not None and site.parent.kind < Kind.BIND:
         site = site.parent
@@ -171,13 +139,13 @@ def _is_in_an_assertion(site: Site) -> bool:
     return site.is_assertion or any(name.lstrip("_").startswith("assert") for name in names)
 
 
-def _parted_at(one: Origin, other: Origin) -> int:
+def _parted_at(one: Reference, other: Reference) -> int:
     common = parting(one, other)
     firsts = [fork for end in (one, other) for fork in forks(steps_below(common, end))[:1]]
     return min((fork.clock for fork in firsts), default=1 << 62)
 
 
-def _top_forks(divergence: Divergence) -> tuple[Origin, ...]:
+def _top_forks(divergence: Divergence) -> tuple[Reference, ...]:
     """The references between which the two sides part."""
     sides = forks(divergence.writer)[:1], forks(divergence.reader)[:1]
     return divergence.common, *sides[0], *sides[1]

@@ -1,111 +1,151 @@
-"""The log of writes, and which of them a reference would have missed had every fork copied.
+"""Describes the writes in the capture's log, and finds the bytes that a reader would have missed.
 
-Had each fork copied, a reference would hold what was written through its own tag, and what each
-tag above it wrote before the next fork down was made. Those writes are **visible** to it. Any other
-write to its bytes is one that it would have missed, unless a visible store has replaced them since.
+An inspection describes its own write in full. Of any other the capture knows the reference, the
+bytes and the call. The rest is taken from the last inspection of that statement, such as whether it
+adds to its target or replaces it.
 """
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from ..._backends import sketches
+from ..._capture import Block, Capture, Entry
 from ..._model.layout import Layout
-from ..._model.overlap import byte_mask, is_dense, overlaps
-from ..._model.source import Site
-from ..._model.vocabulary import UNFILLED
+from ..._model.overlap import byte_mask, indexed, is_dense, overlaps
+from ..._model.source import Kind, Site
 from ..._trace.allocations import Allocation, How, Past
-from ..._trace.origins import Handle, Link, Origin
+from ..._trace.references import Call, Reference
+from .slots import slot_of
 
-MAX_LOG = 24
+MAX_STACK = 6
 MAX_MASK_BYTES = 1 << 16
-_FOR_EVER = 1 << 62
 
 
-def append(allocation: Allocation, past: Past) -> None:
-    log = allocation.log
-    if allocation.move is not None and allocation.move.clock < past.clock:
-        past = past._replace(move=allocation.move)
-    tag = past.origin.tag or past.origin
-    if not log or tag.checked >= log[-1].clock:
-        tag.checked = past.clock
-    for step in past.origin.lineage():
-        step.note_write(past.clock)
-        if allocation.trained:
-            step.site.seen.is_heard = True
-    if not log and past.how in (How.STORE, How.HIDDEN):
-        _note_outputs(past.origin)
-    if len(log) >= MAX_LOG:
-        # A busy statement must not push out the one write of another.
-        sites = [old.site for old in log]
-        gone = next((n for n, site in enumerate(sites) if site in sites[n + 1 :]), 0)
-        log = log[:gone] + log[gone + 1 :]
-    allocation.log = (*log, past)
-    allocation.written += 1
-    allocation.watched = True
+def allocation_of(block: Block) -> Allocation:
+    if block.allocation is None:
+        block.allocation = Allocation(block)
+    allocation: Allocation = block.allocation
+    allocation.home = block.home or allocation.home
+    allocation.trained |= block.is_trained
+    return allocation
 
 
-def _note_outputs(writer: Origin) -> None:
-    """A caller that passes memory with nothing in it yet has no values to lose."""
-    made = writer.root.callee
-    if made is None or made.name not in UNFILLED:
-        return
-    for step in writer.lineage():
-        if isinstance(step, Handle) and step.link is Link.PARAMETER and step.call is not None:
-            routine = step.call.routine
-            if not step.follows and step.site not in routine.outputs:
-                routine.outputs += (step.site,)
+def whole_of(allocation: Allocation, like: Layout) -> Layout:
+    place = (allocation.size,), (1,), 1, allocation.start, allocation.start, allocation.size
+    return Layout(like.type, like.library, like.device, "uint8", *place)
 
 
-def append_unseen(allocation: Allocation, noticed_at: Site, whole: Layout, clock: int) -> None:
-    """The content has changed, and nobody was seen to write.
+def note_layout(reference: Reference, layout: Layout) -> None:
+    """Also above it, as far as it is the same object."""
+    step: Reference | None = reference
+    while step is not None and step.object_id == reference.object_id and step.layout is None:
+        step.layout = layout
+        step = step.parent
 
-    Only a sample of an optimizer's steps is logged, so in memory that one updates it is a step.
+
+class Writes:
+    def __init__(self, capture: Capture) -> None:
+        self._capture = capture
+        self._examples: dict[Site, Past] = {}  # the latest that was inspected
+
+    def append(self, allocation: Allocation, past: Past, call: Call | None = None) -> Past:
+        """For a write that an inspection has seen. `call` is the one that made it."""
+        if past.origin.block.allocation is not allocation:  # it has died, and been forgotten
+            allocation.log += (past,)
+            return past
+        self.catch_up(allocation, past.layout)
+        may_change = past.changed is not False
+        log = self._capture.log
+        entry = log.add(past.origin, slot_of(past.site), call, past.clock, may_change)
+        if past.how is not How.UNKNOWN:
+            self._examples[past.site] = past
+        self._describe(entry, allocation, past)
+        self._publish(allocation)
+        allocation.watched = True
+        return entry.past
+
+    def catch_up(self, allocation: Allocation, like: Layout) -> None:
+        """`like` is any array in the allocation."""
+        block = allocation.block
+        if block.log is None or block.log[-1].past is not None:
+            return
+        for entry in block.log:
+            if entry.past is None:
+                self._describe(entry, allocation, self._past(entry, allocation, like))
+        allocation.is_explained = True
+        self._publish(allocation)
+
+    def _describe(self, entry: Entry, allocation: Allocation, past: Past) -> None:
+        move = allocation.move if allocation.move and allocation.move.clock < past.clock else None
+        entry.past = past._replace(move=move, calls=entry.call.chain() if entry.call else ())
+        allocation.written += 1
+        for step in past.origin.lineage() if allocation.trained else ():
+            step.site.seen.heard = step.slot
+
+    def _publish(self, allocation: Allocation) -> None:
+        allocation.log = tuple([entry.past for entry in allocation.block.log or ()])
+
+    def _past(self, entry: Entry, allocation: Allocation, like: Layout) -> Past:
+        site, writer = entry.slot.site, entry.reference
+        if entry.sketch is None:
+            return Past(
+                site, writer, whole_of(allocation, like), entry.clock, How.STEP, exact=False
+            )
+        example = self._examples.get(site)
+        whole = sketches.as_layout(entry.sketch, like)
+        if example is None:
+            how = {Kind.UPDATE: How.UPDATE, Kind.CALL: How.HIDDEN}.get(site.kind, How.STORE)
+            example = Past(site, writer, whole, 0, how, name=site.name)
+        elif example.layout.library != whole.library:
+            whole = replace(whole, type=example.layout.type, library=example.layout.library)
+        note_layout(writer, whole)
+        part = whole if entry.index is None else entry.index and indexed(whole, entry.index)
+        is_gathered = site.kind is Kind.CALL and (not example.exact or example.how is How.HIDDEN)
+        callers = (call.site for call in entry.call.chain()) if entry.call else ()
+        stack = [(one.source.label, one.line, one.function) for one in callers if one is not None]
+        return example._replace(
+            origin=writer,
+            layout=part or whole,
+            clock=entry.clock,
+            began=entry.happened_at,
+            changed=None,
+            exact=bool(part) and not is_gathered,
+            stack=tuple(stack[:MAX_STACK]),
+            digest=None,
+            version=None,
+            sequence=None,
+            restores=False,
+            is_inspected=False,
+        )
+
+
+def missed(allocation: Allocation, reader: Reference, layout: Layout, after: int) -> list[Past]:
+    """The writes to these bytes since `after` that the reader would not have got, latest first.
+
+    One does not count if a store that the reader would have got has replaced its bytes since.
     """
-    steps = (past for past in reversed(allocation.log) if past.how is How.STEP)
-    past = next(steps, None) or Past(noticed_at, allocation.home, whole, clock, How.UNKNOWN)
-    past = past._replace(origin=allocation.home, clock=clock, exact=False, is_unseen=True)
-    append(allocation, past)
-
-
-def missed(
-    allocation: Allocation,
-    origin: Origin,
-    layout: Layout,
-    after: int,
-    *,
-    trusting: bool = False,
-) -> list[Past]:
-    """The writes since `after` that a read of these bytes would not have seen, latest first.
-
-    A step that was guessed hides the writes before it, unless we are `trusting` the guess.
-    """
-    visible_until, known_since = _view_from(origin, trusting)
     found = []
     stores: list[Past] = []
     for past in reversed(allocation.log):
-        if past.clock <= max(after, known_since):
+        if past.clock <= after:
             break
-        if past.happened_at <= known_since:
-            continue
-        if past.happened_at <= visible_until.get(past.origin.tag or past.origin, 0):
+        if reader.sees(past.origin, past.happened_at):
             if past.how is How.STORE and past.exact:
                 stores.append(past)
         elif past.changed is not False and overlaps(past.layout, layout):
-            if not _is_replaced(allocation, past.layout, layout, stores):
-                found.append(past)
+            if not _may_be_earlier(past, reader):
+                if not _is_replaced(allocation, past.layout, layout, stores):
+                    found.append(past)
     return found
 
 
-def _view_from(origin: Origin, trusting: bool) -> tuple[dict[Origin, int], int]:
-    """Until when each tag's writes are visible, and the time before which nothing is known."""
-    visible_until = {}
-    until = _FOR_EVER
-    for step in origin.lineage():
-        if step.tag is None:
-            visible_until[step] = until
-            if step.guessed and not trusting:
-                return visible_until, step.clock
-            if not step.follows:
-                until = step.clock
-    return visible_until, 0
+def _may_be_earlier(past: Past, reader: Reference) -> bool:
+    """Only a checksum tells of the write, and none was taken when the reader forked."""
+    if not past.is_unseen:
+        return False
+    forks = (step for step in reader.lineage() if step.tag is None and not step.is_inspected)
+    return any(past.compared_at < fork.clock and not past.origin.stems_from(fork) for fork in forks)
 
 
 def _is_replaced(allocation: Allocation, written: Layout, read: Layout, stores: list[Past]) -> bool:

@@ -6,14 +6,15 @@ from types import FrameType, TracebackType
 from typing import cast
 
 from ..._backends.passive import MISSING, attribute
+from ..._capture import Run
 from ..._instrument.gate import Gate
 from ..._instrument.units import is_observed
 from ..._model.source import Kind, Site
 from ..._trace.events import Crash
-from ..aliasing import references
 from ..context.execution import Execution
 from ..context.locating import site_at
 from ..context.state import State
+from ..shadow.slots import slot_of
 from . import operands, operations
 
 RECENT = 2000  # probes, within which a read can be part of the assertion that failed
@@ -45,16 +46,19 @@ def examine(state: State, error: BaseException) -> None:
 
 def _reconstructed(state: State, site: Site, frame: FrameType) -> Execution:
     """Sampling skipped this execution. Inputs that are plain names can still be read."""
-    execution = Execution(cast(Gate, site.gate), state.sampler.clock, state.describer)
+    run = Run.__new__(Run)
+    run.clock = state.sampler.clock
+    execution = Execution(cast(Gate, site.gate), run, state.describer)
     state.sampler.tick()
     variables = {**frame.f_globals, **frame.f_locals}
     for part in (site.target, *site.arguments):
         obj = _named(part, variables)
         if part is not None and obj is not MISSING:
             value = execution.values[part] = state.describer.look(obj, part)
-            if part.kind is Kind.NAME:
-                references.recall(state, execution, value)
-            operands.as_input(state, execution, site, value, obj, None)
+            variable = slot_of(part).variable if part.kind is Kind.NAME else None
+            known = state.capture.bound(variable, id(frame)) if variable else None
+            value.origin = known if known and known.object_id == id(obj) else None
+            operands.as_input(state, execution, site, value, obj)
     return execution
 
 

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import types
-from typing import Any
 
 from ..._backends import contents
-from ..._backends.passive import MISSING, about_to_fetch, attribute, is_read_only, key_fetched
+from ..._backends.passive import MISSING, attribute, is_read_only
+from ..._capture import Cell
+from ..._instrument.gate import Gate
 from ..._model import vocabulary as words
 from ..._model.callee import Callee
 from ..._model.source import Kind, Role, Site
 from ..._trace.values import Sort, Value
-from ..aliasing import containers, references
 from ..autograd import cuts
 from ..context import teaching
+from ..context.callees import MEMOISED
 from ..context.execution import Execution
 from ..context.state import State
+from ..shadow.slots import slot_of
 
 _OPENING_METHODS = words.KEEPERS | words.TAKERS | {"copy", "values", "items"}
 
 
-def as_input(
-    state: State, execution: Execution, parent: Site, value: Value, obj: object, key: object
-) -> None:
+def as_input(state: State, execution: Execution, parent: Site, value: Value, obj: object) -> None:
     kind = parent.kind
     if execution.has_tensors and value.requires_grad and kind is not Kind.ATTRIBUTE:
         cuts.before_use(state, parent, value, obj)
@@ -34,13 +34,14 @@ def as_input(
     elif kind is Kind.CALL:
         _of_call(state, execution, parent, value, obj)
     elif kind is Kind.UPDATE and parent.target is value.site and value.sort is Sort.ARRAY:
-        references.hold_if_lender(state, execution, value, obj)
+        execution.hold_if_lender(value, obj)
     elif parent.target is not value.site:
         opens = kind is not Kind.CHOICE and parent.name not in ("In", "NotIn")
         if value.sort is Sort.CONTAINER and not value.members and opens:
-            containers.open_up(state, value, obj)
+            state.describer.open(value, obj)
     elif parent.parent is not None and parent.parent.kind is Kind.UPDATE and kind > Kind.BIND:
-        _about_to_update(state, execution, parent, value, obj, key)
+        if value.sort is Sort.CONTAINER and parent not in execution.values:
+            state.describer.open(value, obj)  # its subscript is not known yet
     elif kind is Kind.STORE_ATTRIBUTE and value.sort is Sort.MODULE:
         replaced = state.describer.classify(attribute(obj, parent.name))
         parent.seen.replaces_a_parameter |= replaced.name == "Parameter"
@@ -55,34 +56,19 @@ def as_input(
         if (
             (kind is not Kind.SUBSCRIPT and kind is not Kind.STORE_ITEM)
             or gets_arrays
-            or value.object_id in state.tags.histories
+            or value.object_id in state.capture.log.outdated
         ):
-            containers.open_up(state, value, obj)
+            state.describer.open(value, obj)
 
 
-def _about_to_update(
-    state: State, execution: Execution, place: Site, owner: Value, obj: Any, key: object
-) -> None:
-    """For `a.b += ...` and `a[k] += ...`, look at what Python is about to fetch."""
-    if owner.sort is Sort.ARRAY and (place.kind is Kind.STORE_ITEM or place.name != "grad"):
-        return
-    key = key_fetched(place, key)
-    item = obj.grad if owner.sort is Sort.ARRAY else about_to_fetch(place, obj, key)
-    if item is MISSING:
-        if owner.sort is Sort.CONTAINER:
-            containers.open_up(state, owner, obj)
-        return
-    value = execution.values[place] = state.describer.look(item, place)
+def about_to_update(state: State, execution: Execution, item: Cell) -> None:
+    """For `a.b += ...` and `a[k] += ...`, with what Python is about to fetch."""
+    place = item.slot.site
+    value = execution.values[place] = state.describer.look(item.fetched, place, item)
     execution.live = True
-    if value.sort is Sort.ARRAY:
-        if owner.sort is not Sort.ARRAY:
-            teaching.updates_an_array(place, owner.site)
-        references.fetch(state, owner, key, value)
-        references.hold_if_lender(state, execution, value, item)
-    elif place.kind is Kind.STORE_ATTRIBUTE and value.sort >= Sort.NUMBERS:
-        references.recall_attribute(state, owner, value)
+    execution.hold_if_lender(value, item.fetched)
     if value.sort is Sort.CONTAINER:
-        containers.open_up(state, value, item)
+        state.describer.open(value, item.fetched)
 
 
 def _of_call(state: State, execution: Execution, call: Site, value: Value, obj: object) -> None:
@@ -94,12 +80,10 @@ def _of_call(state: State, execution: Execution, call: Site, value: Value, obj: 
     if callee is not None and value.sort is Sort.MODULE and state.graphs is not None:
         cuts.before_module_call(state, callee, value, obj)
     if callee is None or callee.observed:
-        if value.sort is Sort.CONTAINER and not value.members and is_spread(call, value.site):
-            containers.open_up(state, value, obj)
         return
     if call.target is not value.site and value.sort in (Sort.CONTAINER, Sort.MODULE):
         if not value.members and (not words.is_metadata(callee) or call.role is Role.ITERATED):
-            containers.open_up(state, value, obj)
+            state.describer.open(value, obj)
     if value.layout is None and not value.members:
         return
     if execution.has_tensors and (words.may_cut(callee) or callee.name in words.DISCRETE):
@@ -114,29 +98,23 @@ def _of_call(state: State, execution: Execution, call: Site, value: Value, obj: 
         )
 
 
-def is_spread(call: Site, argument: Site) -> bool:
-    """As `*argument` or `**argument`."""
-    stars = zip(call.arguments, call.keywords, strict=True)
-    return any(one is argument and keyword in ("*", "**") for one, keyword in stars)
-
-
 def _as_callee(state: State, execution: Execution, call: Site, value: Value, obj: object) -> None:
     if call.name:
         callee = state.callees.of_method(call, obj, value.sort is Sort.ARRAY)
     else:
         callee = state.callees.of(obj)
     value.callee = callee
-    if value.sort is Sort.ARRAY:
-        references.hold_if_lender(state, execution, value, obj)
-        return
-    if value.members or callee.observed:
+    teaching.calls(call, callee)
+    execution.hold_if_lender(value, obj)
+    if value.sort is Sort.ARRAY or value.members or callee.observed:
         return
     if value.sort is Sort.CONTAINER and call.name in _OPENING_METHODS:
-        if call.name not in words.TAKERS or value.object_id in state.tags.histories:
-            containers.open_up(state, value, obj)
+        if call.name not in words.TAKERS or value.object_id in state.capture.log.outdated:
+            state.describer.open(value, obj)
     elif value.sort is Sort.MODULE:
-        if not callee.is_module or state.sampler.is_thorough(execution.gate):
-            containers.open_up(state, value, obj)
+        has_new_writer = slot_of(value.site).weights_met != state.capture.log.weight_writes
+        if not callee.is_module or state.sampler.is_thorough(execution.gate) or has_new_writer:
+            state.describer.open(value, obj)
 
 
 def callee_of(state: State, execution: Execution, call: Site) -> Callee | None:
@@ -144,24 +122,32 @@ def callee_of(state: State, execution: Execution, call: Site) -> Callee | None:
     target = call.target
     value = execution.values.get(target)
     if value is None and target is not None and target.slot < 0:
-        obj = _global(state, target)
+        obj = _global(state.frame, target)
         if obj is MISSING:
             return None
         value = execution.values[target] = state.describer.look(obj, target)
-        if value.sort >= Sort.OTHER and target.kind is Kind.NAME:
-            references.recall(state, execution, value)
         _as_callee(state, execution, call, value, obj)
-    return value.callee if value is not None else None
+    return slot_of(call).callee if value is None else value.callee
 
 
-def _global(state: State, site: Site) -> object:
+def find_caches(gate: Gate, frame: types.FrameType, state: State) -> None:
+    """The capture must know a memoised function before its first result, whatever it is given."""
+    for call in gate.sites:
+        if call.kind is Kind.CALL and call.target is not None and call.target.slot < 0:
+            owner = _global(frame, call.target)
+            function = attribute(owner, call.name) if call.name else owner
+            if type(function) is MEMOISED:
+                teaching.calls(call, state.callees.of(function))
+
+
+def _global(frame: types.FrameType, site: Site) -> object:
     if site.target is not None:
-        owner = _global(state, site.target)
+        owner = _global(frame, site.target)
         if type(owner) is types.ModuleType:
             return owner.__dict__.get(site.name, MISSING)
         return MISSING if owner is MISSING else attribute(owner, site.name)
-    found = dict.get(state.frame.f_globals, site.name, MISSING)
-    builtins = state.frame.f_builtins
+    found = dict.get(frame.f_globals, site.name, MISSING)
+    builtins = frame.f_builtins
     return (
         builtins.get(site.name, MISSING) if found is MISSING and type(builtins) is dict else found
     )

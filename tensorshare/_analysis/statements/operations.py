@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from ..._capture import Cell
 from ..._model import vocabulary as words
 from ..._model.source import Kind, Site
 from ..._trace.events import Operation
 from ..._trace.values import Sort, Value
-from ..aliasing import containers, reads, references, writes
+from ..aliasing import containers, reads, writes
+from ..autograd import cuts
 from ..context import teaching
 from ..context.execution import Execution, Started
 from ..context.state import State
@@ -52,10 +54,8 @@ def start(state: State, execution: Execution, site: Site) -> None:
     started = execution.started[site] = Started(operation)
     if site.kind is Kind.CALL:
         callee = operation.callee
-        if callee is None or not callee.native or callee.observed:
-            spread = (v for v in operation.inputs if v.members and operands.is_spread(site, v.site))
-            items = [member for value in spread for member in value.members]
-            started.passed = state.tags.passing([*operation.inputs, *items])
+        if callee is not None and state.describer.living:
+            reads.of_models_given(state, operation, callee)
         if callee is not None and not callee.observed:
             may_raise = operation.name.startswith("assert") and not words.is_metadata(callee)
             if callee.is_module or may_raise:
@@ -65,7 +65,7 @@ def start(state: State, execution: Execution, site: Site) -> None:
                 moves.before_call(state, operation, callee)
     elif site.kind is Kind.STORE_ITEM:
         for earlier in [other for other in execution.started if other.kind is Kind.STORE_ITEM][:-1]:
-            stores.finish_store(state, execution, earlier)  # as in `a[i], a[j] = a[j], a[i]`
+            stores.finish_store(state, execution, earlier, None)  # as in `a[i], a[j] = a[j], a[i]`
         writes.before_store(state, execution, started)
     elif site.kind is Kind.STORE_ATTRIBUTE and site.name == "data":
         stores.before_rebinding(state, operation)
@@ -75,24 +75,21 @@ def start(state: State, execution: Execution, site: Site) -> None:
         writes.about_to_run(state, execution, started)
 
 
-def finish(state: State, execution: Execution, site: Site, obj: object, temporary: bool) -> Value:
+def finish(state: State, execution: Execution, cell: Cell, obj: object) -> Value:
     """After a call, subscript, attribute read, operator or comprehension."""
+    site = cell.slot.site
     started = execution.started.pop(site, None)
     if started is not None:
-        state.tags.returned_from(started.passed)
-        if execution.lenders:
-            references.look_at_lenders(state, execution, site)
+        execution.look_at_lenders()
         writes.measure(state, started)
     if site.kind is Kind.CALL:
         state.describer.fence = state.sampler.clock - 1
-    is_new = temporary and not _is_recycled(state, execution, site, id(obj))
-    result = state.describer.look(obj, site, is_new)
-    result.temporary = temporary
+    result = state.describer.look(obj, site, cell)
     if result.sort is Sort.DEVICE and site.kind is Kind.CALL:
         transfers.note_device(state, site, obj)
     if not execution.live and result.sort < Sort.GRAD_MODE and not result.length:
-        if site.kind is Kind.CALL or site.kind is Kind.COMPREHENSION:
-            results.from_observed_code(state, execution, result)
+        if state.yielded and not result.cuts and result.sort in (Sort.NUMBERS, Sort.OTHER):
+            result.cuts = cuts.from_generator(state, execution, site)
         return result
     operation = started.operation if started else assemble(state, execution, site)
     operation.result = result
@@ -104,6 +101,8 @@ def finish(state: State, execution: Execution, site: Site, obj: object, temporar
     reads.check(state, operation, operation.reads)
     if started is not None and (started.writes or started.suspected):
         writes.record(state, execution, started)
+    if execution.is_partial:
+        return result
     teaching.computed_with(operation)
     state.tell_operation(operation, execution.has_tensors)
     if state.graphs is not None:
@@ -122,19 +121,6 @@ def _follow_modules(state: State, operation: Operation, result: Value, obj: obje
         state.modules.after_call(state, operation)
 
 
-def _is_recycled(state: State, execution: Execution, site: Site, object_id: int) -> bool:
-    """Whether a result that nobody else holds is an object that has been seen on its way here."""
-    if site.kind is Kind.OPERATOR:
-        return False  # NumPy reuses a dying operand, whose history then ends
-    if state.tags.was_offered(object_id, execution.clock):
-        return True
-    for part in (site.target, *site.arguments):
-        value = execution.values.get(part)
-        if value is not None and value.object_id == object_id:
-            return True
-    return site.name in words.TAKERS
-
-
 def _kept_by_call(state: State, execution: Execution, operation: Operation) -> None:
     container = operation.receiver
     if operation.name in words.KEEPING_FUNCTIONS and operation.arguments:
@@ -142,4 +128,4 @@ def _kept_by_call(state: State, execution: Execution, operation: Operation) -> N
     if container is None or container.length is None or not operation.arguments:
         return
     key = operation.arguments[0].plain if operation.name == "setdefault" else None
-    containers.keep(state, execution, operation.site, container, key, operation.arguments[-1])
+    containers.kept(state, execution, operation.site, container, key, operation.arguments[-1])

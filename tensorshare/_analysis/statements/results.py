@@ -9,7 +9,7 @@ from ..._model.source import NO_LITERAL, Kind, Role
 from ..._model.verdicts import SHARING, Memory
 from ..._trace.allocations import How
 from ..._trace.events import Conversion, Operation
-from ..._trace.origins import Copied, Link, Origin
+from ..._trace.references import Copied, Link, Reference
 from ..._trace.values import Sort, Value
 from ..aliasing import containers, reads
 from ..autograd import cuts
@@ -17,7 +17,6 @@ from ..context import teaching
 from ..context.branches import branch_of
 from ..context.execution import Execution
 from ..context.ledger import Tally
-from ..context.replaying import cache_of
 from ..context.state import Fetches, State
 from ..copies import conversions
 from ..devices import transfers
@@ -36,13 +35,6 @@ def key_of(index: Value | None, container: Value) -> object:
     return key if type(key) in (str, int) else None
 
 
-def from_observed_code(state: State, execution: Execution, result: Value) -> None:
-    """For a result that is no array: it may yet stem from a tensor, or hold an argument's."""
-    if result.sort is Sort.NUMBERS or result.sort is Sort.OTHER:
-        if not state.tags.take(result, execution.clock) and state.yielded:
-            result.cuts = cuts.from_generator(state, execution, result.site)
-
-
 def explain(state: State, execution: Execution, operation: Operation, obj: object) -> None:
     site, result, receiver = operation.site, operation.result, operation.receiver
     assert result is not None
@@ -52,36 +44,36 @@ def explain(state: State, execution: Execution, operation: Operation, obj: objec
         return
     for write in operation.writes:
         if write.target.object_id == result.object_id and write.how is not How.HIDDEN:
-            result.origin = write.target.origin
             result.cuts = cuts.carried(operation, result)
             cuts.mark(state, result)
             return
-    traced = state.tags.take(result, operation.clock if operation.callee else execution.clock)
-    if result.sort is Sort.CONTAINER:
-        if not traced and result.temporary and not (callee and callee.observed):
-            containers.fill(state, result, obj, operation.inputs, execution.clock)
-        elif site.kind is Kind.CALL:
-            is_new = not traced and result.temporary and result.type == "tuple"
-            containers.open_up(state, result, obj, made_since=operation.clock if is_new else 0)
+    origin = result.origin
+    is_its_own = origin is not None and origin.site is site and origin.link is not Link.RETURN
+    traced = (
+        origin is not None
+        and not is_its_own
+        and origin.slot.leaves
+        and origin.clock > operation.clock
+    )
+    if traced and origin is not None:
+        result.route = origin.route or ()
+    if result.sort is Sort.CONTAINER and (result.temporary or site.kind is Kind.CALL):
+        state.describer.open(result, obj)
+        if is_its_own and any(value.members for value in operation.inputs):
+            containers.note_batch(result)
     elif result.sort in (Sort.MODULE, Sort.OPTIMIZER) and operation.name == "deepcopy":
-        containers.open_up(state, result, obj)
+        state.describer.open(result, obj)
     found: Found = []
     if site.kind is not Kind.OPERATOR and site.kind is not Kind.COMPREHENSION:
         if result.sort >= Sort.CONTAINER or result.sort is Sort.NUMBERS or result.members:
             found = conversions.of(state, execution, operation, obj)
     if found:
         operation.conversions = tuple([conversion for _, conversion in found])
-    for _, conversion in found:
-        if conversion.memory in SHARING:
-            made = conversion.result
-            state.describer.lend(conversion.source, made, obj if made is result else None)
-    if result.sort is Sort.ARRAY and callee is not None and callee.memoised:
-        _from_cache(state, operation, result)
-    elif result.sort is Sort.ARRAY and not traced:
-        _give_origin(state, operation, result, found)
+    if origin is not None and is_its_own:
+        _annotate(state, operation, origin, found)
     if execution.has_tensors or result.sort is Sort.MODULE:
         transfers.follow(state, execution, operation)
-    for value, conversion in found:
+    for value, conversion in () if execution.is_partial else found:
         # What observed code has returned, it has counted where it made the copy.
         copied = 0 if traced else conversions.bytes_copied(operation, conversion, obj)
         _enter(state, execution, operation, value, conversion, copied)
@@ -89,6 +81,11 @@ def explain(state: State, execution: Execution, operation: Operation, obj: objec
         cuts.after_traced(state, operation)
     elif execution.has_tensors or state.yielded or execution.has_cuts:
         cuts.after(state, execution, operation)
+    else:
+        result.cuts = ()
+    for member in result.members if result.cuts and is_its_own else ():
+        if member.origin is not None:
+            member.origin.cuts = member.cuts or result.cuts
     if words.is_legacy_constructor(callee) and result.layout is not None:
         operation.sizes_only = _was_given_sizes(operation, result.layout)
         result.numbers = contents.numbers(result.layout)
@@ -130,20 +127,8 @@ def _looked_up(
         reads.of_repeats(state, site, container)
     if site.kind is Kind.SUBSCRIPT and container.length:
         _note_store(state, container.length)
-    if result.sort is Sort.ARRAY:
-        if not state.tags.take(result, operation.clock + 1) or not result.temporary:
-            state.tags.fetch((container.object_id, key), result, container.entry)
-    elif result.sort is Sort.CONTAINER and result.temporary and (not takes or key is None):
-        if not container.members or operation.name != "copy":
-            result.entry = container.entry
-        else:
-            containers.fill(state, result, obj, [container])
-    elif result.sort >= Sort.OTHER:
-        result.entry = container.entry
-        result.origin = Origin(Link.ITEM, site, result.clock, None, container.origin)
-        is_stored = any(step.is_attribute for step in container.lineage())
-        if is_stored and result.type == "tuple" and site.role is Role.ASSIGNED:
-            containers.open_up(state, result, obj)  # a record, which may be unpacked at once
+    if result.type == "tuple" and site.role is Role.ASSIGNED:
+        state.describer.open(result, obj)  # a record, which may be unpacked at once
     result.cuts = result.cuts or container.cuts
 
 
@@ -155,55 +140,42 @@ def _note_store(state: State, parts: int) -> None:
     fetches.parts = max(fetches.parts, parts)
 
 
-def _from_cache(state: State, operation: Operation, result: Value) -> None:
-    """A memoised function is a container that holds its results."""
-    assert operation.callee is not None
-    place = cache_of(operation.callee)
-    slot = state.tags.slot(place, result)
-    if slot is None:
-        if result.origin is None:
-            state.tags.guess(result)
-        slot = state.tags.store(place, operation.site, result, Link.KEEP)
-    result.origin = Origin(Link.RETURN, operation.site, result.clock, result.layout, slot)
-    result.origin.callee = operation.callee
-
-
-def _give_origin(state: State, operation: Operation, result: Value, found: Found) -> None:
-    site, allocation = operation.site, result.allocation
-    sharing = next((pair for pair in found if pair[1].memory is not Memory.COPIED), None)
-    if sharing is not None and sharing[1].source.allocation is allocation:
-        source = sharing[1].source
-        is_view = site.kind is not Kind.CALL or operation.name in words.ALWAYS_VIEWS
-        link = Link.VIEW if is_view else Link.CALL
-        origin = Origin(link, site, result.clock, result.layout, source.origin)
-        if allocation is not None and not is_view:
-            state.tags.settle(allocation, origin)
-        if site.kind is Kind.SUBSCRIPT and source.layout:
-            _note_store(state, (source.layout.shape or (0,))[0])
-    elif allocation is not None and allocation.clock < result.clock:
-        state.tags.guess(result)
-        return
-    else:
-        origin = (
-            allocation.home
-            if allocation
-            else Origin(Link.NEW, site, result.clock, result.layout, None)
-        )
-        if allocation is not None and not result.temporary:
-            allocation.foreign = True
-        if found and sharing is None:
-            _as_copy(operation, origin, *found[0])
-        elif allocation is not None and operation.name == "from_dlpack" and result.layout:
-            # A capsule hides whose memory this is.
-            allocation.foreign = True
-            allocation.on_host = result.layout.device == "cpu"
-            state.tags.watch(allocation)
-            origin = Origin(Link.CALL, site, result.clock, result.layout, origin)
+def _annotate(state: State, operation: Operation, origin: Reference, found: Found) -> None:
+    """For the reference that the capture has made for this very result."""
+    slot = origin.slot
+    slot.example = origin
     origin.callee = operation.callee
-    result.origin = origin
+    sharing = [conversion for _, conversion in found if conversion.memory in SHARING]
+    for source, made, *_ in sharing:
+        assert source.layout is not None and made.layout is not None
+        if made.origin is not None and made.layout.writable and source.layout.writable is False:
+            made.origin.unlocks = True
+        if operation.site.kind is Kind.SUBSCRIPT:
+            _note_store(state, (source.layout.shape or (0,))[0])
+        if origin.link is Link.CALL and origin.parent and _is_rearranged(operation, source, made):
+            slot.is_view = True
+            origin.link = Link.VIEW
+            origin.tag = origin.parent.fork()
+    if origin.link is Link.NEW and found and all(c.memory is Memory.COPIED for _, c in found):
+        _as_copy(operation, origin, *found[0])
 
 
-def _as_copy(operation: Operation, origin: Origin, value: Value, conversion: Conversion) -> None:
+def _is_rearranged(operation: Operation, source: Value, made: Value) -> bool:
+    """A NumPy function that gives other elements, or in another order, is there to give a view."""
+    old, new, callee = source.layout, made.layout, operation.callee
+    if old is None or new is None or callee is None or callee.package != "numpy":
+        return False
+    if old.library != "numpy" or operation.name in words.RESHAPES:
+        return False
+    is_reordered = bool(old.contiguous) and not new.contiguous
+    return is_reordered or (old.address, old.size, old.itemsize) != (
+        new.address,
+        new.size,
+        new.itemsize,
+    )
+
+
+def _as_copy(operation: Operation, origin: Reference, value: Value, conversion: Conversion) -> None:
     source = conversion.source
     assert source.layout is not None
     explicit = conversions.is_explicit_copy(operation)
@@ -212,6 +184,7 @@ def _as_copy(operation: Operation, origin: Origin, value: Value, conversion: Con
     origin.copied = Copied(value.site, source.layout, conversion.reason, ownerless, explicit)
     if source.origin is not None:
         origin.data = source.origin.data
+        origin.slot.copies = value.site.slot if source is value else -1
 
 
 def _is_listed(operation: Operation, value: Value) -> bool:
@@ -236,11 +209,6 @@ def _enter(
     copied: int,
 ) -> None:
     source, made = conversion.source, conversion.result
-    borrower = state.describer.owners.get(made.owner) if made.owner != source.owner else None
-    if borrower is not None and borrower.lender is not None and borrower.lent is None:
-        borrower.lent = made.origin
-        if borrower.read_only and made.layout and made.layout.writable:
-            made.read_only = made.origin
     repacked = made.key and made.object_id == source.object_id and not _is_listed(operation, value)
     if operation.site.is_generated or (
         repacked and not (operation.callee and operation.callee.observed)

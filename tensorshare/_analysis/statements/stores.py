@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from ..._backends import contents
+from ..._capture import Cell
 from ..._model.source import Kind, Site
 from ..._trace.allocations import How, Past
 from ..._trace.divergences import Use
-from ..._trace.events import Operation, Rebinding
-from ..._trace.origins import Link, Origin
+from ..._trace.events import Keep, Operation, Rebinding
 from ..._trace.values import Sort, Value
-from ..aliasing import containers, reads, references, writes
+from ..aliasing import containers, reads, writes
 from ..autograd import cuts
+from ..context import teaching
 from ..context.execution import Execution
 from ..context.state import State
 from ..devices import moves
-from ..shadow import log
 from . import results
 
 MAX_REBOUND, MAX_REBINDINGS = 4096, 8  # tensors, and rebindings of each
@@ -61,10 +61,11 @@ def _note_restore(state: State, site: Site, tensor: Value) -> None:
         past = Past(
             site, tensor.origin, tensor.layout, state.sampler.clock, How.STORE, False, False
         )
-        log.append(tensor.allocation, past._replace(stack=stack, calls=calls, restores=True))
+        past = past._replace(stack=stack, restores=True)
+        state.describer.writes.append(tensor.allocation, past, next(iter(calls), None))
 
 
-def finish_store(state: State, execution: Execution, site: Site) -> None:
+def finish_store(state: State, execution: Execution, site: Site, cell: Cell | None) -> None:
     started = execution.started.pop(site, None)
     if started is None or started.operation.receiver is None:
         return
@@ -75,10 +76,11 @@ def finish_store(state: State, execution: Execution, site: Site) -> None:
     if site.kind is Kind.STORE_ATTRIBUTE:
         if stored is not None and site.name == "data" and owner.has_bytes_of(stored):
             state.detector.read(site, stored, Use.RESTORED, partner=owner.origin)
-        elif stored is not None:
-            references.store_attribute(state, execution, site, owner, stored)
-        else:
-            references.unpacked_into_attribute(state, execution, site, owner)
+        elif stored is not None and stored.arrays() and cell is not None:
+            state.describer.watch(stored)
+            if cell.replaced is not None and cell.replaced.site.kind is site.kind:
+                reads.of_rollback(state, site, stored, cell.replaced)
+            state.tell("keep", Keep(site, stored, owner, cell.made), execution.has_tensors)
         return
     if owner.sort is Sort.ARRAY:
         writes.measure(state, started)
@@ -86,54 +88,47 @@ def finish_store(state: State, execution: Execution, site: Site) -> None:
         operation.reads = [value for value in operation.arguments if value.arrays()]
         reads.check(state, operation, operation.reads)
         writes.record(state, execution, started)
-        if stored is not None and stored.cuts and owner.handle is not None:
-            owner.handle.cuts = cuts.merged([stored.cuts, owner.handle.cuts])
+        if stored is not None and stored.cuts and owner.origin is not None:
+            owner.origin.cuts = cuts.merged([stored.cuts, owner.cuts])
+        if stored is not None and stored.sort is Sort.ARRAY and stored.site.kind is Kind.OPERATOR:
+            teaching.mute(stored.site, len(site.gate.sites) == site.slot + 1)
     elif stored is not None and owner.length is not None:
         key = results.key_of(operation.index, owner)
-        containers.keep(state, execution, site, owner, "?" if key is None else key, stored)
-    if owner.arrays():
+        containers.kept(state, execution, site, owner, "?" if key is None else key, stored)
+    if owner.arrays() and not execution.is_partial:
         state.tell_operation(operation, execution.has_tensors)
 
 
-def finish_update(state: State, execution: Execution, site: Site, obj: object) -> None:
+def finish_update(state: State, execution: Execution, cell: Cell, obj: object) -> None:
     """`obj` is the new value, if the target is a plain name."""
+    site = cell.slot.site
     started = execution.started.pop(site, None)
     if started is None or site.target is None:
         return
     operation, place = started.operation, site.target
     target = operation.receiver
-    state.replay.note_updating(target, False)
     if not any(value.arrays() or value.cuts for value in operation.inputs):
         return
-    references.look_at_lenders(state, execution, site)
+    execution.look_at_lenders()
     if place.kind is Kind.NAME and (target is None or id(obj) != target.object_id):
         started.writes.clear()  # the operator made a new object
     writes.measure(state, started)
     if target is not None and target.length is not None and operation.name == "Add":
-        containers.keep(state, execution, site, target, None, operation.arguments[0])
+        containers.kept(state, execution, site, target, None, operation.arguments[0])
     reads.before_writes(state, started)
     operation.reads = reads.inputs_read(operation, started)
     reads.check(state, operation, operation.reads)
     writes.record(state, execution, started)
+    holder = cell.made or (target.origin if target else None)
     if place.kind is Kind.NAME and (execution.has_tensors or not started.writes):
-        result = operation.result = state.describer.look(obj, place)
-        _rebind(state, execution, operation, result, bool(started.writes))
-    elif target is not None and target.handle is not None:
-        target.handle.cuts = cuts.carried(operation, target)
-    state.tell_operation(operation, execution.has_tensors)
-
-
-def _rebind(
-    state: State, execution: Execution, operation: Operation, result: Value, in_place: bool
-) -> None:
-    target = operation.receiver
-    result.cuts = cuts.carried(operation, result)
-    cuts.mark(state, result)
-    if target is not None and target.handle is not None and in_place:
-        target.handle.cuts = result.cuts
-    elif target is None or target.object_id != result.object_id:
-        made = Origin(Link.NEW, operation.site, result.clock, result.layout, None)
-        if result.allocation is not None:
-            result.allocation.home = made
-        result.origin = made
-        references.bind(state, execution, result.site, result)
+        result = operation.result = state.describer.look(obj, place, cell if cell.made else None)
+        result.origin = holder
+        result.cuts = cuts.carried(operation, result)
+        cuts.mark(state, result)
+        if cell.made is not None and execution.has_tensors and result.arrays():
+            state.tell("keep", Keep(place, result, None, cell.made))
+    updated = operation.result or target
+    if holder is not None and updated is not None:
+        holder.cuts = cuts.carried(operation, updated)
+    if not execution.is_partial:
+        state.tell_operation(operation, execution.has_tensors)

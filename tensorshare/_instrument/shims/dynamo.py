@@ -37,7 +37,7 @@ def give_original_callees(functions: Any, originals: Originals) -> None:
 def skip_probes(eval_frame: Any, _: Originals) -> None:
     """When Dynamo gives up on a frame, it goes on to compile what that frame calls."""
     skip(eval_frame, (Gate.first_run, Later.load, Later.twin, Later.adopt))
-    skip(eval_frame, Probes.entrances if IS_NATIVE else (Tap.begin, Tap.see, Tap.note))
+    skip(eval_frame, Probes.entrances if IS_NATIVE else (Tap.begin, Tap.see, Tap.note, Tap.glance))
 
 
 def skip(eval_frame: Any, functions: Iterable[Any], *, alone: bool = False) -> None:

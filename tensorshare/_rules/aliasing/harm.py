@@ -6,7 +6,7 @@ from ..._model import branches, syntax
 from ..._model.source import Kind, Role
 from ..._trace.allocations import How
 from ..._trace.divergences import Divergence, Use, forks
-from ..._trace.origins import Handle, Link
+from ..._trace.references import Link, Reference
 from . import intent, sides
 
 
@@ -86,7 +86,7 @@ def immutable_changed(d: Divergence) -> bool:
 
 def lent_then_overwritten(d: Divergence) -> bool:
     """A callback kept what a library showed it, and the library went on to change that."""
-    if d.write.how is not How.UNKNOWN or d.allocation.trained or not d.allocation.foreign:
+    if d.write.how is not How.UNKNOWN or d.allocation.trained or not d.allocation.block.is_foreign:
         return False
     lent = d.allocation.born.role is Role.PARAMETER and d.read.layout.library == "torch"
     return lent and any(step.is_stored for step in d.reader) and d.allocation.written == 1
@@ -106,8 +106,7 @@ def two_entries_in_one(d: Divergence) -> bool:
     """As a batch whose `labels` are its `input_ids`: one is changed, and the other is read."""
     if d.write.how is How.UNKNOWN or not forks(d.writer):
         return False
-    slots = (d.allocation.slots or {}).items()
-    named = [slot for (_, key), slot in slots if type(key) is str and slot.link is Link.KEEP]
+    named = [place for place in d.read.places if place.link is Link.KEEP]
     read = [slot for slot in named if slot in d.read.origin.lineage()]
     written = [slot for slot in named if forks(d.writer)[0] in slot.lineage() and slot not in read]
     return any(
@@ -156,4 +155,4 @@ def changed_under_a_second_name(d: Divergence) -> bool:
     if not names or d.write.how is How.UNKNOWN or names[0].clock > d.write.clock:
         return False
     is_refill = d.write.how is How.STORE and intent.refills_a_buffer(d)
-    return isinstance(names[0], Handle) and names[0].call in d.write.calls and not is_refill
+    return isinstance(names[0], Reference) and names[0].call in d.write.calls and not is_refill

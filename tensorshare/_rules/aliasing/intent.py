@@ -11,7 +11,7 @@ from ..._model.overlap import overlaps
 from ..._model.source import Kind, Role
 from ..._trace.allocations import How, Past
 from ..._trace.divergences import Divergence, forks
-from ..._trace.origins import Gives, Handle, Link, Origin
+from ..._trace.references import Gives, Link, Reference
 from . import sides
 
 _REORDERINGS = ("sort", "partition", "shuffle")
@@ -28,7 +28,7 @@ def only_feeds_its_result(d: Divergence) -> bool:
     if d.write.how is not How.UPDATE or not parameters:
         return False
     outermost, call = parameters[0], parameters[0].call
-    if outermost.follows or call is None or outermost.used_at < d.write.clock:
+    if call is None or outermost.used_at < d.write.clock:
         return False
     functions = {parameter.site.function for parameter in parameters}
     writes = (past for past in (d.write, *d.allocation.log) if past.site.function in functions)
@@ -51,30 +51,30 @@ def declared_in_place(d: Divergence) -> bool:
         return True
     if any(call.permits and call.clock <= began for call in d.write.calls):
         return True
-    if not isinstance(first, Handle) or not sides.is_parameter(first):
+    if first is None or not sides.is_parameter(first):
         return False
     return says_in_place(first) or (first.site.name in _OUTPUTS and not only_feeds_its_result(d))
 
 
-def _is_below_a_declared(step: Origin) -> bool:
+def _is_below_a_declared(step: Reference) -> bool:
     """As the `return out` that leads to the next pass of `u = normalised(x, out=u)`."""
     above = step.parent.lineage() if step.parent and not sides.is_parameter(step) else ()
     inside = itertools.takewhile(lambda one: one.site.function == step.site.function, above)
     parameter = next(filter(sides.is_parameter, inside), None)
-    return isinstance(parameter, Handle) and says_in_place(parameter)
+    return parameter is not None and says_in_place(parameter)
 
 
-def says_in_place(parameter: Handle) -> bool:
+def says_in_place(parameter: Reference) -> bool:
     name = sides.function_name(parameter)
     marked = name.endswith("_") and not name.endswith("__")
-    spelt_out = "inplace" in name.replace("_", "") or name == "__setitem__"
+    spelt_out = words.says_in_place(name) or name == "__setitem__"
     is_operator = name.startswith("__i") and name not in ("__init__", "__iter__")
     if marked or spelt_out or is_operator or parameter.site.name == "out":
         return True
     return syntax.documents_writing(parameter.site)
 
 
-def _outermost_during_its_call(d: Divergence) -> Handle | None:
+def _outermost_during_its_call(d: Divergence) -> Reference | None:
     """The parameter that the write came through, if nothing on its way looks like a copy."""
     parameters = sides.open_parameters(d)
     if not parameters or parameters[0].call not in d.write.calls:
@@ -100,7 +100,7 @@ def returns_nothing(d: Divergence) -> bool:
 
 def helps_its_caller(d: Divergence) -> bool:
     parameter = next(iter(sides.borrowings(d)), None)
-    if not isinstance(parameter, Handle) or parameter.call not in d.write.calls:
+    if parameter is None or parameter.call not in d.write.calls:
         return False
     if not sides.is_parameter(parameter) or not parameter.call or not parameter.call.site:
         return False
@@ -116,7 +116,7 @@ def through_a_view(d: Divergence) -> bool:
     return is_plain and sides.is_named_view(names[0]) and not _is_recast(d.writer, names[0])
 
 
-def _is_recast(steps: tuple[Origin, ...], view: Origin) -> bool:
+def _is_recast(steps: tuple[Reference, ...], view: Reference) -> bool:
     return bool(sides.may_have_copied(steps[steps.index(view) :]))
 
 
@@ -135,10 +135,10 @@ def _fills_it_whole(write: Past) -> bool:
 
 
 def fills_a_blank(d: Divergence) -> bool:
-    outermost = next(iter(sides.open_parameters(d)), None)
-    if outermost is None or outermost.call is None or outermost.follows:
+    """A caller that passes memory with nothing in it yet has no values to lose."""
+    if sides.maker_name(d) not in words.UNFILLED or not sides.open_parameters(d):
         return False
-    return outermost.site in outermost.call.routine.outputs
+    return not sides.writes_beside(d.common.root.site, d)
 
 
 def keeps_state_in_a_blank(d: Divergence) -> bool:
@@ -184,17 +184,17 @@ def _may_lie_apart(one: Past, other: Past) -> bool:
     return not (one.exact and other.exact and overlaps(one.layout, other.layout))
 
 
-def _is_given_a_part(parameter: Handle, d: Divergence) -> bool:
+def _is_given_a_part(parameter: Reference, d: Divergence) -> bool:
     """As in `augment(data[:16])`, where the caller may have taken the subscript for a copy."""
     return any(step.link is Link.VIEW for step in d.writer[: d.writer.index(parameter)])
 
 
-def _passes_for_a_result(parameter: Handle) -> bool:
+def _passes_for_a_result(parameter: Reference) -> bool:
     """As `x` does in `y = clipped(x)`: the function returns it, and the caller takes that."""
     return not _is_result_dropped(parameter) and syntax.is_returned(parameter.site)
 
 
-def _is_result_dropped(parameter: Handle) -> bool:
+def _is_result_dropped(parameter: Reference) -> bool:
     call = parameter.call.site if parameter.call else None
     return call is not None and call.role is Role.DISCARDED
 
@@ -264,26 +264,3 @@ def checked_by_a_test(d: Divergence) -> bool:
 
 def swaps_buffers(d: Divergence) -> bool:
     return any(map(sides.is_swap, (*d.writer, *d.reader)))
-
-
-def may_be_no_change(d: Divergence) -> bool:
-    """No bytes were compared from the fork to the read, and they may well have stayed the same."""
-    if d.write.is_usually_idle or _may_be_a_dead_ones(d):
-        return True
-    # No checksum was taken at such a fork, so the write may have come before it.
-    return d.write.is_unseen and any(step.is_replayed for step in forks(d.reader)[:1])
-
-
-def _may_be_a_dead_ones(d: Divergence) -> bool:
-    """It was only ever found in an attribute, as a sparse matrix's `data` is. The next such object
-    and its array often get the ids and the address of the last, and only the content differs."""
-    found = (step.guessed and step.is_attribute for step in (d.common, *forks(d.reader)[:1]))
-    return d.write.is_replayed and any(found)
-
-
-def reader_unseen(d: Divergence) -> bool:
-    return d.read.is_guess
-
-
-def partly_unseen(d: Divergence) -> bool:
-    return any(step.link is Link.GUESS or step.is_cut_short for step in d.writer)

@@ -18,13 +18,13 @@ from ..._model.source import Kind, Role, Site
 from ..._model.vocabulary import ARRAY_PACKAGES
 from ..._trace.allocations import How
 from ..._trace.divergences import Divergence, Use, forks
-from ..._trace.origins import Link, Origin
+from ..._trace.references import Link, Reference
 from . import intent, sides
 
 DEEP_COPIES = 3
 
 
-def ranked_forks(d: Divergence, blames_writer: bool) -> list[Origin]:
+def ranked_forks(d: Divergence, blames_writer: bool) -> list[Reference]:
     """Every fork between the writer and the reader. A copy at any of them ends the divergence."""
     writer = _on_the_writers_side(d)
     reader = _on_the_readers_side(d)
@@ -32,7 +32,7 @@ def ranked_forks(d: Divergence, blames_writer: bool) -> list[Origin]:
     return list(dict.fromkeys(step for step in ordered if not step.site.is_generated))
 
 
-def _on_the_writers_side(d: Divergence) -> list[Origin]:
+def _on_the_writers_side(d: Divergence) -> list[Reference]:
     """What its author took for a copy; or else the parameter that it came in by.
 
     A copy below a function that says it works in place, or below an owner that keeps the array,
@@ -55,7 +55,7 @@ def _on_the_writers_side(d: Divergence) -> list[Origin]:
     return [*likely, *forks(d.writer)[::-1]]
 
 
-def _on_the_readers_side(d: Divergence) -> list[Origin]:
+def _on_the_readers_side(d: Divergence) -> list[Reference]:
     """The wrapper that hands out its buffer, before each caller that keeps it."""
     before = forks(sides.before_the_change(d))
     handed_out = [step for step in before if _hands_out_its_own(step)]
@@ -67,7 +67,7 @@ def _on_the_readers_side(d: Divergence) -> list[Origin]:
     return [*handed_out, *carried, *kept, *sides.keeps(tuple(before))[::-1], *calls, *before[::-1]]
 
 
-def _is_changed_on_its_way(name: Origin, keep: Origin, d: Divergence) -> bool:
+def _is_changed_on_its_way(name: Reference, keep: Reference, d: Divergence) -> bool:
     """As `state` in a loop of `step()`, `keep(state)`, `state = ...`. It stands for the moment
     before the step, so a copy at the keep comes too late."""
     if not sides.is_variable(name) or keep.link is not Link.KEEP or keep.clock < name.clock:
@@ -77,18 +77,18 @@ def _is_changed_on_its_way(name: Origin, keep: Origin, d: Divergence) -> bool:
     return syntax.is_carried_past(name.site, _line_of_the_write(name.site, d), keep.site)
 
 
-def _carried(steps: list[Origin], d: Divergence) -> list[Origin]:
+def _carried(steps: list[Reference], d: Divergence) -> list[Reference]:
     return [name for name in steps if any(_is_changed_on_its_way(name, keep, d) for keep in steps)]
 
 
-def in_time(d: Divergence) -> list[Origin]:
+def in_time(d: Divergence) -> list[Reference]:
     """The reader's forks at which a copy would still get the bytes that were meant."""
     before = forks(sides.before_the_change(d))
     carried = _carried(before, d)
     return before[: before.index(carried[0]) + 1] if carried else before
 
 
-def _hands_out_its_own(step: Origin) -> bool:
+def _hands_out_its_own(step: Reference) -> bool:
     """It returns or yields memory that it goes on holding."""
     is_packed = step.link is Link.KEEP and step.site.role in (Role.RETURNED, Role.YIELDED)
     if (step.link is not Link.RETURN and not is_packed) or step.callee is not None:
@@ -101,7 +101,7 @@ def _hands_out_its_own(step: Origin) -> bool:
     return False
 
 
-def _discards_a_write(step: Origin, d: Divergence) -> bool:
+def _discards_a_write(step: Reference, d: Divergence) -> bool:
     """Whether nothing would read the writes through this fork, if it copied."""
     if not step.site.seen.writes_only_for_others(is_lasting=step.is_lasting):
         return False
@@ -125,7 +125,7 @@ def _is_read_after_the_write(variable: Site, d: Divergence) -> bool:
     return line is not None and syntax.is_read_below(variable, line)
 
 
-def copy_at(step: Origin, d: Divergence, *, deep: bool = False) -> Fix | None:
+def copy_at(step: Reference, d: Divergence, *, deep: bool = False) -> Fix | None:
     """None where a copy is no cure, or has no expression to wrap. `deep` suits any type."""
     if _discards_a_write(step, d):
         return None
@@ -135,7 +135,7 @@ def copy_at(step: Origin, d: Divergence, *, deep: bool = False) -> Fix | None:
     return fix and fix._replace(parts_at=None)
 
 
-def _copy(step: Origin, d: Divergence, deep: bool) -> Fix | None:
+def _copy(step: Reference, d: Divergence, deep: bool) -> Fix | None:
     site = step.site
     is_immutable = step.layout is not None and step.layout.trait is Trait.IMMUTABLE
     if is_immutable or _makes_a_leaf(step):
@@ -159,7 +159,7 @@ def _copy(step: Origin, d: Divergence, deep: bool) -> Fix | None:
     return None
 
 
-def _copy_of_its_source(call: Origin) -> Fix | None:
+def _copy_of_its_source(call: Reference) -> Fix | None:
     """Where the result must stay what it is: immutable, or a leaf that trains."""
     source = call.parent.layout if call.parent else None
     if call.link is not Link.CALL or source is None or not call.site.arguments:
@@ -168,17 +168,17 @@ def _copy_of_its_source(call: Origin) -> Fix | None:
     return None if given.kind is Kind.LITERAL else edits.copy_at(given, source.library)
 
 
-def _copy_in_a_chain(step: Origin, value: Site, library: str | None) -> Fix:
+def _copy_in_a_chain(step: Reference, value: Site, library: str | None) -> Fix:
     is_new = step.parent is not None and step.parent.link in (Link.NEW, Link.COPY)
     library = edits.TORCH_LEAF if _is_a_leaf(step) else library
     return edits.copy_for_each_target(value, library, is_new=is_new)
 
 
-def _is_in_a_graph(step: Origin) -> bool:
+def _is_in_a_graph(step: Reference) -> bool:
     return bool(step.layout and step.layout.requires_grad and not step.layout.is_leaf)
 
 
-def _is_a_leaf(step: Origin) -> bool:
+def _is_a_leaf(step: Reference) -> bool:
     """One that can train. A frozen `Parameter` counts, since its module may be thawed."""
     layout = step.layout
     if layout is None:
@@ -186,14 +186,14 @@ def _is_a_leaf(step: Origin) -> bool:
     return layout.type == "Parameter" or bool(layout.requires_grad and layout.is_leaf)
 
 
-def _makes_a_leaf(step: Origin) -> bool:
+def _makes_a_leaf(step: Reference) -> bool:
     """As `nn.Parameter(data)`. A clone of that is a plain tensor, which no optimizer updates."""
     if step.link is not Link.CALL or not _is_a_leaf(step) or step.parent is None:
         return False
     return step.site.name == "Parameter" or not _is_a_leaf(step.parent)
 
 
-def _is_the_first_holder(step: Origin) -> bool:
+def _is_the_first_holder(step: Reference) -> bool:
     """Of a new array or leaf. A copy here parts nothing, unless the statement names it twice."""
     made = step.parent
     if made is None or step.link is Link.CALL or len(edits.targets_of(made.site)) > 1:
@@ -203,7 +203,7 @@ def _is_the_first_holder(step: Origin) -> bool:
     return _makes_a_leaf(made) or (is_made_here and is_by_a_library)
 
 
-def _expressions(step: Origin) -> Iterator[tuple[Site, bool]]:
+def _expressions(step: Reference) -> Iterator[tuple[Site, bool]]:
     """What gave the fork its value, and whether that is the array or something that holds it."""
     site = step.site
     if site.kind is Kind.BIND:
@@ -223,7 +223,7 @@ def _out_of_place(d: Divergence) -> Fix | None:
     return fix and fix._replace(parts_at=None)
 
 
-def _is_written_by_name(parameter: Origin, d: Divergence) -> bool:
+def _is_written_by_name(parameter: Reference, d: Divergence) -> bool:
     """Then rebinding the name at the write does all that a copy at the top of the function would.
 
     A store in a loop would be copied in each pass, so that one is better served at the top.
@@ -234,7 +234,7 @@ def _is_written_by_name(parameter: Origin, d: Divergence) -> bool:
     return write.site.kind is Kind.UPDATE or not syntax.is_inside(write.site, *syntax.LOOPS)
 
 
-def fix_for(d: Divergence, blames_writer: bool, one_write: bool) -> tuple[Origin | None, Fix]:
+def fix_for(d: Divergence, blames_writer: bool, one_write: bool) -> tuple[Reference | None, Fix]:
     """The fork at fault, and its cure. `one_write` says that no other statement does this harm."""
     steps = ranked_forks(d, blames_writer)
     if d.read.use is Use.REFETCHED:

@@ -6,27 +6,27 @@ from ..._model.layout import Trait
 from ..._model.source import Kind, Role, Site
 from ..._trace.allocations import Past
 from ..._trace.divergences import Divergence, forks
-from ..._trace.origins import Handle, Link, Origin
+from ..._trace.references import Link, Reference
 
 
-def function_name(step: Origin) -> str:
+def function_name(step: Reference) -> str:
     return step.site.function.rpartition(".")[2]
 
 
-def is_parameter(step: Origin) -> bool:
+def is_parameter(step: Reference) -> bool:
     return step.link is Link.PARAMETER and not step.site.is_receiver
 
 
-def is_variable(step: Origin) -> bool:
+def is_variable(step: Reference) -> bool:
     return step.link is Link.NAME and not step.is_attribute
 
 
-def open_parameters(d: Divergence) -> list[Handle]:
+def open_parameters(d: Divergence) -> list[Reference]:
     """The parameters that the write came through, outermost first: those of calls that are still
     under way, and those that a call has put in an attribute."""
-    found: list[Handle] = []
+    found: list[Reference] = []
     for number, step in enumerate(d.writer):
-        if isinstance(step, Handle) and is_parameter(step):
+        if step.is_held and is_parameter(step):
             kept = (later for later in d.writer[number:] if later.is_attribute)
             is_kept = not step.follows and any(k.site.function == step.site.function for k in kept)
             if is_kept or step.call in d.write.calls:
@@ -37,17 +37,17 @@ def open_parameters(d: Divergence) -> list[Handle]:
     return found
 
 
-def _leaves_function(step: Origin) -> bool:
+def _leaves_function(step: Reference) -> bool:
     return step.link is Link.RETURN or (step.packed and step.site.role is Role.RETURNED)
 
 
-def is_the_writers_return(d: Divergence, step: Origin) -> bool:
+def is_the_writers_return(d: Divergence, step: Reference) -> bool:
     site = d.write.site
     is_there = step.site.source is site.source and step.site.function == site.function
     return is_there and _leaves_function(step)
 
 
-def may_have_copied(steps: tuple[Origin, ...]) -> list[Origin]:
+def may_have_copied(steps: tuple[Reference, ...]) -> list[Reference]:
     """The calls on a way that gave back what they were given, and that could have copied it."""
     found = []
     entered = set()
@@ -61,11 +61,11 @@ def may_have_copied(steps: tuple[Origin, ...]) -> list[Origin]:
     return found
 
 
-def _is_cached(step: Origin) -> bool:
+def _is_cached(step: Reference) -> bool:
     return step.callee is not None and step.callee.memoised
 
 
-def second_names(steps: tuple[Origin, ...]) -> list[Origin]:
+def second_names(steps: tuple[Reference, ...]) -> list[Reference]:
     """Each `b = a` on a way, where `a` is a variable, or both are attributes."""
     found = []
     for step in steps:
@@ -75,14 +75,14 @@ def second_names(steps: tuple[Origin, ...]) -> list[Origin]:
         if step.site.kind in (Kind.NAME, Kind.ATTRIBUTE):  # how it came by this name was not seen
             continue
         if is_variable(source) or source.link is Link.PARAMETER:
-            if not (isinstance(source, Handle) and source.follows):
+            if not (source.is_held and source.follows):
                 found.append(step)
         elif source.is_attribute and step.is_attribute:
             found.append(step)
     return found
 
 
-def is_swap(step: Origin) -> bool:
+def is_swap(step: Reference) -> bool:
     """As in `old, new = new, old`."""
     names = [site for site in step.site.gate.sites if site.kind is Kind.BIND]
     if step.site.kind is not Kind.BIND or len(names) < 2:
@@ -91,30 +91,30 @@ def is_swap(step: Origin) -> bool:
     return given == {site.name for site in names}
 
 
-def keeps(steps: tuple[Origin, ...]) -> list[Origin]:
+def keeps(steps: tuple[Reference, ...]) -> list[Reference]:
     """The assignments and stores on a way."""
     kinds = (Link.NAME, Link.KEEP)
     return [s for s in steps if s.link in kinds and s.site.role is not Role.LOOP_VARIABLE]
 
 
-def _is_seen_to_last(step: Origin) -> bool:
+def _is_seen_to_last(step: Reference) -> bool:
     return step.is_lasting and step.given is not None
 
 
-def before_the_change(d: Divergence) -> tuple[Origin, ...]:
+def before_the_change(d: Divergence) -> tuple[Reference, ...]:
     """The reader's steps up to the write, or up to a keep whose bytes changed after this read."""
     stale = (step for step in d.reader if step.superseded and _is_seen_to_last(step))
     latest = max([d.write.clock, *(step.clock for step in stale)])
     return tuple(step for step in d.reader if step.clock <= latest)
 
 
-def lasting_keeps(d: Divergence) -> list[Origin]:
+def lasting_keeps(d: Divergence) -> list[Reference]:
     """Those on the reader's side that were seen to be made before the write."""
     before = (step for step in keeps(d.reader) if step.clock <= d.write.clock)
     return [step for step in before if _is_seen_to_last(step)]
 
 
-def made_immutable(d: Divergence) -> Origin | None:
+def made_immutable(d: Divergence) -> Reference | None:
     """The call on the reader's side that gave an array whose library says it never changes."""
     calls = (step for step in d.reader if step.link is Link.CALL and step.clock <= d.write.clock)
     return next((s for s in calls if s.layout and s.layout.trait is Trait.IMMUTABLE), None)
@@ -133,11 +133,11 @@ def maker_name(d: Divergence) -> str:
     return made.name if made else ""
 
 
-def is_named_view(step: Origin) -> bool:
+def is_named_view(step: Reference) -> bool:
     return step.link is Link.NAME and step.parent is not None and step.parent.link is Link.VIEW
 
 
-def borrowings(divergence: Divergence) -> list[Origin]:
+def borrowings(divergence: Divergence) -> list[Reference]:
     """The forks that somebody could have taken for a copy, earliest first."""
     writer, reader = divergence.writer, divergence.reader
     found = [*open_parameters(divergence), *may_have_copied(writer), *second_names(writer)]
@@ -154,10 +154,10 @@ def was_used(divergence: Divergence) -> bool:
     since = divergence.write.clock
     if divergence.write.is_unseen:  # it may have come before any use
         since = 1
-    elif divergence.write.is_replayed:  # a hot loop's reads are skipped
+    elif not divergence.write.is_inspected:  # a hot loop's reads are skipped
         since = min(since, own[0].first_wrote_at or since)
     is_argument = any(not step.follows for step in open_parameters(divergence))
     is_lent = is_argument or any(map(_is_cached, own))
-    if is_lent and divergence.write.is_replayed and own[0].site.seen.uses_writes:
+    if is_lent and not divergence.write.is_inspected and own[0].slot.uses_writes:
         return True  # as in the passes that were looked at
     return (own[0].read_at if is_lent else own[0].used_at) >= since

@@ -186,21 +186,6 @@ HARM = (
 )
 INTENT = (
     Sign(
-        "may-be-no-change",
-        intent.may_be_no_change,
-        _R,
-        1,
-        "the bytes were not compared, and the write may have changed nothing",
-    ),
-    # It may be no divergence at all, so this outweighs any sign of harm.
-    Sign(
-        "reader-unseen",
-        intent.reader_unseen,
-        _R,
-        12,
-        "the reader may have come from the writer, unseen",
-    ),
-    Sign(
         "swaps-buffers", intent.swaps_buffers, _K, 3, "two buffers trade names, to be used in turn"
     ),
     Sign(
@@ -293,13 +278,6 @@ INTENT = (
         3,
         "the writer made this entry of the caller's container",
     ),
-    Sign(
-        "partly-unseen",
-        intent.partly_unseen,
-        _W,
-        1,
-        "part of the way to the write was not observed",
-    ),
 )
 
 
@@ -313,11 +291,6 @@ class Reading(NamedTuple):
     def unanswered(self) -> Sign | None:
         reach = max((sign.scope for sign in self.intent), default=0)
         return next((sign for sign in self.harm if sign.decides and sign.scope > reach), None)
-
-    @property
-    def is_partly_unseen(self) -> bool:
-        doubts = (intent.may_be_no_change, intent.reader_unseen, intent.partly_unseen)
-        return any(sign.holds in doubts for sign in self.intent)
 
     @property
     def weight(self) -> int:

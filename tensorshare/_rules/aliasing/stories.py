@@ -8,7 +8,7 @@ from ..._model.source import Kind, Role, Site
 from ..._report.model import Location
 from ..._trace.allocations import How
 from ..._trace.divergences import Divergence, forks, steps_below
-from ..._trace.origins import Handle, Link, Origin
+from ..._trace.references import Link, Reference
 from ..base import at
 from . import sides
 
@@ -16,7 +16,7 @@ MAX_FORKS = 10
 _IN_PASSING = ("passed", "received", "returned")
 
 
-def name_of(step: Origin | None) -> str:
+def name_of(step: Reference | None) -> str:
     if step is None:
         return "its source"
     if step.link is Link.PARAMETER:
@@ -24,20 +24,18 @@ def name_of(step: Origin | None) -> str:
     return f"`{step.given[0].text if step.link is Link.KEEP and step.given else step.site.text}`"
 
 
-def place_of(step: Origin) -> Site:
+def place_of(step: Reference) -> Site:
     """In a display of many lines, the element that is kept."""
     if step.site.kind is Kind.DISPLAY and step.given and step.given[0].parent is step.site:
         return step.given[0]
     return step.site
 
 
-def _nearest_name(origin: Origin) -> Origin | None:
-    return next(
-        (s for s in origin.lineage() if isinstance(s, Handle) and s.link is not Link.ITEM), None
-    )
+def _nearest_name(origin: Reference) -> Reference | None:
+    return next((s for s in origin.lineage() if s.is_held and s.link is not Link.ITEM), None)
 
 
-def message(d: Divergence, fault: Origin | None, blames_writer: bool) -> str:
+def message(d: Divergence, fault: Reference | None, blames_writer: bool) -> str:
     if not blames_writer:
         kept = next((s for s in sides.keeps(d.reader) if fault and s.clock >= fault.clock), None)
         held = _holder_of(kept) if kept else None
@@ -47,7 +45,7 @@ def message(d: Divergence, fault: Origin | None, blames_writer: bool) -> str:
     return f"the write to {name_of(_nearest_name(d.write.origin))} changed {whose}{owner}"
 
 
-def _holder_of(keep: Origin) -> str | None:
+def _holder_of(keep: Reference) -> str | None:
     """For a container that is assigned as it is made, what it is assigned to."""
     site = keep.site
     if keep.link is not Link.KEEP or site.role is not Role.ASSIGNED:
@@ -57,7 +55,7 @@ def _holder_of(keep: Origin) -> str | None:
     return f"`{store.text}`" if store else None
 
 
-def _role(step: Origin, is_readers: bool) -> str:
+def _role(step: Reference, is_readers: bool) -> str:
     if step.link is Link.PARAMETER:
         return "received"
     if step.link is Link.RETURN or (step.packed and step.site.role is Role.RETURNED):
@@ -65,7 +63,7 @@ def _role(step: Origin, is_readers: bool) -> str:
     return "kept" if is_readers and step.link is not Link.CALL else "shared"
 
 
-def _fork_places(d: Divergence, fault: Origin | None) -> list[tuple[int, Site, str]]:
+def _fork_places(d: Divergence, fault: Reference | None) -> list[tuple[int, Site, str]]:
     """One for each statement. A parameter also brings the call that passed it."""
     places: dict[object, tuple[int, Site, str]] = {}
     partner = steps_below(d.common, d.read.partner) if d.read.partner else ()
@@ -78,7 +76,7 @@ def _fork_places(d: Divergence, fault: Origin | None) -> list[tuple[int, Site, s
                 continue
             if step.follows and step not in came_in_by:
                 continue
-            call = step.call.site if isinstance(step, Handle) and step.call else None
+            call = step.call.site if step.is_held and step.call else None
             if step.link is Link.PARAMETER and call is not None:
                 places.setdefault((call.source, call.statement), (step.clock - 1, call, "passed"))
             key = step.site.source, step.site.statement
@@ -91,7 +89,7 @@ def _fork_places(d: Divergence, fault: Origin | None) -> list[tuple[int, Site, s
     return [place for place in found if place in telling or place[1] is guilty]
 
 
-def _amount(fault: Origin, d: Divergence) -> str:
+def _amount(fault: Reference, d: Divergence) -> str:
     """What the value at a fork has in common with its source, whatever was read of it."""
     side = d.reader if fault in d.reader else d.writer
     above = side[: side.index(fault) + 1] if fault in side else ()
@@ -104,7 +102,7 @@ def _amount(fault: Origin, d: Divergence) -> str:
     return f"at least {amount}" if batch.is_partial else amount
 
 
-def story(d: Divergence, fault: Origin | None, blames_writer: bool, says: str) -> list[Location]:
+def story(d: Divergence, fault: Reference | None, blames_writer: bool, says: str) -> list[Location]:
     write, read = d.write, d.read
     shares = fault and f"shares {_amount(fault, d)} with {name_of(_nearest_name(d.common))}"
     places = [

@@ -11,7 +11,7 @@ from ..._fixes.reviewing import reviewed
 from ..._model.source import Site
 from ..._report.model import Alternative, Finding
 from ..._trace.divergences import Divergence, forks
-from ..._trace.origins import Origin
+from ..._trace.references import Reference
 from ..base import finding
 from ..devices.crossings import crossing_in
 from . import remedies, sides, signs, stories
@@ -34,7 +34,7 @@ class Judged(NamedTuple):
         return sign.rule if sign and forks(d.writer) else STALE_SNAPSHOT
 
     @property
-    def fault(self) -> Origin | None:
+    def fault(self) -> Reference | None:
         return next(iter(remedies.ranked_forks(self.divergence, self.rule == WRITE_THROUGH)), None)
 
     @property
@@ -91,7 +91,7 @@ def _alternatives(judged: Judged) -> list[Alternative]:
     return list(found.values())
 
 
-def _own_fix(judged: Judged, every: list[Judged]) -> tuple[Origin | None, Fix]:
+def _own_fix(judged: Judged, every: list[Judged]) -> tuple[Reference | None, Fix]:
     """The fork at fault in one of a bug's divergences, and its cure."""
     d = judged.divergence
     blames_writer = judged.rule == WRITE_THROUGH
@@ -100,7 +100,7 @@ def _own_fix(judged: Judged, every: list[Judged]) -> tuple[Origin | None, Fix]:
     return fault, reviewed(fix)
 
 
-def _whole_fix(judged: Judged) -> tuple[Origin | None, Fix]:
+def _whole_fix(judged: Judged) -> tuple[Reference | None, Fix]:
     """One array may be kept by several ways, as from `reset()` and from `step()`. That is one
     bug, but a copy on one way leaves the others as they were, so each gets its own."""
     every = [judged, *judged.cured]

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from ..._model.source import Site
 from ..._trace.allocations import How
 from ..._trace.divergences import Divergence
-from ..._trace.origins import Origin, Place
+from ..._trace.references import Place, Reference
 
 
 class Crossing(NamedTuple):
     site: Site  # the call that would copy
     is_doubtful: bool
     carries_the_write: bool  # the writer has a copy, which storing back would make up for
-    left_behind: Origin | None = None  # for a module's move: the reference that stays
+    left_behind: Reference | None = None  # for a module's move: the reference that stays
 
 
 def crossing_in(d: Divergence) -> Crossing | None:

@@ -13,7 +13,7 @@ from ..._report.model import Finding, Location, finding_key
 from ..._trace.allocations import Allocation, How, Notes
 from ..._trace.divergences import Divergence, Use
 from ..._trace.events import Keep, Observation, Operation, Rebinding, Write
-from ..._trace.origins import Origin
+from ..._trace.references import Link, Reference
 from ..._trace.values import Sort, Value
 from ..aliasing import signs
 from ..base import Rule, at, changed_at, suspect
@@ -32,7 +32,7 @@ class Download(NamedTuple):
     clock: int
 
 
-def _moved_leaf(value: Value) -> Origin | None:
+def _moved_leaf(value: Value) -> Reference | None:
     """The transfer after which a leaf that requires grad would be a leaf no longer."""
     for step in value.lineage() if value.is_parameter else ():
         source = step.parent.layout if step.parent else None
@@ -142,8 +142,9 @@ class DeviceDependent(Rule):
         found = [(d, crossing_in(d)) for d in self.run.divergences()]
         judged = [(d, crossing, signs.read(d)) for d, crossing in found if crossing is not None]
         accidents = {crossing.site for _, crossing, reading in judged if reading.unanswered}
-        for d, crossing, reading in judged:
-            is_seen = not reading.is_partly_unseen and d.read.use is not Use.RESTORED
+        for d, crossing, _ in judged:
+            is_seen = d.read.use is not Use.RESTORED
+            is_seen &= all(step.link is not Link.GUESS for step in d.writer)
             is_stored_back = crossing.carries_the_write and crossing.site in self._written_back
             if is_seen and not is_stored_back and crossing.site not in accidents:
                 yield d, crossing

@@ -6,7 +6,7 @@ import sys
 
 from ..._fixes import edits
 from ..._model.source import Kind, Site
-from ..._trace.origins import Cause, Cut
+from ..._trace.references import Cause, Cut
 
 ADVICE = {
     Cause.DETACH: "drop the detach(), or freeze what lies behind it with requires_grad_(False)",

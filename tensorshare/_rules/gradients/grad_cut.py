@@ -11,7 +11,7 @@ from ..._model.verdicts import Gradient
 from ..._report.model import Finding, Location, Stalled
 from ..._trace.allocations import Notes
 from ..._trace.events import Backward, Crash, Keep, Model, Observation, Operation, Step
-from ..._trace.origins import Cause, Cut
+from ..._trace.references import Cause, Cut
 from ..._trace.values import Sort, Value
 from ..base import Rule, at, suspect
 from .cut_fixes import fix_for

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..._model.source import Site
 from ..._trace.events import Backward, Leaf, Model, Observation, Step
-from ..._trace.origins import Cut
+from ..._trace.references import Cut
 
 MAX_TRACKED = 65_536
 WHOLE_BYTES = 8192  # up to here a fingerprint covers every byte

@@ -8,7 +8,7 @@ from ..._fixes import edits
 from ..._model.source import Kind, Site
 from ..._trace.allocations import Notes
 from ..._trace.events import Backward, Observation, Operation, Write
-from ..._trace.origins import Link
+from ..._trace.references import Link
 from ..base import Rule, at, changed_at
 
 MAX_BRIDGES = 8

@@ -9,7 +9,7 @@ from ..._model.layout import format_bytes
 from ..._model.source import Kind, Site
 from ..._trace.allocations import Allocation
 from ..._trace.events import Keep, Operation
-from ..._trace.origins import Link
+from ..._trace.references import Link
 from ..._trace.values import Sort, Value
 from ..base import Rule, at
 

@@ -15,7 +15,7 @@ from ..._model.verdicts import Memory
 from ..._report.model import Finding
 from ..._trace.allocations import Notes
 from ..._trace.events import Observation, Operation, Write
-from ..._trace.origins import Link
+from ..._trace.references import Link
 from ..._trace.values import Value
 from ..base import Rule, at
 from . import rewrites

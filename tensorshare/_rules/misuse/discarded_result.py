@@ -12,7 +12,7 @@ from ..._model import vocabulary as words
 from ..._model.source import Kind, Role, Site, span_of
 from ..._model.verdicts import Memory
 from ..._trace.events import Observation, Operation
-from ..._trace.origins import Link
+from ..._trace.references import Link
 from ..._trace.values import Sort, Value
 from ..base import Rule, at
 
@@ -94,7 +94,9 @@ def kept_result(call: Site, subject: Value, *, fits: bool = False) -> edits.Fix:
     place = subject.site
     roles = [handle.site.role for handle in subject.handles()[:1]]
     if place.kind is Kind.SUBSCRIPT:
-        is_an_item = subject.handle is not None  # of a list, and no part of an array
+        is_an_item = (
+            subject.origin is not None and subject.origin.is_held
+        )  # of a list, and no part of an array
         reaches = fits or is_an_item
     elif place.kind is Kind.NAME:
         is_used_here = Role.LOOP_VARIABLE not in roles or syntax.is_read_below(place, call.line)

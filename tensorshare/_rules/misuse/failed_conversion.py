@@ -10,7 +10,7 @@ from ..._model import vocabulary as words
 from ..._model.layout import Layout
 from ..._model.source import Kind
 from ..._trace.events import Crash, Operation
-from ..._trace.origins import Handle, Link, Origin
+from ..._trace.references import Link, Reference
 from ..._trace.values import Sort, Value
 from ..base import Rule, at
 
@@ -132,13 +132,13 @@ def _names_a_device(operation: Operation) -> bool:
     return operation.name in words.DEVICE_CALLS or "device" in operation.keywords
 
 
-def _arose(source: Value, shows: Callable[[Layout], bool] | None) -> Origin | None:
+def _arose(source: Value, shows: Callable[[Layout], bool] | None) -> Reference | None:
     """The earliest step since which the source has had the offending property."""
     found = None
     for step in source.lineage() if shows else ():
         if step.layout is not None and shows and not shows(step.layout):
             break
-        if not isinstance(step, Handle) and step.link is not Link.RETURN:
+        if not step.is_held and step.link is not Link.RETURN:
             found = step
     return found
 

@@ -13,7 +13,7 @@ from ..._model import vocabulary as words
 from ..._model.source import Kind, Role, Site, span_of
 from ..._trace.allocations import How
 from ..._trace.events import Observation, Operation, Write
-from ..._trace.origins import Handle, Link, Origin
+from ..._trace.references import Link, Reference
 from ..._trace.values import Sort, Value
 from ..base import Rule, at
 from .discarded_result import is_run_for_its_own_sake
@@ -54,7 +54,7 @@ def _is_written_at(node: Any, tree: syntax.Tree) -> bool:
     return False
 
 
-def _only_written(handle: Handle, write: Write, passed_on: list[Site]) -> bool:
+def _only_written(handle: Reference, write: Write, passed_on: list[Site]) -> bool:
     """Whether the text leaves no way to read this name after the write."""
     tree, site = syntax.tree_of(handle.site.source), handle.site
     if not handle.is_attribute and not site.local and site.function != "<module>":
@@ -117,7 +117,7 @@ class LostWrite(Rule):
         if all(_only_written(handle, write, views) for handle in handles):
             self._report(write, root, root.copied.reason)
 
-    def _into_a_temporary(self, write: Write, made: Origin) -> None:
+    def _into_a_temporary(self, write: Write, made: Reference) -> None:
         """As `target.mul(0.9).add_(step)`, where the first call lacks its underscore."""
         site, source = made.site, made.site.target
         is_here = site.gate is write.site.gate and not write.target.handles()
@@ -135,7 +135,7 @@ class LostWrite(Rule):
         message = f"the write went into a temporary, and `{source.text}` stayed as it was"
         self.report(site, message, story, edits.replace(site, source.code + rest))
 
-    def _report(self, write: Write, copy: Origin, why: str) -> None:
+    def _report(self, write: Write, copy: Reference, why: str) -> None:
         source = (
             copy.copied.site.text if copy.copied else copy.site.target and copy.site.target.text
         )

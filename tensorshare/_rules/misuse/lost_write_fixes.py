@@ -14,10 +14,10 @@ from ..._model import syntax
 from ..._model import vocabulary as words
 from ..._model.source import Kind, Role, Site, one_line, span_of
 from ..._trace.events import Write
-from ..._trace.origins import Handle, Origin
+from ..._trace.references import Reference
 
 
-def fix_for(write: Write, copy: Origin, source: str) -> Fix:
+def fix_for(write: Write, copy: Reference, source: str) -> Fix:
     made = copy.site
     if made.kind is not Kind.SUBSCRIPT:
         advice = f"write to `{source}` itself, or store the changed copy back in it afterwards"
@@ -51,7 +51,7 @@ def _through_loc(write: Write, made: Site) -> Fix | None:
     return edits.replace(store, f"{edits.operand(table)}.loc[{rows.code}, {column.code}]")
 
 
-def _in_one_step(write: Write, copy: Origin) -> Fix | None:
+def _in_one_step(write: Write, copy: Reference) -> Fix | None:
     """`a[rows][:, 0]` as `a[rows, 0]`. Two index arrays in one subscript would be paired up."""
     made = copy.site
     store = _second_subscript(write, made)
@@ -67,7 +67,7 @@ def _in_one_step(write: Write, copy: Origin) -> Fix | None:
     return edits.replace(store, f"{edits.operand(made.target)}[{made.index.code},{rest}]")
 
 
-def _stored_back(write: Write, copy: Origin) -> Fix | None:
+def _stored_back(write: Write, copy: Reference) -> Fix | None:
     """The subscript is evaluated a second time for this, and must select the same elements."""
     site, made = write.site, copy.site
     selection = syntax.tree_of(made.source).by_span.get(made.span)
@@ -104,7 +104,7 @@ def _after_the_loop(made: Site, loop: ast.For, variables: set[str]) -> Fix | Non
     return Fix(f"loop over `{one_line(before)}`, and end with `{one_line(after)}`", changes)
 
 
-def _name_of_the_whole(write: Write, copy: Origin) -> Handle | None:
+def _name_of_the_whole(write: Write, copy: Reference) -> Reference | None:
     """The variable that the copy was assigned to, and not one for a row or another part of it."""
     for handle in write.target.handles():
         site = handle.site
@@ -143,7 +143,7 @@ def _only_measures(use: ast.AST) -> bool:
     return syntax.name_of(named) in words.METADATA
 
 
-def _through_flat(write: Write, copy: Origin) -> Fix | None:
+def _through_flat(write: Write, copy: Reference) -> Fix | None:
     """`a.ravel()[i] = x` as `a.flat[i] = x`, which counts the elements in the same order."""
     made, layout = copy.site, copy.layout
     if made.name not in words.RESHAPES or write.layout.library != "numpy" or write.index is None:

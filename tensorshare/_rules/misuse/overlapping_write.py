@@ -11,7 +11,7 @@ from ..._model.overlap import overlaps, overlaps_itself
 from ..._model.source import Kind, Site
 from ..._trace.allocations import How, Notes
 from ..._trace.events import Observation, Operation, Write
-from ..._trace.origins import Link
+from ..._trace.references import Link
 from ..._trace.values import Sort
 from ..base import Rule, at
 

@@ -7,7 +7,7 @@ import ast
 from ..._model import syntax
 from ..._model.source import Kind, Role, Site
 from ..._trace.events import Operation
-from ..._trace.origins import Link
+from ..._trace.references import Link
 from ..._trace.values import Sort, Value
 
 

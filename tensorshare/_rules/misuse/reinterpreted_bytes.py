@@ -6,7 +6,7 @@ from ..._fixes import edits
 from ..._model.source import Kind, Site
 from ..._model.verdicts import SHARING
 from ..._trace.events import Operation
-from ..._trace.origins import Link
+from ..._trace.references import Link
 from ..base import Rule, at
 
 _RAW = ("uint8", "int8")

@@ -11,7 +11,7 @@ from ..._model import syntax
 from ..._model.source import Kind, Site, span_of
 from ..._report.model import Finding
 from ..._trace.events import Leak, Model, Observation, Operation, Rebinding, Repeat
-from ..._trace.origins import Handle
+from ..._trace.references import Reference
 from ..base import Rule, at, suspect
 from . import borrowing
 from .twins import Twins
@@ -74,7 +74,7 @@ class AccidentalTie(Rule):
         self._tied: dict[Site, tuple[Model, list[str]]] = {}
         self._twins = Twins()
         self._leaks: dict[int, Leak] = {}  # by the copy's id
-        self._borrowed: dict[Site, tuple[Handle, Site]] = {}
+        self._borrowed: dict[Site, tuple[Reference, Site]] = {}
 
     def rebinding(self, rebinding: Rebinding) -> None:
         self._twins.rebinding(rebinding)

@@ -9,11 +9,11 @@ from ..._model import syntax
 from ..._model import vocabulary as words
 from ..._model.source import Role, Site
 from ..._trace.events import Operation
-from ..._trace.origins import Handle, Link
+from ..._trace.references import Link, Reference
 from ..._trace.values import Sort
 
 
-def trained_parameters(operation: Operation) -> list[Handle]:
+def trained_parameters(operation: Operation) -> list[Reference]:
     """For a call that makes an optimizer: the parameters through which its model came.
 
     A copy of the model cures something only if the function returns what it trained. Otherwise it
@@ -23,12 +23,10 @@ def trained_parameters(operation: Operation) -> list[Handle]:
         return []
     references = [reference for value in operation.inputs for reference in value.route_inside]
     steps = [step for one in references if one.origin for step in one.origin.lineage()]
-    for step in steps:
-        step.trains = True
-    return [step for step in steps if isinstance(step, Handle) and _is_handed_back(step)]
+    return [step for step in steps if step.is_held and _is_handed_back(step)]
 
 
-def _is_handed_back(step: Handle) -> bool:
+def _is_handed_back(step: Reference) -> bool:
     if step.link is not Link.PARAMETER or step.site.is_receiver:
         return False
     call = step.call.site if step.call else None
@@ -49,5 +47,5 @@ def _is_returned(parameter: Site) -> bool:
     return False
 
 
-def own_copy(parameter: Handle) -> edits.Fix:
+def own_copy(parameter: Reference) -> edits.Fix:
     return edits.copy_at(parameter.site, None)._replace(parts_at=None)

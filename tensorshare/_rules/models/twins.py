@@ -8,21 +8,19 @@ its input. Where two such values meet, their routes say which line made one mode
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import combinations, product
 from typing import NamedTuple
 
 from ..._fixes import edits
-from ..._model import syntax
 from ..._model import vocabulary as words
 from ..._model.source import Kind, Role, Site
 from ..._report.model import Location
 from ..._trace.allocations import Notes
 from ..._trace.divergences import parting, steps_below
 from ..._trace.events import Operation, Rebinding
-from ..._trace.origins import Link, ModelReference, Origin, Route
+from ..._trace.references import Link, ModelReference, Reference, Route
 from ..._trace.values import Sort, Value
-from ..base import at, changed_at
+from ..base import at
 
 _BY_HAND = "make a second model, and load the first one's state_dict() into it"
 
@@ -75,7 +73,7 @@ class Twins:
         if operation.site.is_assertion or operation.name.startswith("assert"):
             return None  # a test may well check that the two are one
         met = (self._met(one, other, operation) for one, other in combinations(inputs, 2))
-        return next(filter(None, met), None) or _kept_as_the_best(operation)
+        return next(filter(None, met), None)
 
     def _weights_in(self, value: Value, operation: Operation) -> Weights | None:
         """As they went into the operation, and so before its own write."""
@@ -98,7 +96,7 @@ class Twins:
         if operation.callee and operation.callee.is_module and receiver is not None:
             given = tuple(value.origin.data for value in arrays if value.origin is not None)
             if given and len(given) == len(arrays):
-                key = receiver.object_id, given
+                key = receiver.origin.root if receiver.origin else receiver.object_id, given
                 self._stands_for.put(result.allocation, Weights(key, receiver.route_inside, None))
         elif len(arrays) == len(inputs) == 1 and not operation.conversions:  # a copy is a record
             self._stands_for.put(result.allocation, inputs[0])
@@ -107,22 +105,21 @@ class Twins:
         site, callee = operation.site, operation.callee
         assign = operation.keywords.get("assign")
         if operation.name == "load_state_dict" and assign is not None and assign.plain is True:
-            fix = edits.replace(assign.site, "False")
+            fork = Fork(site, edits.replace(assign.site, "False"), False)
         elif callee is not None and callee[:2] == ("copy", "copy") and site.arguments:
-            code = edits.copy_code(site.arguments[0], None)
-            fix = edits.replace(site, code) if code else edits.Fix(_BY_HAND)
+            fork = _shallow_copy(site)
         else:
             return False
         for value in operation.arguments:
             for array in value.arrays() if value.route_inside else ():
-                self._shared_at.put(array.allocation, Fork(site, fix, False))
+                self._shared_at.put(array.allocation, fork)
         return True
 
     def _met(self, one: Weights, other: Weights, operation: Operation) -> Twin | None:
         if one.key is None or one.key != other.key:
             return None
         pairs = product(one.route, other.route)
-        same = [(a, b) for a, b in pairs if a.object_id == b.object_id and a.text != b.text]
+        same = [(a, b) for a, b in pairs if a.text != b.text]
         named = next(filter(None, (_second_name(a, b) for a, b in same)), None)
         if named is not None:
             fork, (first, second) = named
@@ -144,8 +141,10 @@ class Twins:
         return Twin(fork, message, story)
 
 
-def _names_in(steps: tuple[Origin, ...]) -> list[Origin]:
-    named = (step for step in steps if step.link is Link.NAME or step.link is Link.PARAMETER)
+def _names_in(steps: tuple[Reference, ...]) -> list[Reference]:
+    named = (
+        step for step in steps if step.link in (Link.NAME, Link.PARAMETER) and not step.guessed
+    )
     return [step for step in named if step.site.role is not Role.LOOP_VARIABLE]
 
 
@@ -157,6 +156,14 @@ def _second_name(
         return None
     common = parting(one.origin, other.origin)
     ones, others = (_names_in(steps_below(common, end)) for end in (one.origin, other.origin))
+    shallow = [
+        step
+        for step in (*steps_below(common, one.origin), *steps_below(common, other.origin))
+        if step.link is Link.CALL
+    ]
+    if shallow and one.object_id != other.object_id:
+        pair = (other, one) if one.origin.stems_from(shallow[0]) else (one, other)
+        return _shallow_copy(shallow[0].site), pair
     # An assignment is likelier to have been taken for a copy than an argument is.
     steps = sorted((*ones, *others), key=lambda step: (step.link is Link.NAME, step.is_stored))
     if not steps:
@@ -166,7 +173,12 @@ def _second_name(
     return _fork_at(step), (other, one) if step in ones else (one, other)
 
 
-def _fork_at(step: Origin) -> Fork:
+def _shallow_copy(call: Site) -> Fork:
+    code = edits.copy_code(call.arguments[0], None) if call.arguments else None
+    return Fork(call, edits.replace(call, code) if code else edits.Fix(_BY_HAND), False)
+
+
+def _fork_at(step: Reference) -> Fork:
     site = step.site
     assigned = site.arguments[0] if site.arguments else site.target
     is_assigned = step.link is Link.NAME and site.kind >= Kind.BIND and assigned is not None
@@ -185,43 +197,3 @@ def _before_its_settings(model: Site) -> Site:
     while model.kind is Kind.CALL and model.name in words.SETTINGS and model.target is not None:
         model = model.target
     return model
-
-
-def _kept_as_the_best(operation: Operation) -> Twin | None:
-    """`best = model` under a test such as `loss < record`, and used after more training."""
-    for model in (value for value in operation.inputs if value.sort is Sort.MODULE):
-        for step in _records_in(model):
-            pasts = (past for a in model.members if a.allocation for past in a.allocation.log)
-            write = next((past for past in pasts if past.clock > step.clock), None)
-            if write is None or step.parent is None:
-                continue
-            if _has_reference(write.origin, step) or _is_in_its_block(operation.site, step):
-                continue
-            first = step.parent.site.text
-            message = f"`{step.site.text}` is `{first}`, since line {step.site.line}"
-            story: list[Location | None] = [
-                at(step.site, "kept", "it copies no weights"),
-                changed_at(write),
-                at(operation.site, "read", "it was kept for one moment, and has moved on"),
-            ]
-            return Twin(_fork_at(step), message, story)
-    return None
-
-
-def _records_in(model: Value) -> Iterator[Origin]:
-    for step in model.lineage():
-        is_assigned = step.link is Link.NAME and step.site.kind >= Kind.BIND
-        is_second = step.parent is not None and step.parent.link in (Link.NAME, Link.PARAMETER)
-        if is_assigned and is_second and not step.trains and syntax.ordering_block(step.site):
-            yield step
-
-
-def _has_reference(origin: Origin, step: Origin) -> bool:
-    return step in origin.lineage()
-
-
-def _is_in_its_block(site: Site, step: Origin) -> bool:
-    block = syntax.ordering_block(step.site)
-    return (
-        site.source is step.site.source and block is not None and syntax.contains(block, site.span)
-    )

@@ -1,0 +1,255 @@
+"""Arrays that go into containers: one by one, or all at once in a container that a call has made.
+
+A statement that keeps the same bytes again, after they have changed, **supersedes** its earlier
+keep. That is how a history looks whose entries are all one array.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from itertools import islice
+from typing import Any
+
+from .following import MAX_PARTS, MAX_RECORDS, Capture, key_of, place_key
+from .peeking import is_instance, referents
+from .records import (
+    AS_ITEM,
+    AS_KEEP,
+    AS_RETURN,
+    COMPREHENSION,
+    CONTAINER,
+    FOREIGN,
+    NO_BLOCK,
+    TENSOR,
+    Cell,
+    Reference,
+    Run,
+    Slot,
+)
+
+MAX_OPENED = 64  # items of one container, and containers within it
+MAX_NESTING = 3
+DEQUE = deque
+
+
+def keep(
+    capture: Capture, run: Run, slot: Slot, source: Reference, holder: Reference, key: int
+) -> Reference:
+    place = capture.derive(run, source, slot, AS_ITEM if slot.is_view else AS_KEEP)
+    place.packed = not slot.is_lasting
+    place.passing = holder.passing
+    place.source = slot
+    replaced = capture.put(place, holder.object_id, key)
+    add_part(holder, place)
+    if slot.is_lasting or slot.leaves:
+        capture.log.note_use(source, True, capture.clock)
+    if slot.is_lasting and not slot.is_view:
+        note_keep(capture, place, replaced)
+    return place
+
+
+def add_part(holder: Reference, place: Reference) -> None:
+    if holder.parts is None:
+        holder.parts = []
+        above = holder.parent
+        while above is not None and above.object_id == holder.object_id and above.parts is None:
+            above.parts = holder.parts
+            above = above.parent
+    if len(holder.parts) < MAX_PARTS:
+        holder.parts.append(place)
+
+
+def keep_value(
+    capture: Capture, run: Run, slot: Slot, value: Cell, holder: Reference, key: int
+) -> None:
+    """An array gets a place in the container, and so does each array of a record."""
+    source = value.reference
+    if source is None:
+        return
+    if value.block is not NO_BLOCK:
+        place = keep(capture, run, slot, source, holder, key)
+        place.source = value.slot
+        place.is_given_whole = True
+    elif source.parts is not None and source.parts is not holder.parts:
+        for part in source.parts:
+            if part.block.root is None:
+                continue
+            if slot.is_spreading and not part.outer:
+                place = keep(capture, run, slot, part, holder, part.key if part.key & 1 else 0)
+            else:
+                place = keep_part(capture, run, slot, part, holder)
+            is_spelt_out = part.slot.statement == slot.statement
+            place.source = part.source if is_spelt_out else value.slot
+            place.is_given_whole = is_spelt_out and part.is_given_whole
+
+
+def keep_part(
+    capture: Capture, run: Run, slot: Slot, part: Reference, holder: Reference
+) -> Reference:
+    """An array of a record is filed under the outer container too. A record that the same
+    statement has made needs no second fork."""
+    place = part
+    is_forked = part.slot.statement != slot.statement or part.packed == slot.is_lasting
+    if is_forked:
+        place = capture.derive(run, part, slot, AS_KEEP)
+        place.holder = part.holder
+        place.key = part.key
+        place.packed = not slot.is_lasting
+        place.source = slot
+        capture.settle(place)
+    place.outer = holder.object_id
+    place.passing = holder.passing
+    part.passing &= holder.passing
+    capture.file(part.block, place_key(place.outer, part.object_id, 0), place)
+    add_part(holder, place)
+    if is_forked and slot.is_lasting:
+        if part.packed:  # it has been on its way here
+            capture.file(part.block, place_key(part.holder, part.object_id, 0), place)
+        capture.log.note_use(part, True, capture.clock)
+        note_keep(capture, place, None)
+    note_history(place)
+    return place
+
+
+def note_keep(capture: Capture, place: Reference, replaced: Reference | None) -> None:
+    """For a store, a keep or a yield. `replaced` is what was there under the same key."""
+    block = place.block
+    if replaced is not None:
+        note_again(replaced, place)
+    if place.link is AS_KEEP:
+        if block.kept is None:
+            block.kept = [place]
+        elif len(block.kept) < MAX_RECORDS:
+            block.kept.append(place)
+    earlier = capture.file(block, place_key(place.slot.serial, place.start, 0), place)
+    if earlier is not None and earlier is not replaced and block.changed_at > earlier.clock:
+        earlier.superseded = True
+        earlier.supersedes = None
+        place.supersedes = earlier
+        note_history(place)
+
+
+def container_of(place: Reference) -> int:
+    return place.outer or place.holder
+
+
+def note_history(place: Reference) -> None:
+    earlier = place.supersedes
+    if earlier is not None and place.link is AS_KEEP:
+        if container_of(earlier) == container_of(place):
+            note_record(earlier)
+
+
+def note_again(old: Reference, new: Reference) -> None:
+    """A name or place is given the bytes that it had, and those have changed in between."""
+    is_the_same = old.block is new.block and old.slot is new.slot and old.start == new.start
+    if is_the_same and new.block.changed_at > old.clock:
+        is_shorthand = old.wrote_at > old.clock or new.stems_from(old)
+        new.again = not is_shorthand
+
+
+def note_record(keep: Reference) -> None:
+    """One is enough for each way and container. Each way needs a copy of its own."""
+    block = keep.block
+    if block.records is None:
+        block.records = []
+    for record in block.records:
+        if record.way == keep.way and container_of(record) == container_of(keep):
+            return
+    if len(block.records) >= MAX_RECORDS:
+        del block.records[MAX_RECORDS // 2]
+    block.records.append(keep)
+
+
+def items_of(obj: Any, most: int) -> Any:
+    """Keys and values, found without running any code of the program's."""
+    if is_instance(obj, dict):
+        return islice(dict.items(obj), most)
+    if is_instance(obj, tuple):
+        return enumerate(islice(tuple.__iter__(obj), most))
+    if is_instance(obj, list):
+        return enumerate(islice(list.__iter__(obj), most))
+    if is_instance(obj, DEQUE):
+        return enumerate(islice(DEQUE.__iter__(obj), most))
+    return [(None, held) for held in referents(obj)[:most]]
+
+
+def open_up(
+    capture: Capture,
+    run: Run,
+    top: Reference,
+    holder: Reference,
+    obj: object,
+    sources: list[Reference],
+    depth: int,
+) -> None:
+    """Give a place to each array in something that unobserved code has just made of the sources."""
+    slot = top.slot
+    most = 1 << 62 if slot.kind == COMPREHENSION and depth == 0 else MAX_OPENED >> 2 * depth
+    seen = 0
+    for key, item in items_of(obj, most):
+        kind = capture.memory.kind_of(item)
+        seen += 1  # noqa: SIM113 (compiled, this makes no object)
+        if kind >= FOREIGN:
+            cell = capture.located(run, slot, item)
+            if cell.block is not NO_BLOCK:
+                place_inside(capture, run, top, holder, cell, sources, key_of(key))
+        elif depth < MAX_NESTING and kind == CONTAINER:
+            inner = capture.part_of(run, top, capture.located(run, slot, item), AS_ITEM)
+            open_up(capture, run, top, inner, item, sources, depth + 1)
+        if seen > MAX_OPENED and top.parts is None:
+            break
+
+
+def place_inside(
+    capture: Capture,
+    run: Run,
+    top: Reference,
+    holder: Reference,
+    cell: Cell,
+    sources: list[Reference],
+    key: int,
+) -> None:
+    slot = top.slot
+    block = cell.block
+    old = None if holder is top else capture.place(block, holder.object_id, cell.object_id, 0)
+    if old is not None and old.clock > run.clock:  # in an element of a comprehension
+        keep_part(capture, run, slot, old, top)
+        note_gathered(capture, run, top, old.parent, old)
+        return
+    if old is not None and is_in_one_of(old, sources):  # in a record that was there before
+        add_part(top, old)
+        return
+    source = block.offered
+    if block.root is None:
+        is_foreign = block.kind == TENSOR and capture.analysis.is_shared(block.witness())
+        source = capture.birth(run, slot, cell, is_foreign)
+    elif source is None or block.offered_at <= run.clock or source.object_id != cell.object_id:
+        source = capture.among(run, cell, sources, key) or capture.unseen(run, cell)
+    place = keep(capture, run, slot, source, holder, key)
+    if holder is not top:
+        keep_part(capture, run, slot, place, top)
+    if source.link is AS_RETURN and slot.kind == COMPREHENSION:
+        place.source = source.slot
+        place.is_given_whole = True
+    if not run.is_inspected and slot.example is not None:
+        place.batch = slot.example.batch
+    note_gathered(capture, run, top, source, place)
+
+
+def is_in_one_of(place: Reference, sources: list[Reference]) -> bool:
+    for source in sources:
+        if source.object_id == place.outer or source.object_id == place.holder:
+            return True
+    return False
+
+
+def note_gathered(
+    capture: Capture, run: Run, top: Reference, source: Reference | None, place: Reference
+) -> None:
+    """A container that was made of yields is a history if one of them superseded another."""
+    earlier = place.supersedes if source is None else source.supersedes or place.supersedes
+    if earlier is not None and earlier.clock > run.clock:
+        earlier.outer = top.object_id
+        note_record(earlier)
+        capture.log.mark_outdated(earlier, place)

@@ -1,0 +1,296 @@
+"""The writes to each allocation, and the reads that meet one which came by another way.
+
+A read whose reference would have missed a write, had every fork copied, may be a divergence. Its
+**shape** is the probes of the write, the read and the forks where their ways part. The first few
+of each shape are inspected, and ever fewer after that. The inspection compares the bytes.
+"""
+
+from __future__ import annotations
+
+from .memory import MAX_BLOCKS, Memory
+from .peeking import data_pointer, field
+from .records import (
+    MODEL,
+    NDARRAY,
+    NO_BLOCK,
+    TENSOR,
+    UPDATE,
+    Block,
+    Call,
+    Cell,
+    Entry,
+    Reference,
+    Run,
+    Slot,
+)
+
+MAX_ENTRIES = 24  # for one allocation
+MAX_SHAPES = 200_000
+MAX_OUTDATED = 8  # items of one container
+ALERT = 2000  # probes after a new kind of write, in which no read is skipped
+ALWAYS_TOLD = 2  # divergences of one shape
+ALWAYS_COMPARED = 256  # stores by one way, at a plain subscript, that change nothing
+HAS_CHANGED = -1
+HASH_MASK: int = (1 << 42) - 1
+
+
+def mixed(hashed: int, number: int) -> int:
+    return (hashed * 1_000_003 + number) & HASH_MASK
+
+
+class Log:
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.analysis = memory.analysis
+        self.alert_until = 0
+        self.weight_writes = 0  # the ways by which observed code has written to parameters
+        self.dropped = 0  # statements whose every write to some allocation has left its log
+        self.shapes: dict[int, int] = {}  # how often each was met
+        self.ways: dict[int, int] = {}  # the writes by each that changed nothing, or HAS_CHANGED
+        self.told: list[int] = []  # the shapes and ways that were new in this round
+        # By container: the ids of the items that were written since their keep, with its probe.
+        self.outdated: dict[int, dict[int, int]] = {}
+
+    def start_round(self, is_afresh: bool) -> None:
+        self.told = []
+        if is_afresh:
+            self.shapes = {}
+            self.ways = {}
+
+    def tell_again(self) -> None:
+        """What was new in this round led to a finding, so the next is to hear of it too."""
+        for key in self.told:
+            self.shapes.pop(key, None)
+            self.ways.pop(key, None)
+
+    # Writes
+
+    def about_to_write(self, run: Run, cell: Cell, array: object) -> None:
+        """Memory with one holder needs no entry, since every later fork stems from the writer."""
+        reference = cell.reference
+        block = cell.block
+        if run.is_inspected or reference is None or cell.kind < TENSOR or block is NO_BLOCK:
+            return
+        if block.holders <= 1 and not block.is_foreign:
+            return
+        cell.sketch = reference.sketch
+        if cell.sketch is None:
+            cell.sketch = self.sketch(array, cell.kind)
+            above: Reference | None = reference
+            while above is not None and above.object_id == cell.object_id and above.sketch is None:
+                above.sketch = cell.sketch
+                above = above.parent
+        run.has_writes = True
+        if not cell.slot.awaits_index:
+            self.note_content(cell, cell.slot.subscript)
+
+    def sketch(self, array: object, kind: int) -> object:
+        if kind != NDARRAY:
+            return self.analysis.sketch(array)
+        memory = self.memory
+        shape = field(memory.shape, array)
+        strides = field(memory.strides, array)
+        return data_pointer(array), shape, strides, field(memory.itemsize, array), True
+
+    def has_changed_bytes(self, reference: Reference, target: Slot) -> bool:
+        """Whether a write by this way is known to have. Until then each one's are compared."""
+        way = mixed(reference.way, target.serial)
+        if way != target.changing_way and self.ways.get(way) == HAS_CHANGED:
+            target.changing_way = way
+        return way == target.changing_way
+
+    def note_content(self, cell: Cell, index: object) -> None:
+        cell.index = index
+        if cell.sketch is None or cell.reference is None:
+            return
+        if self.has_changed_bytes(cell.reference, cell.slot):
+            return
+        idle: int = self.ways.get(mixed(cell.reference.way, cell.slot.serial), 0)
+        if index and idle > ALWAYS_COMPARED:  # as a boundary that is set anew in every pass
+            cell.sketch = None
+        else:
+            cell.before = self.analysis.checksum(cell.sketch, index)
+
+    def finish_write(
+        self, run: Run, slot: Slot, cell: Cell, writer: Reference | None, clock: int
+    ) -> None:
+        reference = cell.reference
+        block = cell.block
+        block.is_being_updated = False
+        if cell.sketch is None or reference is None or block.root is None:
+            return
+        is_logged = run.is_inspected and block.written_at == clock
+        if is_logged or not block.is_alive():
+            return
+        if cell.before is not None and cell.before == self.analysis.checksum(
+            cell.sketch, cell.index
+        ):
+            self.note_way(reference, cell.slot, False, clock)
+            return
+        self.note_way(reference, cell.slot, True, clock)
+        entry = self.add(writer or reference, slot, run.call, clock, True)
+        entry.sketch = cell.sketch
+        entry.index = cell.index
+        if slot.kind == UPDATE:
+            entry.happened_at = run.probed_at + 1
+
+    def note_way(self, writer: Reference, target: Slot, has_changed: bool, clock: int) -> None:
+        """After a new kind of change no read is skipped, since the array may not live long."""
+        if self.has_changed_bytes(writer, target):
+            return
+        way = mixed(writer.way, target.serial)
+        if len(self.ways) >= MAX_SHAPES:
+            self.ways = {}
+        if has_changed:
+            self.ways[way] = HAS_CHANGED
+            self.told.append(way)
+            self.alert_until = clock + ALERT
+            self.weight_writes += writer.block.is_trained
+        else:
+            self.ways[way] = self.ways.get(way, 0) + 1
+
+    def add(
+        self, writer: Reference, slot: Slot, call: Call | None, clock: int, may_change: bool
+    ) -> Entry:
+        block = writer.block
+        entry: Entry = Entry.__new__(Entry)
+        entry.reference = writer
+        entry.slot = slot
+        entry.call = call
+        entry.clock = entry.happened_at = clock
+        tag = writer.fork()
+        if tag.checked >= block.written_at:
+            tag.checked = clock
+        step: Reference | None = writer
+        while step is not None:
+            if not step.wrote_at:
+                step.first_wrote_at = clock
+                step.slot.writers += 1
+            if not step.is_idle:
+                step.is_idle = True
+                step.slot.idle_writers += 1
+            step.wrote_at = clock
+            step = step.parent
+        block.written_at = clock
+        if may_change:
+            block.changed_at = clock
+            self.outdate(block, writer)
+        if block.log is None:
+            block.log = []
+        elif len(block.log) >= MAX_ENTRIES:
+            self.make_room(block.log, slot)
+        block.log.append(entry)
+        return entry
+
+    def add_step(self, blocks: list[Block], slot: Slot, clock: int) -> None:
+        """An optimizer has written these, in code that is not observed."""
+        for block in blocks:
+            writer = block.trainer or block.home
+            is_seen = block.holders > 1 if block.kind == MODEL else block.holders > 0
+            if writer is not None and is_seen and block.written_at != clock:
+                self.add(writer, slot, None, clock, True)
+
+    def make_room(self, log: list[Entry], slot: Slot) -> None:
+        """A busy statement must not push out the one write of another."""
+        for position in range(len(log)):
+            entry: Entry = log[position]
+            if entry.slot is slot:
+                del log[position]
+                return
+        slots = [entry.slot for entry in log]
+        repeated = [n for n in range(len(slots)) if slots.count(slots[n]) > 1]
+        self.dropped += not repeated
+        del log[repeated[0] if repeated else 0]
+
+    def outdate(self, block: Block, writer: Reference) -> None:
+        """Note the places in containers that this write is the first to change from outside."""
+        kept = block.kept
+        if kept is None:
+            return
+        block.kept = None
+        for keep in kept:
+            if not writer.stems_from(keep):
+                self.mark_outdated(keep, keep)
+
+    def mark_outdated(self, keep: Reference, place: Reference) -> None:
+        if len(self.outdated) >= MAX_BLOCKS:
+            self.outdated = {}
+        items = self.outdated.setdefault(place.outer or place.holder, {})
+        if len(items) < MAX_OUTDATED:
+            items[place.holder if place.outer else place.object_id] = keep.slot.serial
+
+    # Reads
+
+    def note_use(self, reference: Reference, is_whole: bool, clock: int) -> None:
+        """`is_whole` says that it went into more than a summary, or was returned or kept."""
+        written_at = reference.block.written_at
+        step: Reference | None = reference if written_at else None
+        while step is not None and (step.used_at if is_whole else step.read_at) <= written_at:
+            step.read_at = clock
+            if is_whole:
+                step.used_at = clock
+            if step.is_idle:
+                step.is_idle = False
+                step.slot.idle_writers -= 1
+                step.slot.uses_writes = True
+            step = step.parent
+
+    def meets_news(self, slot: Slot, reader: Reference) -> bool:
+        """Whether a read meets a divergence that is worth inspecting. If not, it has met all."""
+        block = reader.block
+        tag = reader.fork()
+        is_partial = slot.is_indexed or reader.object_id != tag.object_id
+        since = max(tag.checked, tag.glanced if tag.glanced_by == slot.serial else 0)
+        if block.log is None or block.changed_at <= since:
+            return False
+        has_news = False
+        latest: Entry | None = None
+        for position in range(len(block.log) - 1, -1, -1):
+            entry: Entry = block.log[position]
+            if entry.clock <= since:
+                break
+            if latest is not None and entry.slot is latest.slot:
+                if entry.reference.way == latest.reference.way:
+                    continue
+            if not reader.sees(entry.reference, entry.happened_at):
+                latest = entry
+                has_news |= self.is_news(self.shape_of(entry, slot, tag))
+        if is_partial:
+            tag.glanced = block.written_at
+            tag.glanced_by = slot.serial
+        elif not has_news:
+            tag.checked = block.written_at
+        return has_news
+
+    def has_news_in(self, slot: Slot, container: int) -> bool:
+        items = self.outdated.get(container)
+        return items is not None and self.is_news(mixed(max(items.values()), slot.serial))
+
+    def shape_of(self, entry: Entry, slot: Slot, reader: Reference) -> int:
+        """Both sides climb to the reference that they share."""
+        left: Reference | None = entry.reference
+        right: Reference | None = reader
+        writers_top = readers_top = 0
+        while left is not right and left is not None and right is not None:
+            if left.depth > right.depth:
+                writers_top = left.slot.serial
+                left = left.parent
+            else:
+                readers_top = right.slot.serial
+                right = right.parent
+        shape = mixed(mixed(entry.slot.serial, entry.reference.slot.serial), writers_top)
+        return mixed(mixed(mixed(shape, readers_top), reader.slot.serial), slot.serial)
+
+    def is_news(self, shape: int) -> bool:
+        """The first few of a shape, and then each power of 16. Their bytes may differ."""
+        count: int = self.shapes.get(shape, 0) + 1
+        if count == 1:
+            if len(self.shapes) >= MAX_SHAPES:
+                self.shapes = {}
+                self.told = []
+            self.told.append(shape)
+        self.shapes[shape] = count
+        rest = count
+        while rest % 16 == 0:
+            rest //= 16
+        return count <= ALWAYS_TOLD or rest == 1
