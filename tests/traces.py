@@ -146,7 +146,7 @@ class Audience:
             return {name: functools.partial(answer, name) for name in names.split()}
 
         self.sampler = SimpleNamespace(clock=0, **asking("executions writes_watched look_closer"))
-        questions = "stack fingerprint digest copies_at backwards_watched divergences"
+        questions = "stack calls fingerprint digest copies_at backwards_watched divergences"
         run = SimpleNamespace(sampler=self.sampler, **asking(f"{questions} draw_lost_write"))
         classes = map(registry.load, registry.RULES)
         self._rules = [cls(run) for cls in classes if not cls.measures]

@@ -43,16 +43,15 @@ _COLLECTIVES = {
     ),
     "gather": Effects(outputs=(1, "gather_list")),
 }
-_IN_PLACE_OPERATORS = words.listed(
-    "iadd isub imul itruediv ifloordiv imod ipow imatmul iand ior ixor ilshift irshift setitem"
-)
 
 
 def effects_of(function: Any, name: str, module: str) -> Effects:
     """For a function or an unbound method of a library's, with the name and module that it has."""
     package = module.partition(".")[0]
     is_an_array_library = package in ("numpy", "torch")
-    if name.strip("_") in _IN_PLACE_OPERATORS and (is_an_array_library or package == "_operator"):
+    if name.strip("_") in words.IN_PLACE_OPERATORS and (
+        is_an_array_library or package == "_operator"
+    ):
         return _FIRST
     if name in _FILL_THEIR_ARGUMENT and package in ("numpy", "random", "_io", "socket", "_socket"):
         return Effects(written=(1,) if _is_a_method(function) else (0,))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from .following import Capture, key_of, take_up, wake_users
+from typing import Any
+
+from .following import Capture, has_missed_a_write, key_of, take_up, wake_users
 from .keeping import add_part, items_of, keep, keep_value, note_again, open_up
 from .records import (
     AS_CALL,
@@ -34,6 +36,7 @@ from .records import (
     Slot,
     Variable,
     is_in_storage,
+    new_cell,
 )
 
 MAX_GATHERED = 64  # arguments in one `*args` or `**kwargs`
@@ -74,11 +77,17 @@ def is_still_there(capture: Capture, run: Run, known: Reference, cell: Cell, obj
     return True
 
 
+def is_an_iterator(cell: Cell) -> bool:
+    """Or anything else that a call has given, and that no array is known to be in."""
+    is_opaque = cell.reference is not None and cell.reference.parts is None
+    return cell.kind == OBJECT and cell.slot.kind == CALL and is_opaque
+
+
 def sources_of(run: Run, cell: Cell | None, found: list[Reference]) -> list[Reference]:
     """What its items may come from: itself, and for an iterator such as `zip`, its inputs."""
     if cell is None or cell.reference is None or cell.kind < OBJECT:
         return found
-    if cell.kind == OBJECT and cell.slot.kind == CALL and cell.reference.parts is None:
+    if is_an_iterator(cell):
         inputs_of(run, cell.slot, found)
     found.append(cell.reference)
     return found
@@ -321,7 +330,35 @@ def arrival(capture: Capture, run: Run, cell: Cell, source: Cell | None) -> Refe
     if loop.glanced != run.clock:  # a new pass has begun
         loop.checked = loop.glanced
         loop.glanced = run.clock
-    return item_among(capture, run, cell, loop.parts, loop.checked)
+    return item_among(capture, run, cell, share_of(loop.parts, slot), loop.checked)
+
+
+def begin_loop(capture: Capture, run: Run, cell: Cell) -> None:
+    """A reference that stands for no value: its parts are what the loop runs over side by side."""
+    loop = capture.birth(run, cell.slot, new_cell(cell.slot, 0, OBJECT), False)
+    loop.parts = []
+    loop.glanced = run.clock
+    inputs = [cell]
+    while len(inputs) == 1 and is_an_iterator(inputs[0]) and inputs[0].slot.inputs:
+        given: list[Any] = [run.cell(number) for number in inputs[0].slot.inputs]
+        followed = [one for one in given if one is not None and one.kind >= OBJECT]
+        if len(followed) < 2 and not (followed and is_an_iterator(followed[0])):
+            break
+        inputs = followed
+    for one in inputs:
+        share = capture.birth(run, cell.slot, new_cell(cell.slot, 0, OBJECT), False)
+        share.parts = sources_of(run, one, [])
+        loop.parts.append(share)
+    capture.bind(cell.slot.loop, loop, run.call)  # type: ignore[arg-type]
+
+
+def share_of(shares: list[Reference], name: Slot) -> list[Reference]:
+    """Through `zip`, each input gives as many names. A spare name comes first, from `enumerate`."""
+    count = len(shares)
+    if name.names < count:
+        return [source for one in shares for source in one.parts or ()]
+    share: Reference = shares[max(name.position - name.names % count, 0) // (name.names // count)]
+    return share.parts or []
 
 
 def named(capture: Capture, run: Run, cell: Cell, source: Reference) -> Reference:
@@ -334,6 +371,8 @@ def named(capture: Capture, run: Run, cell: Cell, source: Reference) -> Referenc
         cell.replaced = replaced
         if slot.link is AS_NAME:
             note_again(replaced, name)
+    if has_missed_a_write(name) and capture.log.is_news(name.way):
+        capture.log.alert(capture.clock)  # it is on its way to a read that may be skipped
     if slot.link is AS_PARAMETER and cell.block.kind < TENSOR:
         name.is_entry = not slot.is_receiver
         if slot.is_receiver:

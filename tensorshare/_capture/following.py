@@ -14,7 +14,7 @@ from __future__ import annotations
 from typing import Any
 
 from .log import Log, mixed
-from .memory import Memory
+from .memory import MAX_BLOCKS, Memory
 from .peeking import caller_of, code_identity, data_pointer, identity
 from .records import (
     AS_CALL,
@@ -37,6 +37,7 @@ from .records import (
     Block,
     Call,
     Cell,
+    Entry,
     Reference,
     Routine,
     Run,
@@ -63,6 +64,15 @@ def key_of(key: object) -> int:
 
 def place_key(holder: int, object_id: int, key: int) -> int:
     return holder ^ (object_id << 13) ^ key
+
+
+def has_missed_a_write(reference: Reference) -> bool:
+    """The latest, which it has not met yet."""
+    log = reference.block.log
+    if log is None or reference.fork().checked >= reference.block.changed_at:
+        return False
+    entry: Entry = log[-1]
+    return not reference.sees(entry.reference, entry.happened_at)
 
 
 def wake_users(variable: Variable | None) -> None:
@@ -97,6 +107,7 @@ class Capture:
         self.dropped = 0  # references that may still have been of use
         self.variables: list[Variable] = []  # those that have a binding
         self.calls: dict[int, Call] = {}  # the latest in each frame
+        self.layers: dict[int, Reference] = {}  # the attributes that are models
         self.call: Call | None = None  # the one that was last asked for
 
     def start_round(self, is_afresh: bool) -> None:
@@ -108,6 +119,7 @@ class Capture:
         variables = self.variables
         self.variables = []
         self.log.outdated = {}
+        self.layers = {}
         self.memory.forget()
         self.forget_calls()
         for variable in variables:
@@ -239,7 +251,7 @@ class Capture:
             child.passing = parent.passing
         child.checked = parent.fork().checked
         if parent.depth >= MAX_DEPTH:  # a loop has led it round and round
-            self.dropped += child.checked < parent.block.changed_at
+            self.dropped += has_missed_a_write(parent)
             child.guessed = True
             while parent.parent is not None and parent.depth > MAX_DEPTH // 2:
                 parent = parent.parent
@@ -286,6 +298,8 @@ class Capture:
             parent = block.offered
         if block.home is None or block.root is None:
             return self.birth(run, cell.slot, cell, True)
+        if block.is_trained and block.home.object_id == cell.object_id:
+            return block.home  # a parameter comes from its model
         if cell.slot.has_default and block.root.slot is cell.slot:
             return block.root  # each call that passes none gets that one array
         if parent is None or parent.object_id != cell.object_id:
@@ -381,6 +395,10 @@ class Capture:
         block.handed = place
         self.settle(place)
         anywhere = place_key(holder, place.object_id, 0)
+        if place.link is AS_NAME and block.kind == MODEL:
+            if len(self.layers) >= MAX_BLOCKS:
+                self.layers = {}
+            self.layers[place_key(holder, key, 0)] = place
         if place.link is AS_NAME:
             return self.file(block, anywhere ^ key, place)
         twin = self.file(block, anywhere, place)
@@ -428,6 +446,10 @@ class Capture:
         """Memory that only unobserved code has stored has one owner, wherever it is found."""
         block = cell.block
         home = block.home
+        handed = block.handed
+        if holder.block.kind == MODEL and handed is not None and handed.key == key:
+            if key and handed.object_id == cell.object_id:
+                return handed  # a model keeps its tensors in tables, under their names
         if home is not None and home.guessed and home.object_id == cell.object_id:
             return home
         place = self.unseen(run, cell)

@@ -144,10 +144,13 @@ class Log:
         if has_changed:
             self.ways[way] = HAS_CHANGED
             self.told.append(way)
-            self.alert_until = clock + ALERT
+            self.alert(clock)
             self.weight_writes += writer.block.is_trained
         else:
             self.ways[way] = self.ways.get(way, 0) + 1
+
+    def alert(self, clock: int) -> None:
+        self.alert_until = clock + ALERT
 
     def add(
         self, writer: Reference, slot: Slot, call: Call | None, clock: int, may_change: bool

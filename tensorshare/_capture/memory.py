@@ -42,6 +42,7 @@ class Memory:
         self.blocks: dict[int, Block] = {}  # by the id of the owner
         self.kinds: dict[int, int] = {}  # by the id of a class, since hashing can run a metaclass
         self.latest: Block = NO_BLOCK
+        self.latest_model: Block = NO_BLOCK
         self.sweep_at: int = FIRST_SWEEP
         self.dropped = 0  # blocks that may still have been of use
         self.ndarray: Any = None
@@ -106,6 +107,8 @@ class Memory:
         if block.within is not None and block.within.is_alive():
             block = block.within
         self.latest = block
+        if kind == MODEL:
+            self.latest_model = block
         return block
 
     def known(self, owner: object) -> Block | None:
@@ -161,10 +164,10 @@ class Memory:
 
     def of_model(self, model: object) -> Block:
         """A shallow copy of a model has the very tables of its parameters."""
-        latest = self.latest
+        latest = self.latest_model
         block = self.new(model, MODEL, 0, 0, False)
         block.witness = WEAK(model)
-        if latest.kind == MODEL and latest.is_alive():
+        if latest.is_alive():
             if self.analysis.has_tables_of(model, latest.witness()):
                 block.within = latest
         return block

@@ -14,8 +14,8 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from .arriving import bind_name, made, make_lasting, named, recalled, result, sources_of
-from .following import Capture, key_of, wake_users
+from .arriving import begin_loop, bind_name, made, make_lasting, named, recalled, result
+from .following import Capture, key_of, place_key, wake_users
 from .keeping import items_of, keep_value, note_keep
 from .peeking import array_flags, callers_frame, callers_identity, frame_with, identity, references
 from .records import (
@@ -314,6 +314,10 @@ class Tap:
             self.about_to_write_each(run, cell, reference, obj)
         if slot.item is not None and (cell.kind < TENSOR or not slot.is_written):
             self.peek(run, slot.item, cell, reference, obj, key)
+        layer = slot.callee_slot
+        if layer is not None and layer.variable is not None and layer.variable.has_arrays:
+            if cell.kind == MODEL or cell.kind == OBJECT:
+                self.call_layer(run, layer, cell)
         if slot.is_argument:
             cell.is_pending = True
             run.call.pending = cell
@@ -322,10 +326,22 @@ class Tap:
         elif slot.leaves:
             self.leave(run, cell, reference)
         elif slot.loop is not None:
-            loop = capture.birth(run, slot, new_cell(slot, 0, OBJECT), False)
-            loop.parts = sources_of(run, cell, [])
-            loop.glanced = run.clock
-            capture.bind(slot.loop, loop, run.call)
+            begin_loop(capture, run, cell)
+
+    def call_layer(self, run: Run, slot: Slot, owner: Cell) -> None:
+        """In `self.target(x)` the model has no probe, and is known from the store that named it."""
+        place: Reference | None = self.capture.layers.get(place_key(owner.object_id, slot.key, 0))
+        if place is None or place.holder != owner.object_id or not place.block.is_alive():
+            return
+        cell = owner.item = new_cell(slot, place.object_id, MODEL)
+        cell.block = place.block
+        cell.reference = place
+        if run.is_inspected:
+            return
+        if cell.block.written_at and self.capture.log.meets_news(slot, place):
+            self.inspect_from(run, owner)
+        else:
+            self.capture.note_run(place)
 
     def select(self, run: Run, slot: Slot, index: object) -> None:
         owner = run.cell(slot.subscripted)
@@ -512,7 +528,7 @@ class Tap:
             cell = run.cell(number)
             if cell is None:
                 continue
-            if cell.item is not None:
+            if cell.item is not None and slot.kind != CALL:
                 log.finish_write(run, slot, cell.item, None, clock)
             elif cell.members is not None:
                 for member in cell.members:

@@ -106,6 +106,7 @@ class Slot:
         self.is_lookup = False  # it takes something out of its target
         self.is_lasting = False  # it stores, or makes a container that is assigned or kept
         self.is_spreading = False  # it keeps each item of its source, as `extend` does
+        self.names = 0  # how many its loop binds; `position` is then its own number
         self.is_unpacked = False  # it stores one item of the statement's value
         self.is_discarded = False
         self.is_receiver = False
@@ -149,6 +150,7 @@ class Slot:
         self.may_be_spared = False  # its call is only permitted to write it
         self.is_muted = False  # only arithmetic has used it, so a hot statement skips it
         self.is_listed = False  # the table has a row for it, and the capture sees its outcome
+        self.callee_slot: Slot | None = None  # for `a.b(c)`, the `a.b`, which may be a model
         self.item: Slot | None = None  # for `a.b += c`, the `a.b` that has no probe
 
 

@@ -105,6 +105,11 @@ class Slots:
                 self._store(site, slot, slots)
             else:
                 self._expression(site, slot, slots)
+        used = {slot.source for slot in slots}
+        for slot in slots:
+            if slot.kind == Kind.DISPLAY and slot.site.role is Role.ASSIGNED:
+                is_paired = slot.number not in used and len(used) > 1  # as in `a, b = b, a`
+                slot.inputs = () if is_paired else slot.inputs
         slots[-1].is_last = slots[-1].is_needed = True
         return slots
 
@@ -142,6 +147,8 @@ class Slots:
         slot.key = key_of(site.literal)
         if site.role is Role.LOOP_VARIABLE:
             slot.loop = self._loop(site, site.statement)
+            slot.names = sum(one.site.role is Role.LOOP_VARIABLE for one in slots)
+            slot.position = slot.number
         else:
             slot.source = site.target.slot if site.target else _whole_value(slots)
 
@@ -180,6 +187,9 @@ class Slots:
         slot.is_lookup = site.name in words.TAKERS
         for number in slot.inputs:
             slots[number].is_argument = True
+        if site.name and slot.target >= 0:
+            layer = slots[slot.target].callee_slot = Slot(site, -1, slot.serial, slot.statement)
+            self._attribute(site, layer)
         if site.called_name in words.KEEPING_FUNCTIONS and site.arguments:
             slot.target = site.arguments[0].slot
         elif not _is_keeper(site):

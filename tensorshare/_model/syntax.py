@@ -21,7 +21,10 @@ _LEAVES = (ast.Return, ast.Continue)
 _SPANNED = (ast.expr, ast.stmt, ast.arg)
 _CHILDLESS = (ast.Name, ast.Constant, ast.expr_context, ast.operator)
 _SIZES = {"len", "shape", "size", "ndim"}
-_WRITES = re.compile(r"\bin[- _]?place\b|overwrit|\bmutat|\b(is|are|be) modified|\bmodifies", re.I)
+_WRITES = re.compile(
+    r"\b(in[- _]?place|overwrit(es?|ten|ing)|mutat(e[sd]?|ing)|(is|are|be) modified|modifies)\b",
+    re.I,
+)
 _HEDGES = re.compile(r"\b(not|never|if|whether|unless|without)\b", re.I)
 _LIKENESS = re.compile("close|equal|equiv|approx|share|same")
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)

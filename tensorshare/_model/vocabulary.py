@@ -59,6 +59,9 @@ METADATA_IN_PLACE = listed(
     """requires_grad_ detach_ share_memory_ resize_ resize_as_ set_ squeeze_ unsqueeze_ t_
     transpose_ swapaxes_ swapdims_ as_strided_ rename_ _coalesced_"""
 )
+IN_PLACE_OPERATORS = listed(
+    "iadd isub imul itruediv ifloordiv imod ipow imatmul iand ior ixor ilshift irshift setitem"
+)
 MOVERS = listed("resize resize_ resize_as_ share_memory_ set_")
 UPDATERS = listed("sort partition shuffle at")
 FILLERS = listed(

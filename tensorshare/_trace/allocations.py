@@ -64,6 +64,7 @@ class Allocation:
     on_host = False
     is_measured = False  # its start and size are its owner's own word
     trained = False  # it is the data of a parameter
+    is_a_model = False  # it stands for all the parameters of one
     watched = False  # several references could disagree about it, so its digest is kept current
     place: Place | None = None  # where it was made
     move: Move | None = None  # the latest

@@ -11,7 +11,7 @@ from .._model.source import Site
 from .._model.verdicts import Gradient, Memory
 from .allocations import Allocation, How, Past, Stack
 from .divergences import Divergence
-from .references import Cut, Reference
+from .references import Call, Cut, Reference
 from .values import Value
 
 
@@ -219,6 +219,9 @@ class Observation(Protocol):
 
     def stack(self) -> Stack:
         """The observed callers of the statement that is running."""
+
+    def calls(self) -> tuple[Call, ...]:
+        """The calls that are under way, innermost first."""
 
     def fingerprint(self, layout: Layout) -> int | None:
         """Of the elements as they are now."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from ..._capture import Cell
 from ..._model import vocabulary as words
 from ..._model.callee import Callee
 from ..._model.layout import Trait
@@ -223,9 +224,17 @@ def of_models_given(state: State, operation: Operation, callee: Callee) -> None:
 def of_model(state: State, site: Site, model: Value) -> None:
     teaching.read(model, is_looked_at=True, is_used=True)
     slot_of(model.site).weights_met = state.capture.log.weight_writes
-    weights = state.describer.weights_of(model)
-    if weights is not None:
-        state.detector.read(site, weights)
+    if model.origin is not None and model.origin.block.log:
+        state.detector.read(site, state.describer.weights_of(model.site, model.origin))
+
+
+def of_layer(state: State, layer: Cell) -> None:
+    """A model that is called as if it were a method."""
+    site, reference = layer.slot.site, layer.reference
+    if reference is not None:
+        if reference.block.log:
+            state.detector.read(site, state.describer.weights_of(site, reference))
+        state.capture.note_run(reference)
 
 
 def of_immutable_items(state: State, site: Site, container: Value) -> None:

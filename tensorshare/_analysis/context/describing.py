@@ -24,6 +24,7 @@ from ..._model.layout import Layout, Trait
 from ..._model.source import Kind, Site
 from ..._model.vocabulary import SETTINGS
 from ..._trace.allocations import Allocation, How, Past
+from ..._trace.references import Reference
 from ..._trace.values import Sort, Value
 from ..shadow.log import Writes, allocation_of, note_layout, whole_of
 from ..shadow.slots import slot_of
@@ -104,7 +105,8 @@ class Describer:
 
     def open(self, value: Value, obj: object) -> None:
         is_sequence = value.sort is Sort.CONTAINER and not inherits(type(obj), dict)
-        is_being_added_to = value.site.parent is not None and value.site.parent.target is value.site
+        user = value.site.parent
+        is_being_added_to = user is not None and slot_of(user).source >= 0
         outdated = {} if is_being_added_to else self._capture.log.outdated.get(id(obj), {})
         found = Inside(obj, MAX_VISITS, MAX_WIDTH if is_sequence else MAX_MEMBERS, outdated.keys())
         for type_name_inside in found.objects:
@@ -176,23 +178,19 @@ class Describer:
         if layout is not None and id(obj) == allocation.block.owner:
             _lies_in(allocation, layout, True)
 
-    def weights_of(self, model: Value) -> Value | None:
+    def weights_of(self, site: Site, model: Reference) -> Value:
         """All of a model's parameters, as if they were one array."""
-        if model.origin is None or model.origin.block.log is None:
-            return None
-        allocation = allocation_of(model.origin.block)
+        block = model.block
+        allocation = allocation_of(block)
         if not allocation.trained:
-            allocation.trained = True
-            allocation.start = model.object_id
-            sizes = (
-                sketches.size_of(one)
-                for _, one in modules.parameters(self.living[model.object_id]())
-            )
+            allocation.trained = allocation.is_a_model = True
+            allocation.start = block.owner
+            sizes = (sketches.size_of(one) for _, one in modules.parameters(block.witness()))
             allocation.size = sum(sizes) or 1
-        weights = Value(model.site, model.object_id, model.type, Sort.ARRAY)
-        weights.layout = whole_of(allocation, Layout(model.type, "torch", "cpu"))
+        weights = Value(site, model.object_id, "Module", Sort.ARRAY)
+        weights.layout = whole_of(allocation, Layout("Module", "torch", "cpu"))
         weights.allocation = allocation
-        weights.origin = model.origin
+        weights.origin = model
         self.writes.catch_up(allocation, weights.layout)
         return weights
 

@@ -177,6 +177,9 @@ class State:
     def stack(self) -> Stack:
         return self.callers()[0]
 
+    def calls(self) -> tuple[Call, ...]:
+        return self.callers()[1]
+
     def fingerprint(self, layout: Layout) -> int | None:
         return contents.fingerprint(layout)
 

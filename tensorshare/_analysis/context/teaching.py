@@ -11,6 +11,7 @@ from ..._model.callee import Callee
 from ..._model.source import Kind, Site
 from ..._model.verdicts import SHARING, Memory
 from ..._trace.events import Operation
+from ..._trace.references import Link, Reference
 from ..._trace.values import Sort, Value
 from ..shadow.slots import slot_of
 
@@ -42,6 +43,18 @@ def written(target: Value, *, is_certain: bool) -> None:
         slot.may_be_spared = not is_certain
         slot.is_muted = False
         cast(Gate, target.site.gate).tap.only_reads = False
+    if target.site.kind is Kind.DISPLAY:  # `out=(x,)` only carries `x` to the call
+        slot_of(target.site).is_view = True
+        for member in target.members:
+            if member.origin is not None and member.origin.site is target.site:
+                unfork(member.origin, Link.ITEM)
+
+
+def unfork(reference: Reference, link: Link) -> None:
+    """The capture has taken it for a fork, before its callee was known."""
+    if reference.parent is not None:
+        reference.link = link
+        reference.tag = reference.parent.fork()
 
 
 def computed_with(operation: Operation) -> None:

@@ -61,7 +61,7 @@ def _display(state: State, execution: Execution, cell: Cell, obj: object) -> Val
     site = cell.slot.site
     value = state.describer.look(obj, site, cell)
     parts = [part for part in map(execution.values.get, site.arguments) if part is not None]
-    if value.sort is Sort.CONTAINER and execution.live:
+    if value.sort is Sort.CONTAINER and execution.live and cell.slot.inputs:
         state.describer.open(value, obj)
     if any(part.cuts for part in parts):
         value.cuts = cuts.merged(part.cuts for part in parts)

@@ -10,6 +10,7 @@ from ..._instrument.gate import Gate
 from ..._model.source import Role, Site
 from ..._trace.events import Dangling
 from ..._trace.values import Sort, Value
+from ..aliasing import reads
 from ..autograd import routes
 from ..context.execution import Execution
 from ..context.state import State
@@ -89,7 +90,9 @@ class Inspector:
         if value.cuts:
             execution.live = execution.has_cuts = True
         expressions.annotate(cell, value)
-        if cell.item is not None:
+        if cell.item is not None and cell.slot.item is None:
+            reads.of_layer(state, cell.item)
+        elif cell.item is not None:
             operands.about_to_update(state, execution, cell.item)
         if site.parent is not None:
             operands.as_input(state, execution, site.parent, value, obj)

@@ -45,7 +45,7 @@ def recover(state: State, execution: Execution, present: Value) -> None:
         else:
             value = execution.values[site] = _recovered(state, cell, present)
             value.callee = slot_of(parent).callee if parent and parent.target is site else None
-        if cell.item is not None:
+        if cell.item is not None and cell.slot.item is not None:
             execution.values[cell.item.slot.site] = _recovered(state, cell.item, present)
         execution.live = True
 

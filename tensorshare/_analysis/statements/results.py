@@ -152,10 +152,9 @@ def _annotate(state: State, operation: Operation, origin: Reference, found: Foun
             made.origin.unlocks = True
         if operation.site.kind is Kind.SUBSCRIPT:
             _note_store(state, (source.layout.shape or (0,))[0])
-        if origin.link is Link.CALL and origin.parent and _is_rearranged(operation, source, made):
+        if origin.link is Link.CALL and _is_rearranged(operation, source, made):
             slot.is_view = True
-            origin.link = Link.VIEW
-            origin.tag = origin.parent.fork()
+            teaching.unfork(origin, Link.VIEW)
     if origin.link is Link.NEW and found and all(c.memory is Memory.COPIED for _, c in found):
         _as_copy(operation, origin, *found[0])
 

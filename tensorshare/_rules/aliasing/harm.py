@@ -141,12 +141,16 @@ def own_on_another_branch(d: Divergence) -> bool:
 
 
 def reaches_the_caller(d: Divergence) -> bool:
-    return bool(sides.open_parameters(d)) and d.write.how is not How.UNKNOWN
+    """A read that the writer makes, itself or through a helper, is not the caller's."""
+    parameters = sides.open_parameters(d)
+    has_returned = any(parameter.call not in d.read.calls for parameter in parameters)
+    return has_returned and d.write.how is not How.UNKNOWN
 
 
 def taken_for_a_copy(d: Divergence) -> bool:
     borrowed = sides.may_have_copied(d.writer) or sides.second_names(d.writer)
-    return bool(borrowed) and d.write.how is not How.UNKNOWN
+    is_scaled = d.allocation.trained and sides.passes_for_a_new_value(d.write)
+    return (bool(borrowed) or is_scaled) and d.write.how is not How.UNKNOWN
 
 
 def changed_under_a_second_name(d: Divergence) -> bool:

@@ -67,8 +67,8 @@ def _is_below_a_declared(step: Reference) -> bool:
 def says_in_place(parameter: Reference) -> bool:
     name = sides.function_name(parameter)
     marked = name.endswith("_") and not name.endswith("__")
-    spelt_out = words.says_in_place(name) or name == "__setitem__"
-    is_operator = name.startswith("__i") and name not in ("__init__", "__iter__")
+    spelt_out = words.says_in_place(name)
+    is_operator = name.startswith("__") and name.strip("_") in words.IN_PLACE_OPERATORS
     if marked or spelt_out or is_operator or parameter.site.name == "out":
         return True
     return syntax.documents_writing(parameter.site)
@@ -230,7 +230,8 @@ def assigns_to_the_object(d: Divergence) -> bool:
 
 
 def updates_parameters(d: Divergence) -> bool:
-    return d.allocation.trained and d.write.layout.library == "torch"
+    is_a_weight = d.allocation.trained and d.write.layout.library == "torch"
+    return is_a_weight and not sides.passes_for_a_new_value(d.write)
 
 
 def advances_state(d: Divergence) -> bool:

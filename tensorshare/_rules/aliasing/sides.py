@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._model.layout import Trait
 from ..._model.source import Kind, Role, Site
-from ..._trace.allocations import Past
+from ..._trace.allocations import How, Past
 from ..._trace.divergences import Divergence, forks
 from ..._trace.references import Link, Reference
 
@@ -143,6 +143,14 @@ def borrowings(divergence: Divergence) -> list[Reference]:
     found = [*open_parameters(divergence), *may_have_copied(writer), *second_names(writer)]
     found += [step for step in second_names(reader) if step.clock <= divergence.write.clock]
     return sorted(found, key=lambda step: step.clock)
+
+
+def passes_for_a_new_value(write: Past) -> bool:
+    """As `a.mul_(2)` in `b.add_(a.mul_(2))`: another operation computes with its result."""
+    user = write.site.parent
+    is_computed_with = user is not None and user.kind in (Kind.CALL, Kind.OPERATOR)
+    is_an_argument = user is not None and write.site in user.arguments
+    return write.how is How.UPDATE and is_computed_with and is_an_argument
 
 
 def was_used(divergence: Divergence) -> bool:

@@ -304,7 +304,7 @@ class Reading(NamedTuple):
 
 
 def is_routine(d: Divergence, reading: Reading) -> bool:
-    """An initialisation, an optimizer's step or a Polyak update, which is not even a suspect."""
+    """An initialisation, or an update of weights that only one owner goes on to use."""
     layouts = (step.layout for step in d.write.origin.lineage() if step.layout is not None)
     is_weight = intent.updates_parameters(d) or any(
         layout.type == "Parameter" for layout in layouts
@@ -312,7 +312,11 @@ def is_routine(d: Divergence, reading: Reading) -> bool:
     if not is_weight or d.failed or any(sign.scope > Scope.WRITE for sign in reading.harm):
         return False
     is_initialised = d.write.how is How.STORE and not d.write.takes_data
-    return is_initialised or not reading.harm or not sides.was_used(d)
+    if is_initialised:
+        return True
+    sides_used = (*sides.before_the_change(d), *(d.writer if d.allocation.is_a_model else ()))
+    has_two_owners = any(not step.guessed for step in sides.keeps(sides_used))
+    return not has_two_owners and (not reading.harm or not sides.was_used(d))
 
 
 def read(divergence: Divergence) -> Reading:

@@ -15,8 +15,11 @@ from ..._trace.references import Reference
 from ..base import finding
 from ..devices.crossings import crossing_in
 from . import remedies, sides, signs, stories
-from .signs import STALE_SNAPSHOT, WRITE_THROUGH, Reading
+from .signs import STALE_SNAPSHOT, WRITE_THROUGH, Reading, Scope
 
+_HOW_TO_DECLARE = (
+    'if that is meant, end the function\'s name with `_`, or write "in place" in its docstring'
+)
 MAX_CURED = 12  # that add their own edits to those of a story
 
 
@@ -38,9 +41,15 @@ class Judged(NamedTuple):
         return next(iter(remedies.ranked_forks(self.divergence, self.rule == WRITE_THROUGH)), None)
 
     @property
-    def rank(self) -> tuple[bool, bool, int, int]:
-        d = self.divergence
-        return self.reading.unanswered is not None, d.failed, self.reading.weight, -d.write.clock
+    def is_contradicted(self) -> bool:
+        sign = self.reading.unanswered
+        return sign is not None and (sign.scope > Scope.WRITE or self.divergence.failed)
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool, int, int]:
+        d, reading = self.divergence, self.reading
+        is_finding = reading.unanswered is not None
+        return is_finding, d.failed, self.is_contradicted, reading.weight, -d.write.clock
 
 
 def _covers(cure: Judged, other: Judged) -> bool:
@@ -120,6 +129,13 @@ def _whole_fix(judged: Judged) -> tuple[Reference | None, Fix]:
     return fault, fix
 
 
+def _severity(judged: Judged) -> str:
+    """An error needs the program to contradict the sharing. A write alone may be meant."""
+    if judged.reading.unanswered is None:
+        return "hint"
+    return "error" if judged.is_contradicted else "warning"
+
+
 def told(judged: Judged, with_alternatives: bool = False) -> Finding:
     d, reading, rule = judged.divergence, judged.reading, judged.rule
     blames_writer = rule == WRITE_THROUGH
@@ -127,13 +143,16 @@ def told(judged: Judged, with_alternatives: bool = False) -> Finding:
     related = [one.divergence for one in (judged, *judged.cured)]
     fault, fix = _whole_fix(judged)
     says = sign.says if sign else ""
+    severity = _severity(judged)
+    if severity == "warning" and sides.open_parameters(d):
+        says += f"; {_HOW_TO_DECLARE}"
     transfer = next(filter(None, map(crossing_in, related)), None)
     if sign and transfer and not transfer.is_doubtful:
         says += f"; a GPU hides this, since `{transfer.site.text}` copies there"
     places = stories.story(d, fault, blames_writer, says)
     site = d.write.site if blames_writer or fault is None else stories.place_of(fault)
     message = stories.message(d, fault, blames_writer)
-    result = finding(rule, "error" if sign else "hint", site, message, places, fix)
+    result = finding(rule, severity, site, message, places, fix)
     result["signs"] = [sign.name for sign in reading.harm]
     if with_alternatives:
         result["alternatives"] = _alternatives(judged)
