@@ -150,7 +150,7 @@ def _run_in_a_fork(command, output, timeout, grace):
         os._exit(1)  # it must never return into the search
 
 
-def _forked_main(folder, arguments, stdout, stderr):
+def _forked_main(folder, stdout, stderr, action, arguments):
     gc.freeze()  # a collection would walk, and so copy, all that the server has loaded
     atexit._clear()  # and these would take torch apart
     os.chdir(folder)
@@ -159,6 +159,10 @@ def _forked_main(folder, arguments, stdout, stderr):
     sys.path.insert(0, str(folder))
     for seed in (random.seed, sys.modules["numpy"].random.seed, sys.modules["torch"].manual_seed):
         seed(SEED)
+    action(*arguments)
+
+
+def _run_the_tool(*arguments):
     sys.modules["tensorshare._bisect.trials"].run_and_clear_up = _run_in_a_fork
     sys.argv = ["tensorshare", *arguments]
     runpy.run_module("tensorshare", run_name="__main__")
@@ -168,8 +172,12 @@ def tool_quickly(folder, *arguments):
     """As `tool`, in a fork of a process that has torch loaded."""
     if sys.platform == "win32":
         return tool(folder, *arguments)
+    return in_a_fork(folder, _run_the_tool, *arguments)
+
+
+def in_a_fork(folder, action, *arguments):
     with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as err:
-        given = folder, arguments, out.name, err.name
+        given = folder, out.name, err.name, action, arguments
         child = _fork_server().Process(target=_forked_main, args=given)
         child.start()
         child.join(TIMEOUT)

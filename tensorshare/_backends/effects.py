@@ -28,6 +28,7 @@ _NUMPY_WRITERS = {
     **dict.fromkeys(("put", "putmask", "place", "put_along_axis", "fill_diagonal"), _FIRST),
     "copyto": Effects(written=(0, "dst")),
 }
+_CALL_PYTHON = words.listed("apply_ map_ map2_")
 _ARRAY_WRITERS = words.listed("fill sort partition put setfield itemset")
 _FILL_THEIR_ARGUMENT = words.listed("shuffle readinto recv_into")
 _COLLECTIVES = {
@@ -132,6 +133,8 @@ def _of_operator(name: str, overload: str | None) -> Effects:
     if own in words.METADATA_IN_PLACE:
         return NONE
     schemas = sys.modules["torch"]._C._jit_get_schemas_for_operator(name)
+    if not schemas and own in _CALL_PYTHON:
+        return _FIRST
     written: dict[int | str, None] = {}
     outputs: dict[int | str, None] = {"out": None}
     is_view = False

@@ -128,7 +128,8 @@ def result(capture: Capture, run: Run, cell: Cell, obj: object) -> Reference:
     if slot.kind == DISPLAY:
         return packed(capture, run, cell)
     owner = run.cell(slot.target) if slot.is_lookup else None
-    holder = None if owner is None or owner.kind >= TENSOR else owner.reference
+    is_an_element = owner is not None and owner.kind >= TENSOR and slot.kind != ATTRIBUTE
+    holder = None if owner is None or is_an_element else owner.reference
     is_new = cell.block is not NO_BLOCK and cell.block.root is None
     found = None
     if not is_new:

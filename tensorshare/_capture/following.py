@@ -283,7 +283,8 @@ class Capture:
         if home is None or fork.parent is None or fork.link is AS_PARAMETER or fork.tag is not None:
             return
         is_in_passing = fork.packed and not fork.slot.leaves
-        if fork.parent.fork() is home and not block.is_foreign and not is_in_storage(home):
+        is_passing = not block.is_foreign and not is_in_storage(home)
+        if is_passing and fork.parent.fork() is home and not fork.guessed:
             outlives = fork.link is AS_RETURN or (fork.holder != 0 and not is_in_passing)
             if home.link is not AS_NAME or (outlives and not home.slot.is_free):
                 block.home = fork
@@ -450,8 +451,10 @@ class Capture:
         if holder.block.kind == MODEL and handed is not None and handed.key == key:
             if key and handed.object_id == cell.object_id:
                 return handed  # a model keeps its tensors in tables, under their names
-        if home is not None and home.guessed and home.object_id == cell.object_id:
-            return home
+        for known in (home, handed):
+            if known is not None and known.guessed and known.holder:
+                if known.object_id == cell.object_id:
+                    return known
         place = self.unseen(run, cell)
         if place.link is not AS_GUESS:
             place = self.derive(run, place, cell.slot, link)

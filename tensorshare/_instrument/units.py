@@ -81,10 +81,16 @@ class Unit:
     def recipe_name(self) -> str:
         return self.recipe.name
 
+    def is_built_from(self, source: Source, recipe: Recipe) -> bool:
+        own = self.source
+        is_the_same = own.content == source.content and own.is_main == source.is_main
+        return is_the_same and bool(self._key) and recipe == self.recipe
+
     def module(self) -> CodeType | None:
         """None where rewriting fails, and then the original runs."""
         if self.recipe.name and isinstance(self.source.content, bytes):
             self._key = cache.key_of(self.recipe.name.encode(), self.source.content)
+        self._laters = {}  # each belongs to one function object
         return self._load(0, self.source.label)
 
     def function(self, number: int) -> CodeType | None:

@@ -136,7 +136,10 @@ class Session:
 
     def observed(self, source: Source, recipe: Recipe) -> CodeType | None:
         """None where rewriting fails, and then the original runs."""
-        unit = Unit(source, recipe, self.notice)
+        unit = self.units.get(source.filename)
+        if unit is None or not unit.is_built_from(source, recipe):  # as it is at a reload
+            unit = Unit(source, recipe, self.notice)
+        source = unit.source
         code = unit.module()
         if code is not None:
             self.units[source.filename] = unit

@@ -258,6 +258,11 @@ def _has_changed(state: State, array: Value) -> bool | None:
     return None if before is None or allocation.digest is None else before != allocation.digest
 
 
+def _ends_later(operation: Operation) -> bool:
+    """A collective may only have begun when its call returns."""
+    return operation.callee is not None and operation.callee.module.startswith("torch.distributed")
+
+
 def measure(state: State, started: Started) -> None:
     """Straight after the operation, before anything else looks at its memory."""
     for pending in started.writes:
@@ -273,6 +278,8 @@ def measure(state: State, started: Started) -> None:
                 write.changed = contents.checksum(write.layout) != pending.checksum
         elif write.changed is False and allocation and pending.before is not None:
             write.changed = allocation.digest != pending.before  # a setter has seen the new bytes
+        if allocation and write.changed is False and _ends_later(started.operation):
+            write.changed = allocation.digest = None
         if pending.expected is not None:
             _compare_with_prediction(write, pending.expected)
     operation = started.operation
@@ -280,9 +287,11 @@ def measure(state: State, started: Started) -> None:
         allocation = array.allocation
         if allocation is None or array.layout is None:
             continue
-        if not allocation.is_alive or allocation.block.written_at > operation.clock:
+        state.describer.writes.catch_up(allocation, array.layout)
+        during = [past for past in allocation.log if past.clock > operation.clock]
+        if not allocation.is_alive or not all(past.is_unseen for past in during):
             continue  # the call has freed it, or observed code inside the call wrote it
-        is_changed = allocation.digested_at <= operation.clock and _has_changed(state, array)
+        is_changed = _has_changed(state, array) or bool(during)
         before = started.checksums.get(array)
         if not is_changed and (before is None or before == contents.checksum(array.layout)):
             continue

@@ -11,7 +11,9 @@ from . import intent, sides
 
 
 def taken_as_two(d: Divergence) -> bool:
-    return d.read.use is Use.PAIRED
+    """A view that was written on purpose may well be multiplied by its source, as by itself."""
+    is_a_square = d.read.site.name in ("Mult", "MatMult") and intent.through_a_view(d)
+    return d.read.use is Use.PAIRED and not is_a_square
 
 
 def restored_onto_itself(d: Divergence) -> bool:

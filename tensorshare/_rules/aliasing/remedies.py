@@ -103,6 +103,8 @@ def _hands_out_its_own(step: Reference) -> bool:
 
 def _discards_a_write(step: Reference, d: Divergence) -> bool:
     """Whether nothing would read the writes through this fork, if it copied."""
+    if d.allocation.is_a_model:
+        return False  # what is trained is used in the next pass
     if not step.site.seen.writes_only_for_others(is_lasting=step.is_lasting):
         return False
     # Sampling may have skipped the read, or the array may leave inside another object.

@@ -166,6 +166,6 @@ def was_used(divergence: Divergence) -> bool:
         since = min(since, own[0].first_wrote_at or since)
     is_argument = any(not step.follows for step in open_parameters(divergence))
     is_lent = is_argument or any(map(_is_cached, own))
-    if is_lent and not divergence.write.is_inspected and own[0].slot.uses_writes:
-        return True  # as in the passes that were looked at
+    if is_lent and own[0].slot.uses_writes:
+        return True  # as in the passes whose reads were not skipped
     return (own[0].read_at if is_lent else own[0].used_at) >= since
