@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .following import Capture, has_missed_a_write, key_of, take_up, wake_users
+from .following import Capture, key_of, take_up, wake_users
 from .keeping import add_part, items_of, keep, keep_value, note_again, open_up
 from .records import (
     AS_CALL,
@@ -182,6 +182,7 @@ def shared(capture: Capture, run: Run, cell: Cell) -> Reference | None:
             return capture.part_of(run, given.reference, cell, AS_VIEW)
         given.slot.is_taken_up = True
         fork = capture.part_of(run, given.reference, cell, AS_CALL)
+        fork.unlocks = given.is_read_only and cell.kind == TENSOR
         capture.settle(fork)
         return as_last_inspected(run, fork)
     return None
@@ -311,7 +312,8 @@ def bind_name(capture: Capture, run: Run, cell: Cell, obj: object) -> None:
         capture.locate(run, cell, obj)
         cell.reference = arrival(capture, run, cell, source)
     name = named(capture, run, cell, cell.reference)
-    if slot.gathers:
+    is_unknown = cell.kind == CONTAINER and name.depth == 1 and cell.reference.slot is slot
+    if slot.gathers or (is_unknown and run.arguments and may_hold_arrays(run.arguments)):
         gather(capture, run, name, obj)
     if name.parts is not None and not slot.is_receiver:
         wake_users(slot.variable)
@@ -372,8 +374,6 @@ def named(capture: Capture, run: Run, cell: Cell, source: Reference) -> Referenc
         cell.replaced = replaced
         if slot.link is AS_NAME:
             note_again(replaced, name)
-    if has_missed_a_write(name) and capture.log.is_news(name.way):
-        capture.log.alert(capture.clock)  # it is on its way to a read that may be skipped
     if slot.link is AS_PARAMETER and cell.block.kind < TENSOR:
         name.is_entry = not slot.is_receiver
         if slot.is_receiver:
@@ -393,7 +393,8 @@ def make_lasting(holder: Reference) -> None:
 
 
 def gather(capture: Capture, run: Run, parameter: Reference, obj: object) -> None:
-    """The items of `*args` and `**kwargs` go on by the references that they were passed by."""
+    """For `*args`, `**kwargs`, or a container that a library has packed the arguments in. Its items
+    go on by the references that they were passed by."""
     for key, item in items_of(obj, MAX_GATHERED):
         if capture.memory.kind_of(item) < OBJECT or run.arguments is None:
             continue

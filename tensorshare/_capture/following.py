@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .log import Log, mixed
+from .log import Log, has_missed_a_write, mixed
 from .memory import MAX_BLOCKS, Memory
 from .peeking import caller_of, code_identity, data_pointer, identity
 from .records import (
@@ -37,7 +37,6 @@ from .records import (
     Block,
     Call,
     Cell,
-    Entry,
     Reference,
     Routine,
     Run,
@@ -64,15 +63,6 @@ def key_of(key: object) -> int:
 
 def place_key(holder: int, object_id: int, key: int) -> int:
     return holder ^ (object_id << 13) ^ key
-
-
-def has_missed_a_write(reference: Reference) -> bool:
-    """The latest, which it has not met yet."""
-    log = reference.block.log
-    if log is None or reference.fork().checked >= reference.block.changed_at:
-        return False
-    entry: Entry = log[-1]
-    return not reference.sees(entry.reference, entry.happened_at)
 
 
 def wake_users(variable: Variable | None) -> None:
@@ -345,14 +335,17 @@ class Capture:
 
     # Variables
 
+    def note_latest(self, variable: Variable, reference: Reference) -> None:
+        if variable.latest is None:
+            self.variables.append(variable)
+        variable.latest = reference
+
     def bind(self, variable: Variable, reference: Reference, call: Call) -> Reference | None:
         """Gives what the variable had before."""
         reference.call = call
         earlier = variable.latest
-        variable.latest = reference
-        if earlier is None:
-            self.variables.append(variable)
-        elif earlier.call is not None and earlier.call.frame != call.frame:
+        self.note_latest(variable, reference)
+        if earlier is not None and earlier.call is not None and earlier.call.frame != call.frame:
             if variable.others is None or len(variable.others) >= MAX_FRAMES:
                 variable.others = {}
             variable.others[earlier.call.frame] = earlier

@@ -45,6 +45,9 @@ def keep(
         capture.log.note_use(source, True, capture.clock)
     if slot.is_lasting and not slot.is_view:
         note_keep(capture, place, replaced)
+        if place.block.is_foreign and not run.is_inspected and capture.log.is_news(place.way):
+            capture.log.mark_outdated(place, place)  # only a checksum would show such a write
+            run.has_doubts = True
     return place
 
 

@@ -38,11 +38,21 @@ def mixed(hashed: int, number: int) -> int:
     return (hashed * 1_000_003 + number) & HASH_MASK
 
 
+def has_missed_a_write(reference: Reference) -> bool:
+    """The latest, which it has not met yet."""
+    log = reference.block.log
+    if log is None or reference.fork().checked >= reference.block.changed_at:
+        return False
+    entry: Entry = log[-1]
+    return not reference.sees(entry.reference, entry.happened_at)
+
+
 class Log:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         self.analysis = memory.analysis
         self.alert_until = 0
+        self.epoch = 0  # it moves on when ways are forgotten
         self.weight_writes = 0  # the ways by which observed code has written to parameters
         self.dropped = 0  # statements whose every write to some allocation has left its log
         self.shapes: dict[int, int] = {}  # how often each was met
@@ -56,9 +66,11 @@ class Log:
         if is_afresh:
             self.shapes = {}
             self.ways = {}
+            self.epoch += 1
 
     def tell_again(self) -> None:
         """What was new in this round led to a finding, so the next is to hear of it too."""
+        self.epoch += 1
         for key in self.told:
             self.shapes.pop(key, None)
             self.ways.pop(key, None)
@@ -71,7 +83,7 @@ class Log:
         block = cell.block
         if run.is_inspected or reference is None or cell.kind < TENSOR or block is NO_BLOCK:
             return
-        if block.holders <= 1 and not block.is_foreign:
+        if block.holders <= 1 and not block.is_foreign and not cell.slot.may_be_spared:
             return
         cell.sketch = reference.sketch
         if cell.sketch is None:
@@ -95,9 +107,9 @@ class Log:
     def has_changed_bytes(self, reference: Reference, target: Slot) -> bool:
         """Whether a write by this way is known to have. Until then each one's are compared."""
         way = mixed(reference.way, target.serial)
-        if way != target.changing_way and self.ways.get(way) == HAS_CHANGED:
-            target.changing_way = way
-        return way == target.changing_way
+        if way + self.epoch != target.changing_way and self.ways.get(way) == HAS_CHANGED:
+            target.changing_way = way + self.epoch
+        return way + self.epoch == target.changing_way
 
     def note_content(self, cell: Cell, index: object) -> None:
         cell.index = index
@@ -144,13 +156,10 @@ class Log:
         if has_changed:
             self.ways[way] = HAS_CHANGED
             self.told.append(way)
-            self.alert(clock)
+            self.alert_until = clock + ALERT
             self.weight_writes += writer.block.is_trained
         else:
             self.ways[way] = self.ways.get(way, 0) + 1
-
-    def alert(self, clock: int) -> None:
-        self.alert_until = clock + ALERT
 
     def add(
         self, writer: Reference, slot: Slot, call: Call | None, clock: int, may_change: bool
@@ -238,6 +247,24 @@ class Log:
                 step.slot.uses_writes = True
             step = step.parent
 
+    def may_meet_news(self, slot: Slot, reference: Reference) -> bool:
+        """Asked before a hot statement skips its reads, of what its variable was last given."""
+        block = reference.block
+        if block is NO_BLOCK:
+            return bool(self.outdated) and self.has_news_in(slot, reference.object_id, 1)
+        tag = reference.fork()
+        if tag.checked >= block.changed_at:
+            return False
+        if tag.foreseen >= block.changed_at and tag.foreseen_by == slot.serial:
+            return False
+        if block.log is not None and has_missed_a_write(reference):
+            entry: Entry = block.log[-1]
+            if self.is_news(self.shape_of(entry, slot, tag) + 1):
+                return True
+        tag.foreseen = block.changed_at
+        tag.foreseen_by = slot.serial
+        return False
+
     def meets_news(self, slot: Slot, reader: Reference) -> bool:
         """Whether a read meets a divergence that is worth inspecting. If not, it has met all."""
         block = reader.block
@@ -265,9 +292,9 @@ class Log:
             tag.checked = block.written_at
         return has_news
 
-    def has_news_in(self, slot: Slot, container: int) -> bool:
+    def has_news_in(self, slot: Slot, container: int, attempt: int) -> bool:
         items = self.outdated.get(container)
-        return items is not None and self.is_news(mixed(max(items.values()), slot.serial))
+        return items is not None and self.is_news(mixed(max(items.values()), slot.serial) + attempt)
 
     def shape_of(self, entry: Entry, slot: Slot, reader: Reference) -> int:
         """Both sides climb to the reference that they share."""

@@ -44,6 +44,7 @@ from .records import (
     Routine,
     Run,
     Slot,
+    Variable,
     new_cell,
 )
 
@@ -72,6 +73,7 @@ class Tap:
         self.gate = gate
         self.slots = slots
         self.routine = routine
+        self.mentions: list[Slot] = []  # those of its probes that read a variable or an attribute
         self.round = -1
         self.executions = 0
         self.before_round = 0  # the executions in earlier rounds
@@ -119,6 +121,8 @@ class Tap:
             is_inspected = self.count()
             is_repeated = not is_inspected and self.has_run_often()
             is_hot = is_repeated and capture.clock > capture.log.alert_until
+            if is_hot and self.has_arrays and self.may_meet_news():
+                is_hot = False
             if is_hot != self.is_hot:
                 self.is_hot = is_hot
                 self.gate.is_hot = is_hot
@@ -129,6 +133,15 @@ class Tap:
             self.start(callers_frame(), is_inspected)
         except RecursionError:
             return True
+        return False
+
+    def may_meet_news(self) -> bool:
+        slot: Slot
+        for slot in self.mentions:
+            variable: Variable = slot.variable  # type: ignore[assignment]
+            if variable.has_arrays and variable.latest is not None:
+                if self.capture.log.may_meet_news(slot, variable.latest):
+                    return True
         return False
 
     def begin_first(self, frame: Any) -> None:
@@ -284,12 +297,14 @@ class Tap:
             self.pass_on(run, cell, cell.reference, obj, key)
         if slot.kind == CALL:
             self.end_call(run, cell)
+        if run.has_doubts:
+            self.inspect_from(run, cell)
 
     def note_kind(self, run: Run, cell: Cell, obj: object) -> None:
         """The first array of a kind at a probe is news, and so is the first that is read-only."""
         slot = cell.slot
-        is_read_only = cell.kind == NDARRAY and not array_flags(obj) & IS_WRITABLE
-        bit = 1 << (NDARRAY + 1 if is_read_only else cell.kind)
+        cell.is_read_only = cell.kind == NDARRAY and not array_flags(obj) & IS_WRITABLE
+        bit = 1 << (NDARRAY + 1 if cell.is_read_only else cell.kind)
         if slot.shown & bit:
             return
         slot.shown |= bit
@@ -306,7 +321,7 @@ class Tap:
         if slot.is_read and cell.block is not NO_BLOCK:
             self.read(run, cell, reference)
         elif cell.kind == CONTAINER and capture.log.outdated and not slot.is_written:
-            if not run.is_inspected and capture.log.has_news_in(slot, cell.object_id):
+            if not run.is_inspected and capture.log.has_news_in(slot, cell.object_id, 0):
                 self.inspect_from(run, cell)
         if slot.is_written and cell.kind >= TENSOR:
             capture.log.about_to_write(run, cell, obj)
@@ -404,6 +419,7 @@ class Tap:
         block.offered_at = capture.clock
         capture.settle(cell.made)
         if not is_returned and block is not NO_BLOCK:
+            block.holders += 1
             note_keep(capture, cell.made, None)
 
     def end_call(self, run: Run, ending: Cell) -> None:
@@ -499,6 +515,7 @@ class Tap:
             replaced = replaced if replaced.clock >= owner.reference.made_at else None
         if source.block is not NO_BLOCK or source.parts is not None:
             wake_users(slot.variable)
+            capture.note_latest(slot.variable, place)  # type: ignore[arg-type]
         if source.block is not NO_BLOCK:
             capture.log.note_use(source, True, capture.clock)
             note_keep(capture, place, replaced)

@@ -215,6 +215,8 @@ class Reference:
     checked = 0  # it has met the writes up to this time
     glanced = 0  # and one probe has, for a part of its bytes
     glanced_by = 0
+    foreseen = 0  # up to this time no write is a reason for one probe not to be skipped
+    foreseen_by = 0
     read_at = 0  # when it, or a reference below it, was last read after a write
     used_at = 0  # and last gave more than a summary
     wrote_at = 0  # and was last written through
@@ -398,6 +400,7 @@ class Cell:
     kind = 0
     start = 0
     is_temporary = False
+    is_read_only = False
     is_pending = False  # it is an argument, and its call has not ended
     reference: Reference | None = None  # by which it came
     made: Reference | None = None  # the fork that this probe made of it
@@ -429,6 +432,7 @@ class Run:
     probed_at = 0
     is_inspected = False
     has_writes = False
+    has_doubts = False  # it has kept memory that unobserved code may write
     arguments: list[Reference] | None = None  # for a function's parameters: what it was passed
     latest: Cell | None = None
     searched: Cell | None = None  # where the last search ended

@@ -83,13 +83,14 @@ class Slots:
         tap.only_reads = not any(map(_forks_or_writes, slots))
         for site in _branches_among(sites):
             slots[site.slot].is_branch = tap.has_branches = True
-        for slot in slots:
-            variable = (slot.item or slot).variable
-            for one in {variable, slot.variable} - {None}:
-                assert one is not None
-                tap.has_arrays |= one.has_arrays
-                if not one.has_arrays:
-                    one.sleepers.append(tap)
+        for slot in (one for own in slots for one in (own, own.item, own.callee_slot)):
+            if slot is None or slot.variable is None:
+                continue
+            if slot.kind < Kind.BIND:
+                tap.mentions.append(slot)
+            tap.has_arrays |= slot.variable.has_arrays
+            if not slot.variable.has_arrays:
+                slot.variable.sleepers.append(tap)
         return tap
 
     def _planned(self, sites: Sequence[Site]) -> list[Slot]:

@@ -76,7 +76,7 @@ class Gate(Constant):
     __slots__ = (
         *("begin", "see", "note", "tap", "address", "row", "sites", "pending", "rows", "always"),
         *("has_arrays", "writes", "counted", "calm", "work", "alerts", "round", "is_hot"),
-        *("lower", "glance"),
+        *("lower", "glance", "is_new"),
     )
     tap: Tap
 
@@ -91,7 +91,7 @@ class Gate(Constant):
         self.always = False  # never sampled
         self.round = -1
         self.rows: tuple[Any, ...] = ()  # where the executions that are not inspected count
-        self.has_arrays = self.writes = False
+        self.has_arrays = self.writes = self.is_new = False
         self.counted = self.calm = self.work = self.alerts = 0
         self.begin: Callable[[], bool] = self.first_run
         self.glance: Callable[..., object] = _ignore

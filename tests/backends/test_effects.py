@@ -149,7 +149,9 @@ def calls_of(op):
             yield op.method_variant, given, sample.kwargs, None
         if callable(function) and op.supports_out and "out" not in sample.kwargs:
             yield function, given, sample.kwargs, "out"
-        if op.inplace_variant is not None and not sample.broadcasts_input:
+        if op.inplace_variant is not None and op.name.startswith("nn.functional"):
+            yield function, given, sample.kwargs | {"inplace": True}, None
+        elif op.inplace_variant is not None and not sample.broadcasts_input:
             yield op.inplace_variant, given, sample.kwargs, "self"
         if number >= 1:
             return
@@ -170,7 +172,8 @@ def check(recorded, function, given, keywords, target):
         return False
     targets = {"out": [keywords.get("out")], "self": given[:1], None: []}[target]
     assert changed <= told, f"{function} wrote unseen"
-    assert declared <= set(map(id, arrays_in(targets))) | changed, f"{function} writes nothing"
+    may_write = "batch_norm" in function.__name__  # its running statistics, while it trains
+    assert may_write or declared <= set(map(id, arrays_in(targets))) | changed, function
     assert target is None or changed <= declared, f"{function} is not known to write"
     source, result = given[0], recorded.names["result"]
     if identify(function).effects.is_view and torch.is_tensor(source) and source.numel():

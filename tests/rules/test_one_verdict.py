@@ -131,7 +131,9 @@ def cases():
     settings = [late_in_a_loop, as_a_late_test, at_a_larger_size, alone]
     for number, path in enumerate(PROGRAMS):
         for setting in settings if os.environ.get("ALL_SPELLINGS") else [settings[number % 4]]:
-            yield pytest.param(path, setting, id=f"{path.parent.name}/{path.stem}-{setting.__name__}")
+            yield pytest.param(
+                path, setting, id=f"{path.parent.name}/{path.stem}-{setting.__name__}"
+            )
 
 
 @unix_only

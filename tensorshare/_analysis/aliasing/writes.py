@@ -116,11 +116,14 @@ def before_call(state: State, started: Started, callee: Callee) -> None:
         return
     _announced_by_call(started, callee)
     is_permitted = _is_permitted(operation)
-    if started.writes or not (is_permitted or _may_write(operation, callee)):
+    if started.writes and operation.name not in words.NORMALISERS:
         return
+    if not is_permitted and not _may_write(operation, callee):
+        return
+    known = [pending.write.target for pending in started.writes]
     for value in operation.inputs:
         if value.sort is not Sort.MODULE or not callee.is_module:
-            started.suspected += filter(_is_writable, value.arrays())
+            started.suspected += [a for a in value.arrays() if _is_writable(a) and a not in known]
     for array in started.suspected if is_permitted else ():
         if array.layout is not None and not array.key:
             teaching.written(array, is_certain=False)
@@ -193,8 +196,9 @@ def _has_changed_before(state: State, target: Value) -> bool:
     if target.origin is None or target.allocation is None:
         return True
     block = target.allocation.block
-    is_private = block.holders <= 1 and not block.is_foreign
-    return is_private or state.capture.log.has_changed_bytes(target.origin, slot_of(target.site))
+    slot = slot_of(target.site)
+    is_private = block.holders <= 1 and not block.is_foreign and not slot.may_be_spared
+    return is_private or state.capture.log.has_changed_bytes(target.origin, slot)
 
 
 def about_to_run(state: State, execution: Execution, started: Started) -> None:
@@ -367,6 +371,8 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 began=operation.clock + 1 if write.site.kind is Kind.UPDATE else 0,
             )
             past = state.describer.writes.append(allocation, past, execution.call)
+            if write.how is How.HIDDEN and operation.callee and operation.callee.is_module:
+                teaching.written(target, is_certain=False)  # as by `ReLU(inplace=True)`
             if target.origin is not None:
                 has_changed = write.changed is not False
                 state.capture.log.note_way(

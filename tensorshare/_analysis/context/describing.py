@@ -101,6 +101,8 @@ class Describer:
         cell = self._capture.located(self._run, slot_of(site), obj)
         if cell.block.owner and cell.block.root is None:
             self._capture.birth(self._run, cell.slot, cell, True)
+        home = cell.block.home
+        cell.reference = home if home is not None and home.object_id == cell.object_id else None
         return cell
 
     def open(self, value: Value, obj: object) -> None:

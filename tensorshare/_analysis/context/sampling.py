@@ -45,7 +45,7 @@ RUN = Schedule(
 )
 TEST = RUN._replace(warm_up=3, warm_up_work=200, growth=4, early_gap=0, arrays_only=True, bursts=60)
 # For a test of a large suite. The analysis inspects only what the capture finds new.
-LATER_TEST = TEST._replace(is_afresh=False, warm_up=0, bursts=0, burst_length=1)
+LATER_TEST = TEST._replace(is_afresh=False, warm_up=0, bursts=20)
 # For the imports of a test suite, whose statements seldom have arrays.
 COLLECTING = TEST._replace(warm_up=1)
 
@@ -97,6 +97,7 @@ class Sampler:
         self.clock = self._capture.clock
 
     def _enrol(self, gate: Gate) -> None:
+        gate.is_new = gate.round < 0
         gate.round = self._capture.round
         self.has_inspected = True
         gate.calm = gate.work = gate.alerts = 0
@@ -118,10 +119,14 @@ class Sampler:
         gate.counted = tap.executions
         gate.calm += 1
         tap.due = 0
-        schedule = self.schedule
+        # A statement that is new to a large suite is inspected as it would be in a small one.
+        is_new = self.schedule is LATER_TEST and gate.is_new and gate.has_arrays
+        schedule = TEST if is_new else self.schedule
         if gate.always:
             tap.owed = 1
-        if gate.calm < schedule.warm_up and (gate.work < schedule.warm_up_work or gate.calm < 2):
+        if gate.calm < max(schedule.warm_up, 2 * gate.is_new) and (
+            gate.work < schedule.warm_up_work or gate.calm < 2
+        ):
             return
         if not (self.exhaustive or tap.owed):
             self._rest(gate, schedule)
@@ -201,7 +206,9 @@ class Sampler:
     def burst(self, *, urgent: bool = False) -> None:
         """Inspect the next executions of every statement, so that one story is seen whole."""
         allowance = self.schedule.bursts * (3 if urgent else 1) + self._inspections // 2
-        if self._woken + len(self._for_bursts) > allowance or not self.schedule.is_afresh:
+        if self._woken + len(self._for_bursts) > allowance or not (
+            self.schedule.is_afresh or urgent
+        ):
             return
         self._woken += len(self._for_bursts)
         self._alerts += urgent

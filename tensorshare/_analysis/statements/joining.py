@@ -47,6 +47,7 @@ def recover(state: State, execution: Execution, present: Value) -> None:
             value.callee = slot_of(parent).callee if parent and parent.target is site else None
         if cell.item is not None and cell.slot.item is not None:
             execution.values[cell.item.slot.site] = _recovered(state, cell.item, present)
+        state.describer.watch(value)
         execution.live = True
 
 
@@ -58,13 +59,16 @@ def _recovered(state: State, cell: Cell, present: Value) -> Value:
     if reference is None or cell.kind < Followed.TENSOR or cell.block.root is None:
         return value
     value.sort = Sort.ARRAY
-    value.layout = reference.layout or _NOT_INSPECTED
+    known = (*reference.lineage(), cell.block.home or reference)
+    layouts = (one.layout for one in known if one.object_id == cell.object_id and one.layout)
+    value.layout = next(layouts, _NOT_INSPECTED)
     value.allocation = allocation_of(cell.block)
     if present.layout is not None and value.allocation is present.allocation:
         if cell.object_id == present.object_id:
             value.layout = present.layout
-        elif reference.layout is None and reference.sketch is not None:
+        elif value.layout is _NOT_INSPECTED and reference.sketch is not None:
             value.layout = sketches.as_layout(reference.sketch, present.layout)
     if value.layout is not _NOT_INSPECTED:
+        value.allocation.on_host |= value.layout.device == "cpu"
         state.describer.writes.catch_up(value.allocation, value.layout)
     return value
