@@ -221,7 +221,7 @@ def made(capture: Capture, run: Run, cell: Cell, obj: object) -> Reference:
     if cell.is_temporary and (cell.kind == CONTAINER or may_hold_arrays(sources)):
         root.made_at = run.clock
         if capture.log.outdated:
-            capture.log.outdated.pop(cell.object_id, None)
+            capture.log.pass_on_outdated(sources, cell.object_id)
         open_up(capture, run, root, root, obj, sources, 0)
     return root
 
@@ -290,6 +290,9 @@ def item_among(
         found = found or taken(capture, run, cell, since, only)
     if found is not None:
         return found
+    if cell.kind == CONTAINER and capture.log.outdated and slot.source >= 0:
+        if cell.object_id not in capture.log.outdated:  # as a column from `zip(*records)`
+            capture.log.pass_on_outdated(sources, cell.object_id)
     for source in () if is_passed else sources:
         is_a_container = source.slot.shown >> CONTAINER & 1 and source.block is NO_BLOCK
         if is_a_container or (cell.block is NO_BLOCK and source.entry() is not None):

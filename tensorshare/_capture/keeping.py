@@ -10,7 +10,7 @@ from collections import deque
 from itertools import islice
 from typing import Any
 
-from .following import MAX_PARTS, MAX_RECORDS, Capture, key_of, place_key
+from .following import MAX_PARTS, MAX_RECORDS, Capture, key_of, place_key, take_up
 from .peeking import is_instance, referents
 from .records import (
     AS_ITEM,
@@ -229,6 +229,8 @@ def place_inside(
         source = capture.birth(run, slot, cell, is_foreign)
     elif source is None or block.offered_at <= run.clock or source.object_id != cell.object_id:
         source = capture.among(run, cell, sources, key) or capture.unseen(run, cell)
+    else:
+        take_up(source.slot)
     place = keep(capture, run, slot, source, holder, key)
     if holder is not top:
         keep_part(capture, run, slot, place, top)

@@ -231,6 +231,13 @@ class Log:
         if len(items) < MAX_OUTDATED:
             items[place.holder if place.outer else place.object_id] = keep.slot.serial
 
+    def pass_on_outdated(self, sources: list[Reference], container: int) -> None:
+        """A new container has the outdated items of those that it was made from, and no others."""
+        self.outdated.pop(container, None)
+        for source in sources:
+            if source.object_id in self.outdated:
+                self.outdated[container] = self.outdated[source.object_id].copy()
+
     # Reads
 
     def note_use(self, reference: Reference, is_whole: bool, clock: int) -> None:

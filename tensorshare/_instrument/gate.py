@@ -94,6 +94,8 @@ class Gate(Constant):
         self.has_arrays = self.writes = self.is_new = False
         self.counted = self.calm = self.work = self.alerts = 0
         self.begin: Callable[[], bool] = self.first_run
+        self.see: Callable[..., object] = _hand_back
+        self.note: Callable[..., object] = _ignore
         self.glance: Callable[..., object] = _ignore
 
     def build(self) -> Sequence[Site]:
@@ -142,7 +144,11 @@ class Gate(Constant):
 
 
 def _ignore(*values: object) -> None:
-    """The glance of a statement whose tap could not be built."""
+    """A probe of a statement whose tap could not be built."""
+
+
+def _hand_back(number: int, value: object, key: object = None) -> object:
+    return value
 
 
 class _Call:

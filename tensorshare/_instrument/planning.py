@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import functools
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -46,6 +47,11 @@ _BUILTINS = frozenset(dir(builtins))
 _COUNT_REFERENCES = ("resize", "getrefcount")
 
 
+@functools.lru_cache(maxsize=256)
+def _number(slot: int, line: int) -> ast.expr:
+    return ast.Constant(slot, lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
+
+
 class Plan:
     def __init__(
         self, source: Source, number: int, scope: Scope, statement: Span, anchor: ast.AST
@@ -57,23 +63,29 @@ class Plan:
         self.sites: list[Site] = []
         self.probes = 0
         self._depth = 0
-        self._may_bypass = True
+        self._may_bypass = not scope.runs_once
+        self._methods: dict[tuple[str, int], ast.expr] = {}
         self._constant = at(ast.Constant(f"{PLACEHOLDER}{number}"), self.anchor)
 
     def _call(self, method: str, arguments: list[ast.expr], origin: ast.AST) -> ast.expr:
-        function: ast.expr = at_start(ast.Attribute(self._constant, method, LOAD), origin)
-        # `None or` compiles to nothing, and saves a slow search for a method. On Python 3.14 it
-        # also ends the borrowing of references after it, which makes NumPy's `resize` raise.
-        if sys.version_info < (3, 14):
-            nothing = at_start(ast.Constant(None), origin)
-            function = at_start(ast.BoolOp(ast.Or(), [nothing, function]), origin)
-        return at(ast.Call(function, arguments, []), origin)
+        key = method, origin.lineno  # type: ignore[attr-defined]
+        if key not in self._methods:  # one node serves a whole line, since a large file has many
+            function: ast.expr = at_start(ast.Attribute(self._constant, method, LOAD), origin)
+            # `None or` compiles to nothing, and saves a slow search for a method. On Python 3.14
+            # it also ends the borrowing of references after it, which makes NumPy's `resize` raise.
+            if sys.version_info < (3, 14) and not self.scope.runs_once:
+                nothing = at_start(ast.Constant(None), origin)
+                function = at_start(ast.BoolOp(ast.Or(), [nothing, function]), origin)
+            self._methods[key] = function
+        return at(ast.Call(self._methods[key], arguments, []), origin)
+
+    def begins(self) -> ast.expr:
+        return self._call("begin", [], self.anchor)
 
     def skips(self) -> ast.expr:
         """The test that is true when this execution needs no probes."""
         dormant = at(ast.Attribute(self._constant, "hex", LOAD), self.anchor)
-        begin = self._call("begin", [], self.anchor)
-        return at(ast.BoolOp(ast.Or(), [dormant, begin]), self.anchor)
+        return at(ast.BoolOp(ast.Or(), [dormant, self.begins()]), self.anchor)
 
     def glance(self, origin: ast.AST) -> list[ast.stmt]:
         """For the original form, if it binds a name to what could be somebody else's array."""
@@ -99,7 +111,7 @@ class Plan:
     def probe(self, site: Site, node: ast.expr, origin: ast.AST, method: str = "see") -> ast.expr:
         site.slot = self.probes
         self.probes += 1
-        return self._call(method, [at(ast.Constant(site.slot), origin), node], origin)
+        return self._call(method, [_number(site.slot, origin.lineno), node], origin)  # type: ignore[attr-defined]
 
     def note(self, site: Site, node: ast.expr, origin: ast.AST) -> ast.stmt:
         return at(ast.Expr(self.probe(site, node, origin, "note")), origin)

@@ -19,7 +19,7 @@ import ast
 from collections.abc import Callable
 
 from .._model.source import Kind, Role, Site, Source, span_of
-from .._model.syntax import name_of
+from .._model.syntax import LOOPS, name_of
 from . import site_tables
 from .nodes import (
     COMPREHENSIONS,
@@ -43,6 +43,13 @@ Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 Deferrer = Callable[[ast.FunctionDef, Scope], bool]
 
 
+class _Straight(ast.stmt):
+    """Several statements in the place of one."""
+
+    def __init__(self, body: list[ast.stmt]) -> None:
+        self.body = body
+
+
 class Rewriter:
     """Changes a tree in place."""
 
@@ -51,22 +58,44 @@ class Rewriter:
         self._source = source
         self._scope = scope
         self._defer = defer
-        self._plans: list[Plan] = []
+        self._rows: list[site_tables.GateRow | None] = []
+        self._plans: list[Plan] = []  # those whose rows are not made yet
         self._assertions: set[Plan] = set()
         self._depth = 0
+        self._nesting = 0
 
     def tables(self) -> list[site_tables.GateRow | None]:
+        """A plan is large, so it is packed as soon as its outermost statement is done."""
         for plan in self._assertions:
             for site in plan.sites:
                 site.is_assertion = True
-        return [site_tables.flatten(plan.sites) if plan.probes else None for plan in self._plans]
+        for plan in self._plans:
+            self._rows.append(site_tables.flatten(plan.sites) if plan.probes else None)
+            for site in plan.sites:
+                site.parent = site.completes = None  # so that no collection is needed to free it
+        self._plans.clear()
+        self._assertions.clear()
+        return self._rows
 
     def block(self, statements: list[ast.stmt]) -> None:
-        statements[:] = [self._statement(statement) for statement in statements]
+        outer = self._scope
+        rewritten: list[ast.stmt] = []
+        for statement in statements:
+            if isinstance(statement, LOOPS):
+                self._scope = outer._replace(runs_once=False)
+            self._nesting += 1
+            made = self._statement(statement)
+            self._nesting -= 1
+            rewritten += made.body if type(made) is _Straight else [made]
+            self._scope = outer
+            if not self._nesting:
+                self.tables()
+        statements[:] = rewritten
 
     def _plan(self, statement: ast.AST, anchor: ast.AST | None = None) -> Plan:
         span = span_of(statement)
-        plan = Plan(self._source, len(self._plans), self._scope, span, anchor or statement)
+        number = len(self._rows) + len(self._plans)
+        plan = Plan(self._source, number, self._scope, span, anchor or statement)
         self._plans.append(plan)
         # By its text, because pytest turns an assert into assignments before it comes here.
         line = self._source.lines[span[0] - 1 : span[0]]
@@ -144,6 +173,8 @@ class Rewriter:
         self._scope = outer
 
     def _either(self, plan: Plan, original: ast.stmt | None, probed: list[ast.stmt]) -> ast.stmt:
+        if self._scope.runs_once:  # and so is inspected. One form halves the cost of a long script.
+            return _Straight([at(ast.Expr(plan.begins()), plan.anchor), *probed])
         skips = plan.skips()
         bare = [original, *plan.glance(plan.anchor)] if original else plan.glance(skips)
         return at(ast.If(skips, bare, probed), original or skips)

@@ -18,6 +18,7 @@ class Scope(NamedTuple):
     class_name: str = ""
     in_class: bool = False
     receiver: str = ""
+    runs_once: bool = False  # at the top of a module, and in no loop
 
     def qualified(self, name: str) -> str:
         return name if self.function == MODULE else f"{self.function}.{name}"
@@ -38,7 +39,11 @@ class Scope(NamedTuple):
                 variables.pop(name, None)
         variables.update((name, (name, function)) for name in own)
         return self._replace(
-            function=function, variables=variables, in_class=False, receiver=self._receiver_of(node)
+            function=function,
+            variables=variables,
+            in_class=False,
+            receiver=self._receiver_of(node),
+            runs_once=False,
         )
 
     def _receiver_of(self, function: ast.FunctionDef) -> str:
@@ -57,7 +62,7 @@ class Scope(NamedTuple):
         """A lambda or comprehension, whose variables are filed with the function around it."""
         place = f"{node.lineno}:{node.col_offset}"
         own = {name: (f"{name} {place}", self.function) for name in names}
-        return self._replace(variables=self.variables | own, in_class=False)
+        return self._replace(variables=self.variables | own, in_class=False, runs_once=False)
 
     def mangled(self, name: str) -> str:
         private = name.startswith("__") and not name.endswith("__") and self.class_name.strip("_")

@@ -55,7 +55,7 @@ class Outline(NamedTuple):
 
     def scope(self) -> Scope:
         defined = frozenset((*self.imports, *self.definitions))
-        return Scope(modules=frozenset(self.modules), defined=defined)
+        return Scope(modules=frozenset(self.modules), defined=defined, runs_once=True)
 
 
 class Piece(NamedTuple):

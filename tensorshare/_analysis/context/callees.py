@@ -78,7 +78,7 @@ class Callees:
         known = self._methods.get(call)
         if known is None or known[0]() is not cls:
             found = class_attribute(cls, call.name)
-            callee = _bound(identify(found)) if id(type(found)) in _METHODS else None
+            callee = _bound(self.of(found)) if id(type(found)) in _METHODS else None
             # JAX and TensorFlow attach an array's methods under other names.
             if is_array and callee is not None and callee.package in ARRAY_PACKAGES:
                 callee = _shared(callee._replace(name=call.name))
@@ -102,6 +102,11 @@ class Callees:
         return self.of(found)
 
 
+@functools.lru_cache(maxsize=4096)
+def _of_a_c_method(descriptor: Any) -> Callee:
+    return _callee(descriptor.__name__, module_of(descriptor.__objclass__), descriptor)
+
+
 def identify(obj: Any) -> Callee:
     cls = type(obj)
     if obj is MISSING:
@@ -119,7 +124,7 @@ def identify(obj: Any) -> Callee:
         is_a_tensors = library_class("torch._C", "TensorBase") in type(owner).__mro__
         return _callee(obj.__name__, home, obj, is_bound=is_a_tensors)
     if any(cls is kind for kind in _C_METHODS):
-        return _callee(obj.__name__, module_of(obj.__objclass__), obj)
+        return _of_a_c_method(obj)
     if inherits(cls, type):
         observed = _observed(class_attribute(obj, "__init__"))
         return _callee(type_name(obj), module_of(obj), observed=observed, is_class=True)

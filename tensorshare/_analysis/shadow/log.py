@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from ..._backends import sketches
 from ..._capture import Block, Capture, Entry
+from ..._capture.annotations import Followed
 from ..._model.layout import Layout
 from ..._model.overlap import byte_mask, indexed, is_dense, overlaps
 from ..._model.source import Kind, Site
@@ -25,6 +26,9 @@ MAX_MASK_BYTES = 1 << 16
 def allocation_of(block: Block) -> Allocation:
     if block.allocation is None:
         block.allocation = Allocation(block)
+        storage = block.witness() if block.kind == Followed.TENSOR else None
+        is_a_host_tensor = storage is not None and storage.device.type == "cpu"
+        block.allocation.on_host = block.kind == Followed.NDARRAY or is_a_host_tensor
     allocation: Allocation = block.allocation
     allocation.home = block.home or allocation.home
     allocation.trained |= block.is_trained

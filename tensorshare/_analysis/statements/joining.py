@@ -69,6 +69,5 @@ def _recovered(state: State, cell: Cell, present: Value) -> Value:
         elif value.layout is _NOT_INSPECTED and reference.sketch is not None:
             value.layout = sketches.as_layout(reference.sketch, present.layout)
     if value.layout is not _NOT_INSPECTED:
-        value.allocation.on_host |= value.layout.device == "cpu"
         state.describer.writes.catch_up(value.allocation, value.layout)
     return value
