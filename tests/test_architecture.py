@@ -7,7 +7,7 @@ from running import ROOT
 
 PACKAGE = ROOT / "tensorshare"
 FOLDERS = """
-    _model _trace _system _backends _report _advice _capture _instrument _watch
+    _model _capture _trace _system _backends _report _advice _instrument _watch
     _analysis/shadow _analysis/context _analysis/autograd _analysis/aliasing _analysis/copies
     _analysis/devices _analysis/statements _analysis
     _fixes _rules _process _bisect _api _cli
@@ -47,6 +47,8 @@ def test_no_files_import_each_other_in_a_circle():
 
 
 def test_the_rules_see_only_records():
-    live = [PACKAGE / folder for folder in ("_analysis", "_backends", "_capture")]
+    live = [
+        PACKAGE / folder for folder in ("_analysis", "_backends", "_capture")
+    ]  # `_trace` has its records
     of_rules = [IMPORTS[path] for path in (PACKAGE / "_rules").rglob("*.py")]
     assert [path for used in of_rules for path in used if any(map(path.is_relative_to, live))] == []

@@ -13,28 +13,38 @@ from tensorshare._capture import IS_NATIVE, IS_STALE
 SETUP = runpy.run_path(str(ROOT / "setup.py"))
 
 
-def test_only_the_fields_of_records_are_taken_out():
+def test_the_c_types_come_from_the_annotations():
     text = """
-from . import sibling
-def counted(items):
-    count = 0
-    latest: int
-    "from .elsewhere import nothing"
-    return count
+LIMIT = 8
 class Record:
     kind: int
-    count = 0
-    def clear(self):
-        count = 0
+    parent: Record | None = None
+    size: int | None = None
+    is_new = False
+    def depth(self, most: int = 0) -> int:
+        is_top = self.parent is None
+        step: Record | None = self
+    @property
+    def name(self) -> str: ...
 """
-    counted, record = SETUP["as_records"](text)
-    assert ast.dump(counted) == ast.dump(ast.parse(text).body[1])
-    assert [ast.unparse(member) for member in record.body] == ["def clear(self):\n    count = 0"]
+    lines = [line.strip() for line in SETUP["Declarations"](ast.parse(text).body).lines[1:]]
+    assert lines == [
+        "cdef class Record",
+        "cdef Py_ssize_t LIMIT",
+        "@cython.final",
+        "cdef class Record:",
+        "cdef public Py_ssize_t kind",
+        "cdef public Record parent",
+        "cdef public object size",
+        "cdef public bint is_new",
+        "@cython.locals(is_top=bint, step=Record)",
+        "cpdef Py_ssize_t depth(self, Py_ssize_t most=*) except? -1",
+    ]
 
 
 def test_a_default_that_c_would_lose_is_refused():
     with pytest.raises(ValueError, match="count = 1"):
-        SETUP["as_records"]("class Record:\n    count = 1")
+        SETUP["is_a_field"](ast.parse("count = 1").body[0])
 
 
 def test_the_compiled_core_that_the_tests_use_is_current():
@@ -42,7 +52,7 @@ def test_the_compiled_core_that_the_tests_use_is_current():
 
 
 @pytest.mark.skipif(not IS_NATIVE, reason="the core was not compiled")
-@pytest.mark.parametrize("changed", ["probe.py", "native.pxd", "../_model/naming.py"])
+@pytest.mark.parametrize("changed", ["probe.py", "peeking.h", "../_model/naming.py"])
 def test_a_core_from_other_source_is_not_used_and_the_report_says_so(changed, tmp_path):
     shutil.copytree(ROOT / "tensorshare", tmp_path / "tensorshare")
     with open(tmp_path / "tensorshare/_capture" / changed, "a") as file:

@@ -16,6 +16,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+from tensorshare._capture import Block, Call, Reference, Routine, Slot
 from tensorshare._model.source import NO_LITERAL, Source
 from tensorshare._report.model import in_order, one_for_each_bug
 from tensorshare._rules import registry
@@ -26,8 +27,25 @@ COLLECTIONS = {kind.__name__: kind for kind in (tuple, list, set, frozenset)}
 CONSTANTS = {"no literal": NO_LITERAL, "ellipsis": Ellipsis}
 
 
+def _declared(cls, *others):
+    source = getattr(importlib.import_module("tensorshare._capture.records"), cls.__name__)
+    defaults = (name for name, value in vars(source).items() if value in (0, None))
+    return sorted({*source.__annotations__, *defaults} - {"__doc__", *others})
+
+
+# The fields of the capture's records that a rule may read, the same on both cores.
+CAPTURED = {
+    Reference: _declared(Reference, "sketch", "parts", "supersedes"),
+    Call: _declared(Call, "pending"),
+    Block: ["is_foreign"],
+    Routine: ["gives"],
+    Slot: ["site", "kind", "writers", "idle_writers", "uses_writes"],
+}
+
+
 def name_of(cls):
-    return f"{cls.__module__.removeprefix('tensorshare.')}:{cls.__name__}"
+    module = "_capture" if cls in CAPTURED else cls.__module__.removeprefix("tensorshare.")
+    return f"{module}:{cls.__name__}"
 
 
 def class_named(name):
@@ -46,11 +64,18 @@ def fields_of(record):
         return {"filename": "", "content": record.text, "label": record.label, "is_main": True}
     if type(record).__name__ == "Gate":
         return {"sites": record.sites}
+    if type(record) in CAPTURED:
+        return {name: getattr(record, name) for name in CAPTURED[type(record)]}
     if dataclasses.is_dataclass(record):
         names = [field.name for field in dataclasses.fields(record)]
     else:
         names = getattr(record, "__slots__", None) or vars(record)
     return {name: getattr(record, name) for name in names if name != "_notes"}  # a rule's own
+
+
+def assign(record, name, value):
+    setter = setattr if type(record) in CAPTURED else object.__setattr__  # others may be frozen
+    setter(record, name, value)
 
 
 class Records:
@@ -110,11 +135,11 @@ class Records:
     def apply(self, changes):
         for number, (name, _) in changes.items():
             if number not in self.by_number:
-                self.by_number[number] = record = object.__new__(class_named(name))
+                self.by_number[number] = record = (cls := class_named(name)).__new__(cls)
                 self._numbers[id(record)] = number
         for number, (_, fields) in changes.items():
             for name, value in fields.items():
-                object.__setattr__(self.by_number[number], name, self.live(value))
+                assign(self.by_number[number], name, self.live(value))
 
     def live(self, plain):
         match plain:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from .following import Capture, key_of, take_up, wake_users
-from .keeping import add_part, items_of, keep, keep_value, note_again, open_up
+from .following import Capture, add_part, key_of, take_up, wake_users
+from .keeping import items_of, keep, keep_value, note_again, open_up
 from .records import (
     AS_CALL,
     AS_COPY,

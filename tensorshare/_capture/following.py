@@ -65,6 +65,17 @@ def place_key(holder: int, object_id: int, key: int) -> int:
     return holder ^ (object_id << 13) ^ key
 
 
+def add_part(holder: Reference, place: Reference) -> None:
+    if holder.parts is None:
+        holder.parts = []
+        above = holder.parent
+        while above is not None and above.object_id == holder.object_id and above.parts is None:
+            above.parts = holder.parts
+            above = above.parent
+    if len(holder.parts) < MAX_PARTS:
+        holder.parts.append(place)
+
+
 def wake_users(variable: Variable | None) -> None:
     """It has an array, so no statement that mentions it may be skipped."""
     if variable is not None and not variable.has_arrays:
@@ -432,7 +443,11 @@ class Capture:
         if holder != top.object_id:
             own = self.part_of(run, top, new_cell(cell.slot, holder, CONTAINER), AS_ITEM)
         found = self.inside(run, own, cell, key_of(key)) or self.inside(run, top, cell, 0)
-        return found or self.fetch(run, own, cell, key_of(key), AS_KEEP)
+        found = found or self.fetch(run, own, cell, key_of(key), AS_KEEP)
+        if found.holder and cell.block is not NO_BLOCK and top.block is NO_BLOCK:
+            if top.parts is None or found not in top.parts:
+                add_part(top, found)
+        return found
 
     def found_in(
         self, run: Run, holder: Reference, cell: Cell, key: int, link: object

@@ -10,7 +10,7 @@ from collections import deque
 from itertools import islice
 from typing import Any
 
-from .following import MAX_PARTS, MAX_RECORDS, Capture, key_of, place_key, take_up
+from .following import MAX_RECORDS, Capture, add_part, key_of, place_key, take_up
 from .peeking import is_instance, referents
 from .records import (
     AS_ITEM,
@@ -18,6 +18,7 @@ from .records import (
     AS_RETURN,
     COMPREHENSION,
     CONTAINER,
+    DISPLAY,
     FOREIGN,
     NO_BLOCK,
     TENSOR,
@@ -51,17 +52,6 @@ def keep(
     return place
 
 
-def add_part(holder: Reference, place: Reference) -> None:
-    if holder.parts is None:
-        holder.parts = []
-        above = holder.parent
-        while above is not None and above.object_id == holder.object_id and above.parts is None:
-            above.parts = holder.parts
-            above = above.parent
-    if len(holder.parts) < MAX_PARTS:
-        holder.parts.append(place)
-
-
 def keep_value(
     capture: Capture, run: Run, slot: Slot, value: Cell, holder: Reference, key: int
 ) -> None:
@@ -74,6 +64,8 @@ def keep_value(
         place.source = value.slot
         place.is_given_whole = True
     elif source.parts is not None and source.parts is not holder.parts:
+        if slot.kind == DISPLAY:  # as the `info` of `return reward, info`
+            capture.put(capture.derive(run, source, slot, AS_ITEM), holder.object_id, key)
         for part in source.parts:
             if part.block.root is None:
                 continue

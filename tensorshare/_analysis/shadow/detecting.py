@@ -10,7 +10,7 @@ from ..._model.source import Kind, Site
 from ..._trace.allocations import Allocation, How, Past, Stack
 from ..._trace.divergences import Divergence, Read, Use, forks, parting, steps_below
 from ..._trace.events import Coverage
-from ..._trace.references import Call, Reference
+from ..._trace.references import Call, Link, Reference
 from ..._trace.values import Value
 from . import log
 
@@ -19,7 +19,7 @@ EXAMPLES = 3  # of each kind: the first two, and the latest
 WRITERS = 4  # for one read
 Calls = tuple[Call, ...]
 # The write, each side's nearest fork, and the read.
-Shape = tuple[Site, Site, Site | int, Use]
+Shape = tuple[Site, Site, Site | int, Use, bool]
 
 
 class Detector:
@@ -62,6 +62,9 @@ class Detector:
             # A write on the reader's own side of the pair is the partner's to tell of.
             depth = parting(origin, partner).depth
             missed = [past for past in missed if parting(origin, past.origin).depth <= depth]
+        is_guess = not missed and partner is None and tag.link is Link.GUESS
+        if is_guess and tag.parent is not None:
+            missed = log.missed(allocation, tag.parent, layout, after)
         is_whole = tag.layout is None or tag.layout.region == layout.region
         if is_whole and (missed or not is_since_parting):
             tag.checked = latest
@@ -81,6 +84,7 @@ class Detector:
             partner=partner,
             in_assertion=asserts,
             copied_at=copied_at,
+            is_guess=is_guess,
             calls=calls,
             places=tuple(one for one in (origin.block.places or {}).values() if one.key % 2),
         )
@@ -93,7 +97,7 @@ class Detector:
         reader = read.origin.tag or read.origin
         # Entries that one statement kept may have come by several ways, and each needs its cure.
         read_by = reader.way if read.use is Use.COLLECTED else reader.site
-        kind = write.site, writer.site, read_by, read.use
+        kind = write.site, writer.site, read_by, read.use, read.is_guess
         examples = self._examples.get(kind)
         if examples is None:
             if len(self._examples) >= MAX_KINDS * (1 if read.use is Use.PLAIN else 2):

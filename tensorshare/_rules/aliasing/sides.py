@@ -134,7 +134,10 @@ def maker_name(d: Divergence) -> str:
 
 
 def is_named_view(step: Reference) -> bool:
-    return step.link is Link.NAME and step.parent is not None and step.parent.link is Link.VIEW
+    """Also one of several, as from `split`."""
+    above = step.parent.lineage() if step.parent and step.link is Link.NAME else ()
+    source = next((one for one in above if one.link is not Link.ITEM), None)
+    return source is not None and source.link is Link.VIEW
 
 
 def borrowings(divergence: Divergence) -> list[Reference]:

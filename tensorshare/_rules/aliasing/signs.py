@@ -320,6 +320,8 @@ def is_routine(d: Divergence, reading: Reading) -> bool:
 
 
 def read(divergence: Divergence) -> Reading:
+    if divergence.read.is_guess:  # it may have come from the writer, and be no divergence at all
+        return Reading([], [])
     of_harm = [sign for sign in HARM if sign.holds(divergence)]
     of_intent = [sign for sign in INTENT if sign.holds(divergence)]
     return Reading(of_harm, of_intent)

@@ -159,5 +159,6 @@ def told(judged: Judged, with_alternatives: bool = False) -> Finding:
     if sign is None:
         reasons = [f"{sign.name}: {sign.says}" for sign in reading.intent]
         result["doubts"] = reasons if reading.harm else ["no sign of harm", *reasons]
-        result["weight"] = reading.weight + 100 * d.failed
+        result["doubts"] += ["the reader may have come from the writer, unseen"] * d.read.is_guess
+        result["weight"] = reading.weight + 100 * d.failed - 100 * d.read.is_guess
     return result

@@ -143,7 +143,7 @@ class DeviceDependent(Rule):
         judged = [(d, crossing, signs.read(d)) for d, crossing in found if crossing is not None]
         accidents = {crossing.site for _, crossing, reading in judged if reading.unanswered}
         for d, crossing, _ in judged:
-            is_seen = d.read.use is not Use.RESTORED
+            is_seen = d.read.use is not Use.RESTORED and not d.read.is_guess
             is_seen &= all(step.link is not Link.GUESS for step in d.writer)
             is_stored_back = crossing.carries_the_write and crossing.site in self._written_back
             if is_seen and not is_stored_back and crossing.site not in accidents:
