@@ -6,6 +6,7 @@ and functions call each other directly. They are written to a `.pxd` file, which
 """
 
 import ast
+import re
 import runpy
 import shutil
 import sys
@@ -80,6 +81,7 @@ class Declarations:
     def __init__(self, body: list[ast.stmt]) -> None:
         self._classes = [node for node in body if isinstance(node, ast.ClassDef)]
         self._types = C_TYPES | {node.name: node.name for node in self._classes}
+        self._items = self._of_items(body)
         self.lines = [HEADER, *(f"cdef class {node.name}" for node in self._classes)]
         for target, node in assignments_in(body):
             if ast.unparse(target) != "STAMP":
@@ -98,6 +100,17 @@ class Declarations:
         name = ast.unparse(annotation) if annotation else ""
         kind = self._types.get(name.removesuffix(" | None").partition("[")[0], "object")
         return "object" if kind in ERROR_VALUES and name.endswith("None") else kind
+
+    def _of_items(self, body: list[ast.stmt]) -> dict[str, str]:
+        """For each name that is annotated as a list of records, the type of its items."""
+        found = {}
+        for node in ast.walk(ast.Module(body, [])):
+            if isinstance(node, ast.arg | ast.AnnAssign) and node.annotation is not None:
+                name = node.arg if isinstance(node, ast.arg) else ast.unparse(node.target)
+                listed = re.match(r"list\[([A-Z]\w+)\]", ast.unparse(node.annotation))
+                if listed and listed[1] in self._types:
+                    found[name.rpartition(".")[2]] = listed[1]
+        return found
 
     def _of_constant(self, node: ast.stmt) -> str:
         if isinstance(node, ast.AnnAssign):
@@ -144,6 +157,10 @@ class Declarations:
         names = (inner for inner in ast.walk(node) if isinstance(inner, ast.Name))
         stored = {name.id for name in names if isinstance(name.ctx, ast.Store)}
         own = {name: "bint" for name in sorted(stored) if name.startswith(FLAG_NAMES)}
+        for loop in (inner for inner in ast.walk(node) if isinstance(inner, ast.For)):
+            lists = self._of_items([node]) if isinstance(loop.iter, ast.Name) else self._items
+            if kind := lists.get(ast.unparse(loop.iter).rpartition(".")[2]):
+                own[ast.unparse(loop.target)] = kind
         own |= {ast.unparse(one.target): self._of(one.annotation) for one in annotated}
         typed = ", ".join(f"{name}={kind}" for name, kind in own.items() if name.isidentifier())
         result = self._of(node.returns)

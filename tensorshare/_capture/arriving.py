@@ -113,7 +113,7 @@ def taken(
         take_up(offered.slot)
     if holder is None or holder.entry() is None:
         return offered
-    stored = offered.parent if offered.link is AS_RETURN else offered
+    stored: Reference | None = offered.parent if offered.link is AS_RETURN else offered
     if block is NO_BLOCK:
         offered.outer_entry = offered.outer_entry or holder.entry()
     elif stored is not None and is_in_storage(stored) and stored.clock < run.clock:
@@ -127,9 +127,9 @@ def result(capture: Capture, run: Run, cell: Cell, obj: object) -> Reference:
     capture.locate(run, cell, obj)
     if slot.kind == DISPLAY:
         return packed(capture, run, cell)
-    owner = run.cell(slot.target) if slot.is_lookup else None
+    owner: Cell | None = run.cell(slot.target) if slot.is_lookup else None
     is_an_element = owner is not None and owner.kind >= TENSOR and slot.kind != ATTRIBUTE
-    holder = None if owner is None or is_an_element else owner.reference
+    holder: Reference | None = None if owner is None or is_an_element else owner.reference
     is_new = cell.block is not NO_BLOCK and cell.block.root is None
     found = None
     if not is_new:
@@ -206,7 +206,7 @@ def made(capture: Capture, run: Run, cell: Cell, obj: object) -> Reference:
         cell.block.clear()
     root = capture.birth(run, slot, cell, not cell.is_temporary or slot.kind == ATTRIBUTE)
     if cell.kind >= FOREIGN or cell.kind == NUMBER:
-        source = None if run.is_inspected else run.cell(slot.copies)
+        source: Cell | None = None if run.is_inspected else run.cell(slot.copies)
         if source is not None and source.reference is not None:
             root.link = AS_COPY
             root.data = source.reference.data
@@ -266,6 +266,7 @@ def packed(capture: Capture, run: Run, display: Cell) -> Reference:
     if capture.log.outdated:
         capture.log.outdated.pop(display.object_id, None)
     items: list[Cell] = []
+    item: Cell | None
     for number in reversed(slot.inputs):  # the order in which a search is quickest
         item = run.cell(number)
         if item is not None and item.kind >= OBJECT:
@@ -293,13 +294,15 @@ def item_among(
     if cell.kind == CONTAINER and capture.log.outdated and slot.source >= 0:
         if cell.object_id not in capture.log.outdated:  # as a column from `zip(*records)`
             capture.log.pass_on_outdated(sources, cell.object_id)
-    for source in () if is_passed else sources:
+    if is_passed:
+        return capture.unseen(run, cell)
+    for source in sources:
         is_a_container = source.slot.shown >> CONTAINER & 1 and source.block is NO_BLOCK
         if is_a_container or (cell.block is NO_BLOCK and source.entry() is not None):
             return capture.fetch(run, source, cell, slot.key, AS_KEEP)
     found = capture.unseen(run, cell)
-    for source in () if is_passed or not found.holder else sources:
-        if source.entry() is not None:
+    for source in sources:
+        if found.holder and source.entry() is not None:
             return capture.through(run, source, found)
     return found
 
@@ -330,7 +333,7 @@ def arrival(capture: Capture, run: Run, cell: Cell, source: Cell | None) -> Refe
         caller = run.call.caller
         since = capture.clock if caller is None else caller.pending_at
         return item_among(capture, run, cell, run.arguments, since)
-    loop = None if slot.loop is None else capture.bound(slot.loop, run.frame)
+    loop: Reference | None = None if slot.loop is None else capture.bound(slot.loop, run.frame)
     if loop is None or loop.parts is None:
         return item_among(capture, run, cell, sources_of(run, source, []), run.clock)
     if loop.glanced != run.clock:  # a new pass has begun

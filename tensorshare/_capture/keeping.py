@@ -207,7 +207,9 @@ def place_inside(
 ) -> None:
     slot = top.slot
     block = cell.block
-    old = None if holder is top else capture.place(block, holder.object_id, cell.object_id, 0)
+    old: Reference | None = None
+    if holder is not top:
+        old = capture.place(block, holder.object_id, cell.object_id, 0)
     if old is not None and old.clock > run.clock:  # in an element of a comprehension
         keep_part(capture, run, slot, old, top)
         note_gathered(capture, run, top, old.parent, old)

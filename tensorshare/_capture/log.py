@@ -115,7 +115,7 @@ class Log:
         cell.index = index
         if cell.sketch is None or cell.reference is None:
             return
-        if self.has_changed_bytes(cell.reference, cell.slot):
+        if self.has_changed_bytes(cell.reference, cell.slot) and not cell.slot.may_be_spared:
             return
         idle: int = self.ways.get(mixed(cell.reference.way, cell.slot.serial), 0)
         if index and idle > ALWAYS_COMPARED:  # as a boundary that is set anew in every pass
@@ -197,7 +197,7 @@ class Log:
     def add_step(self, blocks: list[Block], slot: Slot, clock: int) -> None:
         """An optimizer has written these, in code that is not observed."""
         for block in blocks:
-            writer = block.trainer or block.home
+            writer: Reference | None = block.trainer or block.home
             is_seen = block.holders > 1 if block.kind == MODEL else block.holders > 0
             if writer is not None and is_seen and block.written_at != clock:
                 self.add(writer, slot, None, clock, True)

@@ -44,6 +44,7 @@ class Memory:
         self.latest: Block = NO_BLOCK
         self.latest_model: Block = NO_BLOCK
         self.sweep_at: int = FIRST_SWEEP
+        self.idle_at = 0  # when it was last swept, once it has overflowed
         self.dropped = 0  # blocks that may still have been of use
         self.ndarray: Any = None
         self.tensor: Any = None
@@ -75,6 +76,7 @@ class Memory:
         blocks = self.blocks
         self.blocks = {}
         self.sweep_at = FIRST_SWEEP
+        self.idle_at = 0
         NO_BLOCK.clear()
         block: Block
         for block in list(blocks.values()):
@@ -225,17 +227,24 @@ class Memory:
         return block.kind != TENSOR or block.witness().nbytes() == block.size
 
     def sweep(self) -> None:
-        """Drop the dead, and if too many are left, the half that was used longest ago."""
-        living = []
+        """Drop the dead, and if too many are left, the half that was used longest ago.
+
+        A program that has come to that is filling a container with more than can be followed. From
+        then on an item that was never written is dropped as soon as it has been left alone.
+        """
+        living: list[Block] = []
         block: Block
         for block in list(self.blocks.values()):
-            if block.is_alive():
+            is_idle = block.kept is not None and block.log is None and block.touched < self.idle_at
+            if block.is_alive() and not (is_idle and self.dropped):
                 living.append(block)
             else:
                 block.forget()
-        oldest = 0
+        oldest: int = 0
         if len(living) >= MAX_BLOCKS:
             oldest = sorted([block.touched for block in living])[len(living) // 2]
+        if oldest or self.idle_at:
+            self.idle_at = self.latest.touched
         self.blocks = {}
         for block in living:
             lender: Block = block if block.within is None else block.within

@@ -39,6 +39,7 @@ from .records import (
     STORE_ATTRIBUTE,
     TENSOR,
     UPDATE,
+    Call,
     Cell,
     Reference,
     Routine,
@@ -136,7 +137,6 @@ class Tap:
         return False
 
     def may_meet_news(self) -> bool:
-        slot: Slot
         for slot in self.mentions:
             variable: Variable = slot.variable  # type: ignore[assignment]
             if variable.has_arrays and variable.latest is not None:
@@ -153,7 +153,7 @@ class Tap:
         run: Run = Run.__new__(Run)
         run.frame = identity(frame)
         run.clock = run.probed_at = capture.clock
-        call = None if self.is_entry else capture.call_in(frame)
+        call: Call | None = None if self.is_entry else capture.call_in(frame)
         if call is None:
             call = capture.enter(frame, self.routine)
         run.call = call
@@ -182,16 +182,16 @@ class Tap:
         is_temporary = references(value) == UNSHARED
         try:
             self.probe(callers_identity(), number, value, is_temporary, key)
-        except RecursionError:
-            self.abandon()
+        except Exception as error:
+            self.abandon(error)
         return value
 
     def note(self, number: int, value: object) -> None:
         """As a statement of its own; an interactive shell would print anything but None."""
         try:
             self.probe(callers_identity(), number, value, False, None)
-        except RecursionError:
-            self.abandon()
+        except Exception as error:
+            self.abandon(error)
 
     def glance(self, *values: object) -> None:
         """After an execution with no probes, at what each of its names has been given."""
@@ -206,15 +206,17 @@ class Tap:
             names = [slot.number for slot in self.slots if slot.kind == BIND]
             for position in range(len(values)):
                 self.probe(callers_identity(), names[position], values[position], False, None)
-        except RecursionError:
-            self.abandon()
+        except Exception as error:
+            self.abandon(error)
 
-    def abandon(self) -> None:
+    def abandon(self, error: Exception) -> None:
         self.run = None
         self.gate.pending.clear()
+        if not isinstance(error, RecursionError):
+            self.capture.analysis.failed(error)
 
     def probe(self, frame: int, number: int, obj: object, is_temporary: bool, key: object) -> None:
-        run = self.run
+        run: Run | None = self.run
         if run is None or run.frame != frame:
             run = self.parked.get(frame)
             if run is None:
@@ -381,7 +383,7 @@ class Tap:
     def note_outcome(self, run: Run, cell: Cell, came_by: Reference, obj: object) -> None:
         """Count a copy where the last inspection saw sharing, or the reverse."""
         slot = cell.slot
-        shares = came_by.link is AS_VIEW or came_by.link is AS_CALL
+        shares: bool = came_by.link is AS_VIEW or came_by.link is AS_CALL
         if came_by.slot is not slot or not (shares or came_by.parent is None):
             return
         if run.is_inspected:
@@ -510,7 +512,7 @@ class Tap:
         place.source = given
         place.is_given_whole = True
         make_lasting(place)
-        replaced = capture.put(place, owner.object_id, slot.key)
+        replaced: Reference | None = capture.put(place, owner.object_id, slot.key)
         if replaced is not None and owner.reference is not None:
             replaced = replaced if replaced.clock >= owner.reference.made_at else None
         if source.block is not NO_BLOCK or source.parts is not None:
@@ -577,7 +579,7 @@ def _is_a_power_of_two(count: int) -> bool:
 
 def _plain_index(index: Any) -> Any:
     """A basic index as a tuple that is harmless to hold, or else False."""
-    parts = index if type(index) is tuple else (index,)
+    parts: tuple[Any, ...] = index if type(index) is tuple else (index,)
     for part in parts:
         if type(part) is slice:
             if not (_is_plain(part.start) and _is_plain(part.stop) and _is_plain(part.step)):

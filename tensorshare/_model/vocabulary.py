@@ -94,8 +94,7 @@ ACCUMULATORS = listed(
     _foreach_addcmul_ _foreach_addcdiv_ _foreach_lerp_ _foreach_maximum_"""
 )
 UNFILLED = listed("empty empty_like new_empty")
-ZEROS = listed("zeros zeros_like new_zeros")
-BLANKS = UNFILLED | ZEROS | listed("ones full ones_like full_like")
+BLANKS = UNFILLED | listed("zeros zeros_like new_zeros ones full ones_like full_like")
 TAKERS = listed("get get_nowait pop popleft")
 COPIERS = listed("copy_ copyto load_state_dict set_weights set_ _foreach_copy_")
 KEEPING_FUNCTIONS = listed("heappush heappushpop heapreplace insort insort_left insort_right")

@@ -47,7 +47,6 @@ class Past(NamedTuple):
     in_function: bool = False  # the `forward` of an autograd.Function was running
     restores: bool = False  # it stored these very bytes onto themselves
     takes_data: bool = False  # it was given other arrays than its target, and not just numbers
-    is_one_element: bool = False  # at a position that the program computed
     is_inspected: bool = True
     compared_at: int = 0  # for one that is unseen: when the bytes were last known to be as before
     began: int = 0  # for `a.b += c`, which writes, then runs any setter, and only then is logged

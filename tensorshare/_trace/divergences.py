@@ -24,7 +24,6 @@ class Use(enum.Enum):
     ASSERTED = enum.auto()
     PAIRED = enum.auto()  # it took them twice, as two different things
     RESTORED = enum.auto()  # it put them back onto themselves
-    MOVED = enum.auto()  # it stored them into another part of their own allocation
     COLLECTED = enum.auto()  # they came from a container that holds them more than once
     AMONG_COPIES = enum.auto()  # they came from a container whose other items are copies of them
     REFETCHED = enum.auto()  # it ran more often than there are parts for it to change
@@ -52,7 +51,6 @@ class Divergence:
     allocation: Allocation
     write: Past
     read: Read
-    turns: int = 1  # how often this very reader met a new write by this very writer
     failed: bool = False  # the program failed an assertion on this read
 
     @cached_property

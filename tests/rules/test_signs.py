@@ -31,19 +31,6 @@ def fetching(method):
     """
 
 
-def masking(mask):
-    return f"""
-        def cleaned(x):
-            x[{mask}] = 0
-            return x * 2
-        t = torch.ones(3)
-        for step in range(600):
-            t = t + 1
-            cleaned(t) + t
-        b = a; b += 1; a.sum()
-    """
-
-
 def merging(leave):
     return f"""
         class Box: pass
@@ -58,18 +45,6 @@ def merging(leave):
         try: merge(box)
         except KeyError: pass
         box.x.sum()
-    """
-
-
-def storing(row):
-    return f"""
-        def attend(key, keys, i):
-            keys[{row}] = key
-            return keys @ key
-        keys = np.zeros((3, 3))
-        for i in range(3):
-            attend(a * i, keys, i)
-        keys.sum()
     """
 
 
@@ -105,15 +80,7 @@ CASES = {
         "h = [a.copy(), a, a.copy(), a.copy(), a.copy()]; a += 1; np.stack(h)",
         "h = [a * 2, a, a * 2, a * 2, a * 2]; a += 1; np.stack(h)",
     ),
-    "immutable-changed": (
-        "import pyarrow\nb = pyarrow.array(a); a += 1; b.sum()",
-        "b = np.asarray(a); a += 1; b.sum()",
-    ),
     "fetch-changes-the-store": (fetching("__getitem__"), fetching("advance")),
-    "swapped-through-a-view": (
-        "m = np.eye(2); t = m[0]; m[0] = m[1]; m[1] = t",
-        "m = np.eye(2); t = m[0]; m[0] = m[1]; t.sum()",
-    ),
     "kept-as-the-best": (
         "s, r = 1, 2\nif s < r:\n    b = a\na += 1\nb.sum()",
         "s = 1\nif s:\n    b = a\na += 1\nb.sum()",
@@ -133,41 +100,19 @@ CASES = {
         "def f():\n    c = a * 1; b = c; c += 1; b.sum()\nf()",
         "def f():\n    c = a * 1; b = c[:]; c += 1; b.sum()\nf()",
     ),
-    "kept-and-only-read": (BOX + "one.x = a; a += 1; one.x.sum()", "b = a; a += 1; b.sum()"),
     "reaches-the-caller": (call(), "b = a; b += 1; a.sum()"),
     "taken-for-a-copy": ("b = np.asarray(a); b += 1; a.sum()", "b = a[1:]; b += 1; a.sum()"),
-    "may-be-no-change": (masking("x < 0"), masking("x > 0")),
-    "reader-unseen": ("b = a; b += 1; eval('a').sum()", "b = a; b += 1; a.sum()"),
-    "swaps-buffers": (
-        "b = a * 1; c = a; a, b = b, a; b += 1; c.sum()",
-        "c = a; b = a; b += 1; c.sum()",
-    ),
     "checked-by-a-test": (
         "b = a; b += 1\nassert a.sum() == 6",
         "b = a; b += 1\nassert a.sum() == 3",
     ),
     "declared-in-place": (call(name="f_"), call()),
-    "takes-turns": (
-        BOX + "one.x = a\nfor _ in range(4):\n    a += 1\n    one.x.sum()",
-        BOX + "one.x = a\na += 1\none.x.sum()",
-    ),
     "returns-nothing": (call("x += 1"), call()),
     "helps-its-caller": (call("x[0] = 5; return x * 2", "_f"), call(name="_f")),
-    "through-a-view": ("b = a[1:]; b += 1; a.sum()", "b = a; b += 1; a.sum()"),
     "no-other-purpose": ("b = a; b += 1; a.sum()", "b = a; b += 1; b * 2; a.sum()"),
-    "refills-a-buffer": ("b = a; b[:] = 5; a.sum()", "b = a; b[0] = 5; a.sum()"),
-    "fills-a-blank": (
+    "fills-a-buffer": (
         "a = np.empty(3)\n" + call("x[:] = 0.375; return x * 2"),
         "a = np.empty(3); a[:] = 1\n" + call("x[:] = 0.375; return x * 2"),
-    ),
-    "keeps-state-in-a-blank": (storing("i"), storing("0")),
-    "written-as-in-place": (
-        call("i = 1; x[i] = 5; return x * 2"),
-        call("i = 1; x[i:] = 5; return x * 2"),
-    ),
-    "assigns-to-the-object": (
-        BOX + "def f(box): box.x += 1\none.x = a; f(one); one.x.sum()",
-        BOX + "def f(box): box.x += 1\none.x = a; f(one); a.sum()",
     ),
     "updates-parameters": (
         "w = torch.ones(2, requires_grad=True); v = w.detach(); v += 1; w.sum()",
@@ -177,11 +122,6 @@ CASES = {
         BOX + "one.x = np.zeros(3); m = one.x; m += a; one.x.sum()",
         BOX + "one.x = a * 2; m = one.x; m += a; one.x.sum()",
     ),
-    "updates-its-own-entry": (
-        "def f(s):\n    if not s: s[0] = a * 2\n    s[0] += 1\ns = {}; f(s); f(s); s[0].sum()",
-        "def f(s): s[0] += 1\ns = {}; s[0] = a * 2; f(s); f(s); s[0].sum()",
-    ),
-    "partly-unseen": ("a = a * 1; b = eval('a'); b += 1; a.sum()", "b = a; b += 1; a.sum()"),
 }
 
 
@@ -189,6 +129,10 @@ def test_every_sign_has_a_case_and_a_line_in_the_manual():
     manual = (ROOT / "docs/rules.md").read_text()
     assert CASES.keys() == SIGNS.keys()
     assert [name for name in SIGNS if f"`{name}`" not in manual] == []
+
+
+def test_there_are_few_signs():
+    assert len(SIGNS) <= 24
 
 
 @pytest.mark.parametrize("holds", [True, False], ids=["holds", "does not"])
@@ -263,20 +207,18 @@ def test_what_the_writer_does_decides_and_not_its_wording(
 
 @pytest.mark.parametrize("library", [np, torch])
 @pytest.mark.parametrize("part", ["pass", "part = row[:]; row = part", "row = row.T[:]"])
-@pytest.mark.parametrize(("between", "is_harm"), [("pass", False), ("m[i] = -1", True)])
-def test_only_a_view_from_before_the_write_spoils_a_move(library, part, between, is_harm):
+def test_a_row_may_be_moved_through_a_view(library, part):
     with recording(a=library.arange(16.0).reshape(4, 2, 2)) as recorded:
         recorded.run(f"""
             def extend(m, i):
                 row = m[i]
-                {between}
                 {part}
                 m[i + 1] = row
             for i in range(3):
                 extend(a, i)
         """)
         assert recorded.divergences
-        assert bool(recorded.findings) == is_harm
+        assert not recorded.findings
 
 
 @pytest.mark.parametrize(("library", "copy"), [(np, "a.copy()"), (torch, "a.clone()")])
@@ -381,7 +323,7 @@ def test_a_function_is_not_excused_for_having_the_name_of_one_of_torchs(name):
         ("x += data\n    return x * 2", "filled"),
     ],
 )
-def test_what_only_resembles_state_in_an_argument_is_found(body, argument):
+def test_a_write_to_a_blank_argument_is_told(body, argument):
     with recording(np=np, data=np.arange(3.0)) as recorded:
         recorded.run("blank = np.zeros(3); ones = np.ones(3)")
         recorded.run("filled = np.zeros(3); filled[1:] = 2")

@@ -192,9 +192,8 @@ def _from_its_own_memory(state: State, write: Write, source: Value) -> None:
     assert source.layout is not None
     site, target = write.site, write.target
     if source.layout.region != write.layout.region:
-        if write.how is How.STORE:
-            state.detector.read(site, source, Use.MOVED, partner=target.origin)
-    elif write.how is How.STORE:
+        return
+    if write.how is How.STORE:
         state.detector.read(site, source, Use.RESTORED, partner=target.origin)
     else:
         state.detector.read(site, source, Use.PAIRED, partner=target.origin)

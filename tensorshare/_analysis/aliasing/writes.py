@@ -10,7 +10,7 @@ from ..._model import vocabulary as words
 from ..._model.callee import Callee
 from ..._model.layout import Layout, Trait
 from ..._model.overlap import overlaps
-from ..._model.source import NO_LITERAL, Kind, Role, Site
+from ..._model.source import Kind, Role, Site
 from ..._trace.allocations import How, Past
 from ..._trace.events import Operation, Write
 from ..._trace.references import Link, Reference
@@ -367,7 +367,6 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 in_function=state.graphs is not None and state.graphs.inside_function(),
                 restores=write.how is How.STORE and any(map(target.has_bytes_of, write.operands)),
                 takes_data=any(not operand.is_summary for operand in given),
-                is_one_element=_is_one_element(write),
                 began=operation.clock + 1 if write.site.kind is Kind.UPDATE else 0,
             )
             past = state.describer.writes.append(allocation, past, execution.call)
@@ -396,16 +395,6 @@ def _could_promote(operand: Value, target: Layout) -> bool:
         return operand.layout.dtype not in (target.dtype, "bool")
     is_a_scalar = operand.sort is Sort.NUMBERS and operand.plain is None
     return is_a_scalar and operand.type not in (target.dtype, "int")
-
-
-def _is_one_element(write: Write) -> bool:
-    place = write.site.target if write.site.kind is Kind.UPDATE else write.site
-    if place is None or place.index is None or place.index.literal is not NO_LITERAL:
-        return False
-    if write.is_located or write.index is None or write.index.masks:
-        return write.layout.size == 1
-    sizes = [position.layout and position.layout.size for position in write.index.members]
-    return sizes == [1] * len(write.layout.shape or ())  # as the result of `argmax` is
 
 
 def _written_through(operation: Operation, write: Write) -> Reference | None:

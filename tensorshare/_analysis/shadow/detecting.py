@@ -54,8 +54,7 @@ class Detector:
         after = tag.checked if use is Use.PLAIN else 0
         if latest <= after:
             return
-        is_since_parting = partner is not None and use is not Use.MOVED
-        if partner is not None and is_since_parting:
+        if partner is not None:
             after = _parted_at(origin, partner)
         missed = log.missed(allocation, origin, layout, after)
         if partner is not None and use is Use.PAIRED:
@@ -66,7 +65,7 @@ class Detector:
         if is_guess and tag.parent is not None:
             missed = log.missed(allocation, tag.parent, layout, after)
         is_whole = tag.layout is None or tag.layout.region == layout.region
-        if is_whole and (missed or not is_since_parting):
+        if is_whole and (missed or partner is None):
             tag.checked = latest
         if not missed:
             return
@@ -107,10 +106,8 @@ class Detector:
         found = Divergence(allocation, write, read)
         for number, old in enumerate(examples):
             if _top_forks(old) == _top_forks(found):
-                if old.write.clock < write.clock and old.read.clock < write.clock:
-                    examples[number] = replace(found, turns=old.turns + 1)
-                elif read.use is Use.ASSERTED:
-                    examples[number] = replace(found, turns=old.turns)
+                if max(old.write.clock, old.read.clock) < write.clock or read.use is Use.ASSERTED:
+                    examples[number] = found
                 return
         examples[EXAMPLES - 1 :] = [found]
         for step in found.writer:

@@ -6,13 +6,14 @@ from ..._model import branches, syntax
 from ..._model.source import Kind, Role
 from ..._trace.allocations import How
 from ..._trace.divergences import Divergence, Use, forks
-from ..._trace.references import Link, Reference
+from ..._trace.references import Link
 from . import intent, sides
 
 
 def taken_as_two(d: Divergence) -> bool:
     """A view that was written on purpose may well be multiplied by its source, as by itself."""
-    is_a_square = d.read.site.name in ("Mult", "MatMult") and intent.through_a_view(d)
+    is_through_a_view = any(map(sides.is_named_view, d.writer)) and not sides.borrowings(d)
+    is_a_square = d.read.site.name in ("Mult", "MatMult") and is_through_a_view
     return d.read.use is Use.PAIRED and not is_a_square
 
 
@@ -20,19 +21,13 @@ def restored_onto_itself(d: Divergence) -> bool:
     """And not merely written back, after a change that was meant for both."""
     if d.read.use is not Use.RESTORED or d.read.partner is None:
         return False
+    if d.write.is_unseen and not d.allocation.trained and any(s.guessed for s in d.reader):
+        return False  # the object that gives it back may be what wrote it
     target = d.read.partner.tag or d.read.partner
     if target is not d.common and target in d.common.lineage():
         return False  # the write was made further down, on the value's own way back
     was_kept = any(step.clock <= d.write.clock for step in forks(d.reader))
     return was_kept or target in d.write.origin.lineage()
-
-
-def swapped_through_a_view(d: Divergence) -> bool:
-    if d.read.use is not Use.MOVED or d.write.site.function != d.read.site.function:
-        return False
-    # A view that was first taken after the write was taken for the new content.
-    views = (step for step in d.reader if sides.is_named_view(step) and step.clock <= d.write.clock)
-    return any(view.site.function == d.write.site.function for view in views)
 
 
 def kept_again(d: Divergence) -> bool:
@@ -75,15 +70,6 @@ def both_sides_update(d: Divergence) -> bool:
     if d.allocation.trained and any(s.is_lasting and s.clock > d.write.clock for s in d.reader):
         return False  # each step of training takes the weights as the last one left them
     return all(any(s.is_lasting for s in side) for side in (d.writer, d.reader))
-
-
-def kept_and_only_read(d: Divergence) -> bool:
-    """A lasting owner took the bytes before they changed, and never writes them."""
-    return any(not step.wrote_at for step in sides.lasting_keeps(d))
-
-
-def immutable_changed(d: Divergence) -> bool:
-    return sides.made_immutable(d) is not None
 
 
 def lent_then_overwritten(d: Divergence) -> bool:
@@ -160,5 +146,5 @@ def changed_under_a_second_name(d: Divergence) -> bool:
     names = [step for step in sides.second_names(d.reader) if sides.is_variable(step)]
     if not names or d.write.how is How.UNKNOWN or names[0].clock > d.write.clock:
         return False
-    is_refill = d.write.how is How.STORE and intent.refills_a_buffer(d)
-    return isinstance(names[0], Reference) and names[0].call in d.write.calls and not is_refill
+    is_refill = d.write.how is How.STORE and intent.fills_a_buffer(d)
+    return names[0].call in d.write.calls and not is_refill

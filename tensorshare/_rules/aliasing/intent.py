@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 
 from ..._model import syntax
 from ..._model import vocabulary as words
-from ..._model.overlap import overlaps
-from ..._model.source import Kind, Role
-from ..._trace.allocations import How, Past
-from ..._trace.divergences import Divergence, forks
+from ..._model.source import Role
+from ..._trace.allocations import How
+from ..._trace.divergences import Divergence
 from ..._trace.references import Gives, Link, Reference
 from . import sides
 
 _REORDERINGS = ("sort", "partition", "shuffle")
 _OUTPUTS = ("output", "dst", "dest", "destination")
-TURNS = 3
 
 
 def only_feeds_its_result(d: Divergence) -> bool:
@@ -40,7 +37,7 @@ def only_feeds_its_result(d: Divergence) -> bool:
 
 def stores_it_back(d: Divergence) -> bool:
     later = (past for past in d.allocation.log if past.clock > d.write.clock and past.restores)
-    return any(past.calls[:1] == d.write.calls[:1] for past in later)
+    return any(past.calls and past.calls[0] in d.write.calls for past in later)
 
 
 def declared_in_place(d: Divergence) -> bool:
@@ -110,78 +107,19 @@ def helps_its_caller(d: Divergence) -> bool:
     return is_private and is_nearby and not only_feeds_its_result(d)
 
 
-def through_a_view(d: Divergence) -> bool:
-    names = [step for step in forks(d.writer) if step.link is Link.NAME]
-    is_plain = not sides.open_parameters(d) and bool(names)
-    return is_plain and sides.is_named_view(names[0]) and not _is_recast(d.writer, names[0])
-
-
-def _is_recast(steps: tuple[Reference, ...], view: Reference) -> bool:
-    return bool(sides.may_have_copied(steps[steps.index(view) :]))
-
-
 def has_no_other_purpose(d: Divergence) -> bool:
     is_sorted_for_it = d.write.name in _REORDERINGS and bool(sides.open_parameters(d))
     return bool(d.writer) and not sides.was_used(d) and not is_sorted_for_it
 
 
-def refills_a_buffer(d: Divergence) -> bool:
-    return _fills_it_whole(d.write) and not sides.open_parameters(d)
-
-
-def _fills_it_whole(write: Past) -> bool:
+def fills_a_buffer(d: Divergence) -> bool:
+    """Nobody has values to lose: a caller has passed empty memory, or its owner fills it anew."""
+    if sides.open_parameters(d):
+        is_empty = sides.maker_name(d) in words.UNFILLED
+        return is_empty and not sides.writes_beside(d.common.root.site, d)
+    write = d.write
     whole = write.origin.layout is None or write.layout.size == write.origin.layout.size
     return whole and write.how is How.STORE and write.exact and write.name not in _REORDERINGS
-
-
-def fills_a_blank(d: Divergence) -> bool:
-    """A caller that passes memory with nothing in it yet has no values to lose."""
-    if sides.maker_name(d) not in words.UNFILLED or not sides.open_parameters(d):
-        return False
-    return not sides.writes_beside(d.common.root.site, d)
-
-
-def keeps_state_in_a_blank(d: Divergence) -> bool:
-    """As a cache of keys, a momentum or a table of marks that the caller hands in at every call.
-
-    The caller has put nothing in it, and each call writes another part of it, or adds data to it.
-    """
-    parameter = _outermost_during_its_call(d)
-    if parameter is None or not _is_left_blank(d):
-        return False
-    if _passes_for_a_result(parameter) or sides.second_names(d.writer):
-        return False
-    own = sides.writes_beside(d.write.site, d)
-    of_other_calls = [past for past in own if past.calls[:1] != d.write.calls[:1]]
-    if any(map(_places_data, own)):
-        return any(_may_lie_apart(past, d.write) for past in of_other_calls)
-    is_a_sum = sides.maker_name(d) in words.ZEROS and _adds_once_a_call(own)
-    return is_a_sum and bool(of_other_calls) and not _is_given_a_part(parameter, d)
-
-
-def _is_left_blank(d: Divergence) -> bool:
-    """The function that made it has at most reset it."""
-    if sides.maker_name(d) not in words.BLANKS:
-        return False
-    owners = sides.writes_beside(d.common.root.site, d)
-    return all(_fills_it_whole(past) and not past.takes_data for past in owners)
-
-
-def _places_data(write: Past) -> bool:
-    is_a_store = write.how is How.STORE or write.site.kind is Kind.STORE_ITEM
-    return write.is_one_element or (is_a_store and write.takes_data)
-
-
-def _adds_once_a_call(writes: list[Past]) -> bool:
-    """What one call changes again and again is its working value, which only starts from there."""
-    # A replayed write may be put down to a later call, which took over its frame.
-    placed = (past for past in writes if past.calls and past.calls[0].clock <= past.clock)
-    additions = Counter((past.site, past.calls[0]) for past in placed if past.takes_data)
-    return max(additions.values(), default=0) == 1
-
-
-def _may_lie_apart(one: Past, other: Past) -> bool:
-    return not (one.exact and other.exact and overlaps(one.layout, other.layout))
 
 
 def _is_given_a_part(parameter: Reference, d: Divergence) -> bool:
@@ -189,44 +127,9 @@ def _is_given_a_part(parameter: Reference, d: Divergence) -> bool:
     return any(step.link is Link.VIEW for step in d.writer[: d.writer.index(parameter)])
 
 
-def _passes_for_a_result(parameter: Reference) -> bool:
-    """As `x` does in `y = clipped(x)`: the function returns it, and the caller takes that."""
-    return not _is_result_dropped(parameter) and syntax.is_returned(parameter.site)
-
-
 def _is_result_dropped(parameter: Reference) -> bool:
     call = parameter.call.site if parameter.call else None
     return call is not None and call.role is Role.DISCARDED
-
-
-def written_as_in_place(d: Divergence) -> bool:
-    """As `x[i] = ...` and `x[:] = ...` on a function's own parameter.
-
-    That is how a sort, a sweep or a search is written. It speaks only for the function's own
-    caller, and not for one further out.
-    """
-    parameter = _outermost_during_its_call(d)
-    if parameter is None or _is_given_a_part(parameter, d):
-        return False
-    function = d.write.site.function
-    if not all(sides.is_parameter(s) and s.site.function == function for s in forks(d.writer)):
-        return False
-    own = sides.writes_beside(d.write.site, d)
-    filling_parts = {past.site for past in own if not _fills_it_whole(past)}
-    is_plain = d.write.is_one_element or any(past.site not in filling_parts for past in own)
-    return is_plain and not _passes_for_a_result(parameter)  # last, since it parses the file
-
-
-def assigns_to_the_object(d: Divergence) -> bool:
-    """As `body.speed += push` does to the caller's `body`, which it would change as a number too.
-
-    The reader takes the array from that same place, and no copy of the array would hide the write.
-    """
-    site = d.write.site
-    if site.kind is not Kind.UPDATE or d.write.target is not site.target or not forks(d.writer):
-        return False
-    both_ways = forks((*d.writer, *sides.before_the_change(d)))
-    return all(step.link is Link.PARAMETER and step.follows for step in both_ways)
 
 
 def updates_parameters(d: Divergence) -> bool:
@@ -246,22 +149,5 @@ def advances_state(d: Divergence) -> bool:
     return is_state and whole and not is_reset and any(p.accumulates for p in d.allocation.log)
 
 
-def updates_its_own_entry(d: Divergence) -> bool:
-    """A function on the writer's way is what put the array in the caller's container."""
-    if d.common.link is not Link.KEEP or d.common.guessed or forks(d.reader):
-        return False
-    entered = (step.site for step in d.writer if step.link is Link.PARAMETER and step.follows)
-    keep = d.common.site
-    return any(site.source is keep.source and site.function == keep.function for site in entered)
-
-
-def takes_turns(d: Divergence) -> bool:
-    return d.turns >= TURNS and any(step.is_stored for step in (*d.writer, *d.reader))
-
-
 def checked_by_a_test(d: Divergence) -> bool:
     return d.read.in_assertion and not d.failed and syntax.pins_values(d.read.site)
-
-
-def swaps_buffers(d: Divergence) -> bool:
-    return any(map(sides.is_swap, (*d.writer, *d.reader)))

@@ -74,6 +74,8 @@ def second_names(steps: tuple[Reference, ...]) -> list[Reference]:
             continue
         if step.site.kind in (Kind.NAME, Kind.ATTRIBUTE):  # how it came by this name was not seen
             continue
+        if _is_swap(step):  # each array still has one name
+            continue
         if is_variable(source) or source.link is Link.PARAMETER:
             if not (source.is_held and source.follows):
                 found.append(step)
@@ -82,7 +84,7 @@ def second_names(steps: tuple[Reference, ...]) -> list[Reference]:
     return found
 
 
-def is_swap(step: Reference) -> bool:
+def _is_swap(step: Reference) -> bool:
     """As in `old, new = new, old`."""
     names = [site for site in step.site.gate.sites if site.kind is Kind.BIND]
     if step.site.kind is not Kind.BIND or len(names) < 2:

@@ -33,7 +33,6 @@ class Sign(NamedTuple):
     weight: int  # for ranking suspects
     says: str
     rule: str = ""  # for a sign of harm
-    decides: bool = True  # or it only ranks
 
 
 _W, _K, _R = Scope
@@ -79,28 +78,12 @@ HARM = (
         STALE_SNAPSHOT,
     ),
     Sign(
-        "immutable-changed",
-        harm.immutable_changed,
-        _R,
-        8,
-        "its library promises that it never changes",
-        STALE_SNAPSHOT,
-    ),
-    Sign(
         "fetch-changes-the-store",
         harm.fetch_changes_the_store,
         _R,
         8,
         "the next fetch starts from the changed values",
         WRITE_THROUGH,
-    ),
-    Sign(
-        "swapped-through-a-view",
-        harm.swapped_through_a_view,
-        _R,
-        7,
-        "it stores the new content, not what was kept",
-        STALE_SNAPSHOT,
     ),
     Sign(
         "kept-as-the-best",
@@ -159,15 +142,6 @@ HARM = (
         STALE_SNAPSHOT,
     ),
     Sign(
-        "kept-and-only-read",
-        harm.kept_and_only_read,
-        _K,
-        5,
-        "it has not stayed as it was kept",
-        STALE_SNAPSHOT,
-        decides=False,
-    ),
-    Sign(
         "reaches-the-caller",
         harm.reaches_the_caller,
         _W,
@@ -186,9 +160,6 @@ HARM = (
 )
 INTENT = (
     Sign(
-        "swaps-buffers", intent.swaps_buffers, _K, 3, "two buffers trade names, to be used in turn"
-    ),
-    Sign(
         "checked-by-a-test",
         intent.checked_by_a_test,
         _R,
@@ -206,13 +177,6 @@ INTENT = (
         "stores-it-back", intent.stores_it_back, _W, 3, "the writer stores the result in its source"
     ),
     Sign(
-        "takes-turns",
-        intent.takes_turns,
-        _K,
-        2,
-        "writes and reads take turns, as through a live view",
-    ),
-    Sign(
         "returns-nothing",
         intent.returns_nothing,
         _W,
@@ -223,43 +187,14 @@ INTENT = (
         "helps-its-caller", intent.helps_its_caller, _W, 2, "a private helper works for its caller"
     ),
     Sign(
-        "through-a-view",
-        intent.through_a_view,
-        _W,
-        3,
-        "the write goes through a slice or another plain view",
-    ),
-    Sign(
         "no-other-purpose",
         intent.has_no_other_purpose,
         _W,
         2,
         "the writer does not use what it wrote",
     ),
-    Sign("refills-a-buffer", intent.refills_a_buffer, _W, 2, "the write fills a whole buffer anew"),
     Sign(
-        "fills-a-blank", intent.fills_a_blank, _W, 3, "the parameter is given empty memory to fill"
-    ),
-    Sign(
-        "keeps-state-in-a-blank",
-        intent.keeps_state_in_a_blank,
-        _W,
-        3,
-        "each call adds to memory that began blank",
-    ),
-    Sign(
-        "written-as-in-place",
-        intent.written_as_in_place,
-        _W,
-        2,
-        "the function stores single elements, or all of them, into its own parameter",
-    ),
-    Sign(
-        "assigns-to-the-object",
-        intent.assigns_to_the_object,
-        _W,
-        2,
-        "the statement assigns to a field of the object that it was given",
+        "fills-a-buffer", intent.fills_a_buffer, _W, 3, "the write fills an empty or whole buffer"
     ),
     Sign(
         "updates-parameters",
@@ -270,13 +205,6 @@ INTENT = (
     ),
     Sign(
         "advances-state", intent.advances_state, _W, 3, "the write gathers data into stored state"
-    ),
-    Sign(
-        "updates-its-own-entry",
-        intent.updates_its_own_entry,
-        _W,
-        3,
-        "the writer made this entry of the caller's container",
     ),
 )
 
@@ -290,7 +218,7 @@ class Reading(NamedTuple):
     @property
     def unanswered(self) -> Sign | None:
         reach = max((sign.scope for sign in self.intent), default=0)
-        return next((sign for sign in self.harm if sign.decides and sign.scope > reach), None)
+        return next((sign for sign in self.harm if sign.scope > reach), None)
 
     @property
     def weight(self) -> int:
@@ -310,6 +238,8 @@ def is_routine(d: Divergence, reading: Reading) -> bool:
         layout.type == "Parameter" for layout in layouts
     )
     if not is_weight or d.failed or any(sign.scope > Scope.WRITE for sign in reading.harm):
+        return False
+    if any(not step.wrote_at for step in sides.lasting_keeps(d)):
         return False
     is_initialised = d.write.how is How.STORE and not d.write.takes_data
     if is_initialised:
