@@ -38,6 +38,7 @@ cdef extern from "peeking.h":
     Py_ssize_t identity(object)
     Py_ssize_t references(object)
     object referents(object)
+    list new_list()
     Py_ssize_t callers_identity()
     object callers_frame()
     object frame_with(Py_ssize_t)

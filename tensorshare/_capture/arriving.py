@@ -6,6 +6,7 @@ from typing import Any
 
 from .following import Capture, add_part, key_of, take_up, wake_users
 from .keeping import items_of, keep, keep_value, note_again, open_up
+from .peeking import new_list
 from .records import (
     AS_CALL,
     AS_COPY,
@@ -345,7 +346,7 @@ def arrival(capture: Capture, run: Run, cell: Cell, source: Cell | None) -> Refe
 def begin_loop(capture: Capture, run: Run, cell: Cell) -> None:
     """A reference that stands for no value: its parts are what the loop runs over side by side."""
     loop = capture.birth(run, cell.slot, new_cell(cell.slot, 0, OBJECT), False)
-    loop.parts = []
+    loop.parts = new_list()
     loop.glanced = run.clock
     inputs = [cell]
     while len(inputs) == 1 and is_an_iterator(inputs[0]) and inputs[0].slot.inputs:
@@ -356,7 +357,7 @@ def begin_loop(capture: Capture, run: Run, cell: Cell) -> None:
         inputs = followed
     for one in inputs:
         share = capture.birth(run, cell.slot, new_cell(cell.slot, 0, OBJECT), False)
-        share.parts = sources_of(run, one, [])
+        share.parts = sources_of(run, one, new_list())
         loop.parts.append(share)
     capture.bind(cell.slot.loop, loop, run.call)  # type: ignore[arg-type]
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from .log import Log, has_missed_a_write, mixed
 from .memory import MAX_BLOCKS, Memory
-from .peeking import caller_of, code_identity, data_pointer, identity
+from .peeking import caller_of, code_identity, data_pointer, identity, new_list
 from .records import (
     AS_CALL,
     AS_GUESS,
@@ -67,7 +67,7 @@ def place_key(holder: int, object_id: int, key: int) -> int:
 
 def add_part(holder: Reference, place: Reference) -> None:
     if holder.parts is None:
-        holder.parts = []
+        holder.parts = new_list()
         above = holder.parent
         while above is not None and above.object_id == holder.object_id and above.parts is None:
             above.parts = holder.parts
@@ -167,7 +167,7 @@ class Capture:
 
     def arguments_of(self, call: Call) -> list[Reference]:
         """What its nearest observed caller is passing, to it or to a library that has called it."""
-        found: list[Reference] = []
+        found: list[Reference] = new_list()
         cell = None if call.caller is None else call.caller.pending
         while cell is not None:
             if cell.is_pending and cell.reference is not None:
@@ -253,7 +253,7 @@ class Capture:
         child.checked = parent.fork().checked
         if parent.depth >= MAX_DEPTH:  # a loop has led it round and round
             self.dropped += has_missed_a_write(parent)
-            child.guessed = True
+            child.guessed = child.block.is_tangled = True
             while parent.parent is not None and parent.depth > MAX_DEPTH // 2:
                 parent = parent.parent
         elif link is AS_VIEW or link is AS_ITEM:

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from .following import MAX_RECORDS, Capture, add_part, key_of, place_key, take_up
-from .peeking import is_instance, referents
+from .peeking import is_instance, new_list, referents
 from .records import (
     AS_ITEM,
     AS_KEEP,
@@ -113,8 +113,8 @@ def note_keep(capture: Capture, place: Reference, replaced: Reference | None) ->
         note_again(replaced, place)
     if place.link is AS_KEEP:
         if block.kept is None:
-            block.kept = [place]
-        elif len(block.kept) < MAX_RECORDS:
+            block.kept = new_list()
+        if len(block.kept) < MAX_RECORDS:
             block.kept.append(place)
     earlier = capture.file(block, place_key(place.slot.serial, place.start, 0), place)
     if earlier is not None and earlier is not replaced and block.changed_at > earlier.clock:
@@ -140,14 +140,14 @@ def note_again(old: Reference, new: Reference) -> None:
     is_the_same = old.block is new.block and old.slot is new.slot and old.start == new.start
     if is_the_same and new.block.changed_at > old.clock:
         is_shorthand = old.wrote_at > old.clock or new.stems_from(old)
-        new.again = not is_shorthand
+        new.again = not (is_shorthand or new.block.is_tangled)
 
 
 def note_record(keep: Reference) -> None:
     """One is enough for each way and container. Each way needs a copy of its own."""
     block = keep.block
     if block.records is None:
-        block.records = []
+        block.records = new_list()
     for record in block.records:
         if record.way == keep.way and container_of(record) == container_of(keep):
             return

@@ -8,7 +8,7 @@ of each shape are inspected, and ever fewer after that. The inspection compares 
 from __future__ import annotations
 
 from .memory import MAX_BLOCKS, Memory
-from .peeking import data_pointer, field
+from .peeking import data_pointer, field, new_list
 from .records import (
     MODEL,
     NDARRAY,
@@ -188,7 +188,7 @@ class Log:
             block.changed_at = clock
             self.outdate(block, writer)
         if block.log is None:
-            block.log = []
+            block.log = new_list()
         elif len(block.log) >= MAX_ENTRIES:
             self.make_room(block.log, slot)
         block.log.append(entry)

@@ -253,6 +253,4 @@ class Memory:
             else:
                 self.dropped += block.holders > 1
                 block.forget()
-        self.sweep_at = max(
-            FIRST_SWEEP, min(2 * len(self.blocks), len(self.blocks) + MAX_BLOCKS // 2)
-        )
+        self.sweep_at = len(self.blocks) + max(FIRST_SWEEP, len(self.blocks) // 2)

@@ -16,6 +16,15 @@ static inline Py_ssize_t identity(PyObject *obj) { return (Py_ssize_t)(size_t)ob
 
 static inline Py_ssize_t references(PyObject *obj) { return Py_REFCNT(obj); }
 
+/* The collector cannot see into records, so a list of them would only make it run more often. */
+static inline PyObject *new_list(void) {
+    PyObject *list = PyList_New(0);
+    if (list != NULL) {
+        PyObject_GC_UnTrack(list);
+    }
+    return list;
+}
+
 static int add_referent(PyObject *held, void *found) { return PyList_Append(found, held); }
 
 static inline PyObject *referents(PyObject *obj) {

@@ -30,6 +30,7 @@ _handlers: dict[int, tuple[int, int]] = {}  # the pointer and name in each of Nu
 identity = id
 references = sys.getrefcount
 referents = gc.get_referents
+new_list = list
 
 
 def callers_identity() -> int:

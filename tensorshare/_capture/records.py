@@ -340,6 +340,7 @@ class Block:
     is_foreign = False  # code that is not observed may hold it too
     is_shared = False  # it has had two owners, besides parameters
     is_trained = False
+    is_tangled = False  # a lineage in it grew too long, and was cut
     is_being_updated = False  # by `a.b += c`, whose setter runs before the write is logged
     holders = 0  # the names and places that it has been given
     home: Reference | None = None  # a write that nobody was seen to make is put down to this
@@ -371,7 +372,7 @@ class Block:
         self.log = None
         self.allocation = None
         self.holders = self.written_at = self.changed_at = 0
-        self.is_shared = False
+        self.is_shared = self.is_tangled = False
 
     def forget(self) -> None:
         self.clear()
