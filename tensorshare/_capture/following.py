@@ -200,7 +200,10 @@ class Capture:
         """Find the memory of a value. That of another library's array is costly to ask for."""
         if cell.kind < FOREIGN or (cell.kind == FOREIGN and not run.is_inspected):
             return
-        cell.block = self.memory.block_of(obj, cell.kind)
+        if not run.is_inspected and self.memory.is_in_latest(obj, cell.kind):
+            cell.block = self.memory.latest
+        else:
+            cell.block = self.memory.block_of(obj, cell.kind)
         cell.block.touched = self.clock
         if cell.kind == NDARRAY:
             cell.start = data_pointer(obj)
@@ -461,7 +464,7 @@ class Capture:
                 return handed  # a model keeps its tensors in tables, under their names
         for known in (home, handed):
             if known is not None and known.guessed and known.holder:
-                if known.object_id == cell.object_id:
+                if known.object_id == cell.object_id and block.witness is not None:
                     return known
         place = self.unseen(run, cell)
         if place.link is not AS_GUESS:

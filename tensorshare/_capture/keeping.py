@@ -42,7 +42,7 @@ def keep(
     place.source = slot
     replaced = capture.put(place, holder.object_id, key)
     add_part(holder, place)
-    if slot.is_lasting or slot.leaves:
+    if slot.is_lasting or slot.leaves or slot.loop is not None:
         capture.log.note_use(source, True, capture.clock)
     if slot.is_lasting and not slot.is_view:
         note_keep(capture, place, replaced)
@@ -116,7 +116,9 @@ def note_keep(capture: Capture, place: Reference, replaced: Reference | None) ->
             block.kept = new_list()
         if len(block.kept) < MAX_RECORDS:
             block.kept.append(place)
-    earlier = capture.file(block, place_key(place.slot.serial, place.start, 0), place)
+    is_a_field = place.slot.kind == DISPLAY or place.outer != 0  # each has a history of its own
+    key: int = place.key if is_a_field else 0
+    earlier = capture.file(block, place_key(place.slot.serial << 32, place.start, key), place)
     if earlier is not None and earlier is not replaced and block.changed_at > earlier.clock:
         earlier.superseded = True
         earlier.supersedes = None

@@ -113,6 +113,13 @@ class Memory:
             self.latest_model = block
         return block
 
+    def is_in_latest(self, obj: object, kind: int) -> bool:
+        """A quick way for a view of the NumPy array that was just met."""
+        if kind < TENSOR or not self.latest.is_marked:
+            return False
+        address: int = data_pointer(obj) if kind == NDARRAY else self.tensor_address(obj)
+        return self.lends(self.latest, address)
+
     def known(self, owner: object) -> Block | None:
         block: Block | None = self.blocks.get(identity(owner))
         return block if block is not None and block.is_alive() else None

@@ -182,16 +182,16 @@ class Tap:
         is_temporary = references(value) == UNSHARED
         try:
             self.probe(callers_identity(), number, value, is_temporary, key)
-        except Exception as error:
-            self.abandon(error)
+        except RecursionError:
+            self.abandon()
         return value
 
     def note(self, number: int, value: object) -> None:
         """As a statement of its own; an interactive shell would print anything but None."""
         try:
             self.probe(callers_identity(), number, value, False, None)
-        except Exception as error:
-            self.abandon(error)
+        except RecursionError:
+            self.abandon()
 
     def glance(self, *values: object) -> None:
         """After an execution with no probes, at what each of its names has been given."""
@@ -206,14 +206,12 @@ class Tap:
             names = [slot.number for slot in self.slots if slot.kind == BIND]
             for position in range(len(values)):
                 self.probe(callers_identity(), names[position], values[position], False, None)
-        except Exception as error:
-            self.abandon(error)
+        except RecursionError:
+            self.abandon()
 
-    def abandon(self, error: Exception) -> None:
+    def abandon(self) -> None:
         self.run = None
         self.gate.pending.clear()
-        if not isinstance(error, RecursionError):
-            self.capture.analysis.failed(error)
 
     def probe(self, frame: int, number: int, obj: object, is_temporary: bool, key: object) -> None:
         run: Run | None = self.run
@@ -229,7 +227,10 @@ class Tap:
             return
         kind = PLAIN if slot.kind == INDEX else capture.memory.kind_of(obj)
         if slot.subscripted >= 0:
-            self.select(run, slot, obj)
+            try:
+                self.select(run, slot, obj)
+            except Exception as error:
+                capture.analysis.failed(error)
         if kind <= NUMBER and not run.is_inspected:
             if not slot.is_needed:
                 return
@@ -253,7 +254,10 @@ class Tap:
         else:
             self.uninspected_at = capture.clock
         if run.has_writes and (slot.kind == CALL or slot.kind > BIND):
-            self.finish_writes(run, cell)
+            try:
+                self.finish_writes(run, cell)
+            except Exception as error:
+                capture.analysis.failed(error)
         run.probed_at = capture.clock
         if slot.is_last:
             run.call.pending = None

@@ -28,7 +28,7 @@ def test_in_a_real_kernel(tmp_path):
     outputs = [cell.outputs for cell in notebook.cells]
     said = ["".join(output.get("text", "") for output in cell) for cell in outputs]
     assert "In[2]:4" in said[1]
-    assert "error[write-through]" in said[2]
+    assert "warning[write-through]" in said[2]
     assert "shared    In[2]:4" in said[2]
     assert "written   In[3]:3" in said[2]
     assert [o.data["text/plain"] for o in outputs[2] if "data" in o] == ["2.0"]

@@ -52,7 +52,7 @@ def test_findings_belong_to_their_tests(tmp_path, pytest_in, workers):
     run = pytest_in("-n", workers, "--tensorshare", "--tensorshare-output", "report.json")
     assert "1 failed, 4 passed" in run.stdout
     assert "assert 3 == 7" in run.stdout
-    assert run.stdout.count("error[write-through]") == 1
+    assert run.stdout.count("warning[write-through]") == 1
     report = json.loads((tmp_path / "report.json").read_text())
     (finding,) = report["findings"]
     assert sorted(finding["tests"]) == ["test_it.py::test_first", "test_it.py::test_second"]
@@ -61,7 +61,7 @@ def test_findings_belong_to_their_tests(tmp_path, pytest_in, workers):
 
 @pytest.mark.parametrize("workers", ["0", "2"])
 def test_fail_on_fails_those_tests(pytest_in, workers):
-    run = pytest_in("-n", workers, "--tensorshare", "--tensorshare-fail-on", "error")
+    run = pytest_in("-n", workers, "--tensorshare", "--tensorshare-fail-on", "warning")
     assert "3 failed, 2 passed" in run.stdout
     assert "FAILED test_it.py::test_first" in run.stdout
 
@@ -117,7 +117,7 @@ def test_each_test_gets_what_it_would_get_alone(tmp_path):
     write(tmp_path, tests, "test_it.py")
     assert (
         "3 failed, 1 passed"
-        in python(tmp_path, "-m", "pytest", "--tensorshare-fail-on", "error").stdout
+        in python(tmp_path, "-m", "pytest", "--tensorshare-fail-on", "warning").stdout
     )
 
 
@@ -182,7 +182,7 @@ def test_a_story_goes_on_through_subtests_and_the_teardown(tmp_path):
     write(tmp_path, LIBRARY, "library.py")
     write(tmp_path, PARTS, "test_it.py")
     run = python(
-        tmp_path, "-m", "pytest", "--tensorshare-output=r.json", "--tensorshare-fail-on=error"
+        tmp_path, "-m", "pytest", "--tensorshare-output=r.json", "--tensorshare-fail-on=warning"
     )
     report = json.loads((tmp_path / "r.json").read_text())
     (finding,) = report["findings"]

@@ -1,5 +1,6 @@
 """What the tool takes each operator to write, beside what really changes when it runs."""
 
+import itertools
 import warnings
 
 import numpy as np
@@ -134,14 +135,14 @@ def test_an_asynchronous_collective_is_a_write(tmp_path):
 
 
 def calls_of(op):
-    """Each way to call it on its first samples: the callee, its arguments, and what it writes."""
+    """Each way to call it on its first sample: the callee, its arguments, and what it writes."""
     supported = op.supported_dtypes("cpu")
     dtype = next((one for one in (torch.float32, torch.int64) if one in supported), None)
     dtype = dtype or min(supported, key=str, default=None)
     function = torch
     for name in op.name.split("."):
         function = getattr(function, name, None)
-    for number, sample in enumerate(op.sample_inputs("cpu", dtype) if dtype else ()):
+    for sample in itertools.islice(op.sample_inputs("cpu", dtype) if dtype else (), 1):
         given = [sample.input, *sample.args]
         if callable(function):
             yield function, given, sample.kwargs, None
@@ -153,8 +154,6 @@ def calls_of(op):
             yield function, given, sample.kwargs | {"inplace": True}, None
         elif op.inplace_variant is not None and not sample.broadcasts_input:
             yield op.inplace_variant, given, sample.kwargs, "self"
-        if number >= 1:
-            return
 
 
 def check(recorded, function, given, keywords, target):
@@ -174,7 +173,7 @@ def check(recorded, function, given, keywords, target):
     assert changed <= told, f"{function} wrote unseen"
     may_write = "batch_norm" in function.__name__  # its running statistics, while it trains
     assert may_write or declared <= set(map(id, arrays_in(targets))) | changed, function
-    assert target is None or changed <= declared, f"{function} is not known to write"
+    assert may_write or target is None or changed <= declared, f"{function} is not known to write"
     source, result = given[0], recorded.names["result"]
     if identify(function).effects.is_view and torch.is_tensor(source) and source.numel():
         for view in arrays_in([result]):

@@ -72,8 +72,9 @@ def test_an_array_that_is_followed_is_resized_pickled_and_freed_as_ever(
         for step in range(600):
             array = np.ones(100_000)
             array.resize(200_000)
+            weak = weakref.getweakrefcount(array)
             array.__setstate__(array.__reduce__()[2])
-        print(get_handler_name(np.ones(3)), weakref.getweakrefcount(array))
+        print(get_handler_name(np.ones(3)), weak)
         del array
         print(tracemalloc.get_traced_memory()[1] < 20_000_000)
     """

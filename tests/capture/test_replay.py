@@ -117,6 +117,7 @@ def test_a_buffer_that_was_stored_unseen_has_none_of_an_earlier_ones_history():
             fill(first, 1)
             more = raised(first.counts)
             total(more)
+            del more
             fill(second, 1)
             total(second.counts)
         """)

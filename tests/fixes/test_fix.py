@@ -11,10 +11,11 @@ from running import ROOT, explain, python, tool, unix_only, write
 BUG = """\
 import numpy as np  # caf\xe9
 state = np.zeros(2)
+live = {"state": state}
 history = []
 for step in range(3):
     state += 1
-    history.append({"state": state})  # each step
+    history.append(dict(live))  # each step
 print(sum(entry["state"][0] for entry in history), np.stack([e["state"] for e in history]).shape)
 """
 LOST = "import numpy as np\ngrid = np.ones((4, 4))\ngrid[[0, 1]][:, 0] = 0\nprint(grid.sum())\n"
@@ -46,7 +47,7 @@ def test_the_file_keeps_its_form_and_a_second_run_changes_nothing(
     )
     assert path.read_bytes() == saved(BUG)
     assert shown is None or "import copy" in shown.stdout
-    expected = "import copy\n" + BUG.replace('{"state": state}', 'copy.deepcopy({"state": state})')
+    expected = "import copy\n" + BUG.replace("dict(live)", "copy.deepcopy(dict(live))")
     for _ in range(2):
         assert tool(tmp_path, "fix", "--unsafe", "r.json").code == 0
         assert path.read_bytes() == saved(expected)

@@ -85,13 +85,15 @@ def test_silenced_findings_are_counted_and_listed(tmp_path):
 def test_quiet_has_the_findings_and_the_summary_alone(tmp_path):
     write(tmp_path, BUG)
     said = tool(tmp_path, "explain", "--quiet", "program.py").stderr
-    assert said.startswith("error[write-through]") and "where" not in said
-    assert said.split("\n\n")[-1].startswith("tensorshare: 1 error")
+    assert said.startswith("warning[write-through]") and "where" not in said
+    assert said.split("\n\n")[-1].startswith("tensorshare: 1 warning")
 
 
 def test_a_baseline_follows_moved_lines_and_checkouts(tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
-    write(first, '[tool.tensorshare]\nfail-on = "ERROR"\nbaseline = "known.json"', "pyproject.toml")
+    write(
+        first, '[tool.tensorshare]\nfail-on = "WARNING"\nbaseline = "known.json"', "pyproject.toml"
+    )
     write(first, BUG + LOST, "src/program.py")
     assert tool(first, "explain", "src/program.py").code == 2
     assert tool(first, "explain", "--output", "known.json", "src/program.py").code == 1
@@ -103,7 +105,7 @@ def test_a_baseline_follows_moved_lines_and_checkouts(tmp_path):
     write(second, BUG + LOST + LOST, "src/program.py")
     run = tool(second / "src", "explain", "--output", "r.json", "program.py")
     findings = json.loads((second / "src/r.json").read_text())["findings"]
-    assert (run.code, [finding["known"] for finding in findings]) == (1, [True, True, False])
+    assert (run.code, [finding["known"] for finding in findings]) == (1, [True, False, True])
     assert tool(second, "report", "src/r.json").code == 1
     assert tool(second, "report", "--baseline", "src/r.json", "src/r.json").code == 0
 
@@ -112,7 +114,7 @@ def test_a_baseline_under_pytest(tmp_path):
     write(
         tmp_path, BUG.replace("def main", "def test_it").replace("    main()\n", ""), "test_it.py"
     )
-    gate = ["-m", "pytest", "--tensorshare-fail-on", "ERROR"]
+    gate = ["-m", "pytest", "--tensorshare-fail-on", "WARNING"]
     assert python(tmp_path, *gate, "--tensorshare-output", "known.json").code == 1
     run = python(tmp_path, *gate, "--tensorshare-baseline", "known.json")
     assert run.code == 0 and "1 in the baseline" in run.stdout

@@ -119,10 +119,10 @@ MANY = """
     for row in range(8):
         left[row] = 1
     singles = np.split(np.zeros(40), 40)
-    history = []
+    history, live = [], {"b": b}
     for _ in range(3):
         pretrain.advance(b)
-        history.append({"a rather long key, to make the line wider than a telephone": b})
+        history.append(dict(live, a_rather_long_key_to_make_the_line_wider_than_a_telephone=b))
     print(np.stack([b for entry in history for b in entry.values()]).astype(np.float32).sum())
     1 / 0
 """

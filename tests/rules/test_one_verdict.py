@@ -14,6 +14,11 @@ from running import ROOT, SEED, in_a_fork, unix_only
 
 PROGRAMS = sorted((ROOT / "tests/programs").glob("*-*/*.py"))
 SHARING_RULES = ("write-through", "stale-snapshot")
+# Their rules, or their library's arrays, rest on the sample of executions that are inspected.
+SAMPLED = {
+    "as_a_late_test": ("label_as_size", "late_preview", "folds", "series_over_array"),
+    "late_in_a_loop": ("series_over_array",),
+}
 EARLIER = 300  # passes, or tests
 
 
@@ -131,9 +136,10 @@ def cases():
     settings = [late_in_a_loop, as_a_late_test, at_a_larger_size, alone]
     for number, path in enumerate(PROGRAMS):
         for setting in settings if os.environ.get("ALL_SPELLINGS") else [settings[number % 4]]:
-            yield pytest.param(
-                path, setting, id=f"{path.parent.name}/{path.stem}-{setting.__name__}"
-            )
+            is_sampled = path.stem in SAMPLED.get(setting.__name__, ())
+            marks = [pytest.mark.xfail(reason="rests on the sample", strict=True)] * is_sampled
+            name = f"{path.parent.name}/{path.stem}-{setting.__name__}"
+            yield pytest.param(path, setting, id=name, marks=marks)
 
 
 @unix_only

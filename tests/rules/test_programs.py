@@ -68,6 +68,13 @@ def test_intended_sharing_is_silent(path, options, tmp_path):
     assert run.alarms == []
 
 
+@pytest.mark.parametrize("name", ["in_place_algorithms", "state_in_arguments"])
+def test_a_write_to_an_argument_that_is_not_declared_is_a_warning(name, tmp_path):
+    text = (ROOT / f"tests/programs/correct/{name}.py").read_text()
+    run = explain_quickly(tmp_path, text.replace("Works in place.", ""))
+    assert {finding["severity"] for finding in run.alarms} == {"warning"}
+
+
 @pytest.mark.parametrize("seed", range(6, 10))
 def test_a_fetch_that_changes_its_store_is_found_in_any_order(seed, tmp_path):
     text = halves(ROOT / "tests/programs/write-through/dataset_of_dicts.py")[0]

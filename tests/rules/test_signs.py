@@ -95,7 +95,10 @@ CASES = {
     ),
     "left-half-done": (merging("raise KeyError"), merging("return")),
     "stores-it-back": (call("b = x; b += 1; x[:] = b"), call("b = x; b += 1")),
-    "lent-then-overwritten": (hooked("kept.append(output)"), hooked("kept.append(output.clone())")),
+    "immutable-changed": (
+        "import pyarrow\nb = pyarrow.array(a); a += 1; b.sum()",
+        "b = np.asarray(a); a += 1; b.sum()",
+    ),
     "changed-under-a-second-name": (
         "def f():\n    c = a * 1; b = c; c += 1; b.sum()\nf()",
         "def f():\n    c = a * 1; b = c[:]; c += 1; b.sum()\nf()",
@@ -129,6 +132,16 @@ def test_every_sign_has_a_case_and_a_line_in_the_manual():
     manual = (ROOT / "docs/rules.md").read_text()
     assert CASES.keys() == SIGNS.keys()
     assert [name for name in SIGNS if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    "program",
+    [hooked("kept.append(output)"), "m = np.eye(2); x, y = m.T; m[:, 0] = -y; m[:, 1] = x"],
+)
+def test_harm_with_no_sign_is_still_a_divergence(program):
+    with recording(np=np, torch=torch, a=np.ones(3)) as recorded:
+        recorded.run(program)
+        assert any(one.allocation.size > 24 for one in recorded.divergences)
 
 
 def test_there_are_few_signs():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._model import branches, syntax
-from ..._model.source import Kind, Role
+from ..._model.source import Kind
 from ..._trace.allocations import How
 from ..._trace.divergences import Divergence, Use, forks
 from ..._trace.references import Link
@@ -72,12 +72,8 @@ def both_sides_update(d: Divergence) -> bool:
     return all(any(s.is_lasting for s in side) for side in (d.writer, d.reader))
 
 
-def lent_then_overwritten(d: Divergence) -> bool:
-    """A callback kept what a library showed it, and the library went on to change that."""
-    if d.write.how is not How.UNKNOWN or d.allocation.trained or not d.allocation.block.is_foreign:
-        return False
-    lent = d.allocation.born.role is Role.PARAMETER and d.read.layout.library == "torch"
-    return lent and any(step.is_stored for step in d.reader) and d.allocation.written == 1
+def immutable_changed(d: Divergence) -> bool:
+    return sides.made_immutable(d) is not None
 
 
 def fetch_changes_the_store(d: Divergence) -> bool:

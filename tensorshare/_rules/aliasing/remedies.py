@@ -62,6 +62,7 @@ def _on_the_readers_side(d: Divergence) -> list[Reference]:
     if (immutable := sides.made_immutable(d)) is not None:
         return [immutable, *before]
     kept = [step for step in sides.keeps(tuple(before)) if step.is_stored or step.again]
+    kept.sort(key=lambda step: not step.superseded)  # a history wants a copy for each entry
     calls = [step for step in before if step.link is Link.CALL]
     carried = _carried(before, d)
     return [*handed_out, *carried, *kept, *sides.keeps(tuple(before))[::-1], *calls, *before[::-1]]

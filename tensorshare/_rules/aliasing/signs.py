@@ -78,6 +78,14 @@ HARM = (
         STALE_SNAPSHOT,
     ),
     Sign(
+        "immutable-changed",
+        harm.immutable_changed,
+        _R,
+        8,
+        "its library promises that it never changes",
+        STALE_SNAPSHOT,
+    ),
+    Sign(
         "fetch-changes-the-store",
         harm.fetch_changes_the_store,
         _R,
@@ -124,14 +132,6 @@ HARM = (
         6,
         "the function raised before it stored the new value, and the old one is gone",
         WRITE_THROUGH,
-    ),
-    Sign(
-        "lent-then-overwritten",
-        harm.lent_then_overwritten,
-        _K,
-        6,
-        "the library that lent it has written to it since",
-        STALE_SNAPSHOT,
     ),
     Sign(
         "changed-under-a-second-name",

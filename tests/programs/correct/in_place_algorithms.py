@@ -7,6 +7,7 @@ rng = np.random.default_rng(0)
 
 
 def partition(items, low, high):
+    """Works in place."""
     pivot, edge = items[high], low
     for i in range(low, high):
         if items[i] < pivot:
@@ -30,6 +31,7 @@ assert (np.diff(items) >= 0).all()
 
 
 def root(parents, i):
+    """Works in place."""
     while parents[i] != i:
         parents[i] = parents[parents[i]]
         i = parents[i]
@@ -57,6 +59,7 @@ assert len([component(edges, node, seen) for node in range(6) if not seen[node]]
 
 
 def sweep(matrix, target, x):
+    """Works in place."""
     for i in range(len(x)):
         x[i] += (target[i] - matrix[i] @ x) / matrix[i, i]
     return target - matrix @ x
@@ -96,6 +99,7 @@ print(image.mean())
 
 
 def reinforce(scores, arm):
+    """Works in place."""
     scores[arm] = 0.9 * scores[arm] + 0.1
     return scores.softmax(0)
 

@@ -9,6 +9,7 @@ rng = np.random.default_rng(0)
 
 
 def attend(key, keys, position):
+    """Works in place."""
     keys[position] = key
     return (keys[: position + 1] @ key).softmax(0)
 
@@ -22,6 +23,7 @@ for _ in range(2):
 
 
 def attend_at(x, positions, cache):
+    """Works in place."""
     keys, values = cache
     keys.index_copy_(1, positions, x * 2)
     values[:, positions] = x
@@ -35,6 +37,7 @@ print(cache[0].norm(), cache[1].norm())
 
 
 def stepped(w, velocity, gradient):
+    """Works in place."""
     velocity *= 0.9
     velocity += gradient
     return w - 0.1 * velocity
@@ -47,6 +50,7 @@ print(np.abs(velocity).max())
 
 
 def variance_with(sample, count, mean, squares):
+    """Works in place."""
     difference = sample - mean
     mean += difference / count
     squares += difference * (sample - mean)
@@ -61,6 +65,7 @@ assert np.allclose(squares / 60, samples.var(0))
 
 
 def next_tokens(finished):
+    """Works in place."""
     tokens = torch.randint(0, 8, (6,))
     finished |= tokens == 0
     return torch.where(finished, 0, tokens)
@@ -78,6 +83,7 @@ class Body:
 
 
 def advance(body, step):
+    """Works in place."""
     body.speed -= body.place * step
     body.place += body.speed * step
     return body.place
@@ -91,6 +97,7 @@ print(np.stack(path).std(), body.speed.sum())
 
 
 def observed(frames, frame):
+    """Works in place."""
     frames[:-1] = frames[1:].clone()
     frames[-1] = frame
     return frames.flatten().clone()

@@ -23,6 +23,7 @@ while stream.readinto(chunk):
 
 class Meter:
     def __init__(self, totals):
+        """`totals` is updated in place."""
         self.totals = totals
 
     def add(self, values):
