@@ -97,7 +97,10 @@ def test_unproven_fixes_and_other_rules_are_left(tmp_path):
 def test_a_report_of_an_earlier_release_needs_unsafe_whatever_it_calls_safe(tmp_path, name):
     saved = ROOT / "tests/saved" / name
     report = json.loads(saved.read_text())
-    sources = report.get("sources") or {"program.py": BUG}
+    as_saved = BUG.replace('live = {"state": state}\n', "").replace(
+        "dict(live)", '{"state": state}'
+    )
+    sources = report.get("sources") or {"program.py": as_saved}
     paths = [write(tmp_path / report["directory"], text, file) for file, text in sources.items()]
     assert "fixed " not in tool(tmp_path, "fix", saved).stderr
     assert [path.read_text(encoding="utf-8") for path in paths] == list(sources.values())

@@ -117,9 +117,9 @@ def lasting_keeps(d: Divergence) -> list[Reference]:
 
 
 def made_immutable(d: Divergence) -> Reference | None:
-    """The call on the reader's side that gave an array whose library says it never changes."""
-    calls = (step for step in d.reader if step.link is Link.CALL and step.clock <= d.write.clock)
-    return next((s for s in calls if s.layout and s.layout.trait is Trait.IMMUTABLE), None)
+    """The step on the reader's side that gave an array whose library says it never changes."""
+    steps = (step for step in d.reader if step.clock <= d.write.clock)
+    return next((s for s in steps if s.layout and s.layout.trait is Trait.IMMUTABLE), None)
 
 
 def writes_beside(site: Site, d: Divergence) -> list[Past]:
