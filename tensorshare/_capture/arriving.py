@@ -217,10 +217,10 @@ def made(capture: Capture, run: Run, cell: Cell, obj: object) -> Reference:
     if cell.kind == OBJECT and slot.is_opaque:
         return root
     sources = inputs_of(run, slot, [])
-    for one in sources:
-        root.outer_entry = root.outer_entry or (None if cell.is_temporary else one.entry())
+    if slot.is_shallow or not cell.is_temporary:  # its items are those of its sources
+        for one in sources:
+            root.outer_entry = root.outer_entry or one.entry()
     if cell.is_temporary and (cell.kind == CONTAINER or may_hold_arrays(sources)):
-        root.made_at = run.clock
         if capture.log.outdated:
             capture.log.pass_on_outdated(sources, cell.object_id)
         open_up(capture, run, root, root, obj, sources, 0)
@@ -263,7 +263,6 @@ def from_cache(capture: Capture, run: Run, cell: Cell, given: Reference | None) 
 def packed(capture: Capture, run: Run, display: Cell) -> Reference:
     slot = display.slot
     root = capture.birth(run, slot, display, False)
-    root.made_at = run.clock
     if capture.log.outdated:
         capture.log.outdated.pop(display.object_id, None)
     items: list[Cell] = []

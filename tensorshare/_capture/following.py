@@ -46,7 +46,9 @@ from .records import (
     new_cell,
 )
 
-MAX_DEPTH = 48  # references in one lineage, and calls in one chain
+MAX_DEPTH = 48  # calls in one chain
+FIRST_STEPS = 16  # of a lineage, that are always kept
+LATEST_STEPS = 32  # and likewise at its end
 MAX_FRAMES = 4096
 MAX_PLACES = 2048  # of one allocation
 MAX_PARTS = 16  # of one container
@@ -63,6 +65,11 @@ def key_of(key: object) -> int:
 
 def place_key(holder: int, object_id: int, key: int) -> int:
     return holder ^ (object_id << 13) ^ key
+
+
+def address_in(holder: int, object_id: int, key: int) -> int:
+    """Where a place is filed: by its name or position if that is known, and else by its value."""
+    return place_key(holder, key, 1) if key else place_key(holder, object_id, 0)
 
 
 def add_part(holder: Reference, place: Reference) -> None:
@@ -228,6 +235,7 @@ class Capture:
         root.start = cell.start
         root.is_inspected = run.is_inspected
         root.passing = not is_foreign and cell.kind < FOREIGN
+        root.made_at = 0 if is_foreign else run.clock
         if cell.block is not NO_BLOCK:
             cell.block.root = cell.block.home = root
             cell.block.is_foreign = is_foreign
@@ -249,22 +257,38 @@ class Capture:
         child.cuts = parent.cuts
         child.route = parent.route
         if parent.block.kind < TENSOR:
-            child.outer_entry = parent.entry() if parent.depth < MAX_DEPTH else None
+            child.outer_entry = parent.entry()
             child.parts = parent.parts
             child.made_at = parent.made_at
             child.passing = parent.passing
         child.checked = parent.fork().checked
-        if parent.depth >= MAX_DEPTH:  # a loop has led it round and round
-            self.dropped += has_missed_a_write(parent)
-            child.guessed = child.block.is_tangled = True
-            while parent.parent is not None and parent.depth > MAX_DEPTH // 2:
-                parent = parent.parent
-        elif link is AS_VIEW or link is AS_ITEM:
+        if link is AS_VIEW or link is AS_ITEM:
             child.tag = parent.fork()
         child.parent = parent
         child.depth = parent.depth + 1
         child.way = mixed(parent.way, slot.serial)
+        if child.depth % LATEST_STEPS == 0 and child.depth > LATEST_STEPS:
+            self.shorten(child)
         return child
+
+    def shorten(self, end: Reference) -> None:
+        """Cut the middle out of a lineage that a loop has led round and round."""
+        below = end
+        while below.parent is not None and below.depth > end.depth - LATEST_STEPS:
+            below = below.parent
+        below = below.fork()
+        above = below
+        while above.parent is not None and above.depth > FIRST_STEPS:
+            above = above.parent
+        if above is not below:
+            self.dropped += end.block.changed_at <= below.clock and has_missed_a_write(end)
+            below.parent = above
+            below.guessed = end.block.is_tangled = True
+        end.way = mixed(above.way, end.slot.serial)
+        entry = below.entry()
+        if entry is not None:
+            entry.outer_entry = None
+            entry.guessed = True
 
     def part_of(self, run: Run, whole: Reference, cell: Cell, link: object) -> Reference:
         """For another object in the same memory, or one that was taken out of a container."""
@@ -377,7 +401,7 @@ class Capture:
     def place(self, block: Block, holder: int, object_id: int, key: int) -> Reference | None:
         if block.places is None:
             return None
-        place: Reference | None = block.places.get(place_key(holder, object_id, key))
+        place: Reference | None = block.places.get(address_in(holder, object_id, key))
         if place is None or place.object_id != object_id:
             return None
         return place if place.holder == holder or place.outer == holder else None
@@ -402,18 +426,17 @@ class Capture:
         place.key = key
         block.handed = place
         self.settle(place)
-        anywhere = place_key(holder, place.object_id, 0)
         if place.link is AS_NAME and block.kind == MODEL:
             if len(self.layers) >= MAX_BLOCKS:
                 self.layers = {}
             self.layers[place_key(holder, key, 0)] = place
         if place.link is AS_NAME:
-            return self.file(block, anywhere ^ key, place)
-        twin = self.file(block, anywhere, place)
+            return self.file(block, address_in(holder, place.object_id, key), place)
+        twin = self.file(block, address_in(holder, place.object_id, 0), place)
         if twin is not None and twin.key and twin.key != key:
-            self.file(block, anywhere ^ twin.key, twin)
+            self.file(block, address_in(holder, twin.object_id, twin.key), twin)
         if key and twin is not None:
-            replaced = self.file(block, anywhere ^ key, place)
+            replaced = self.file(block, address_in(holder, place.object_id, key), place)
             return twin if twin.key == key else replaced
         return None
 
@@ -516,6 +539,7 @@ class Capture:
             fork.clock = max(entry.clock, place.clock)
             fork.call = entry.call
             fork.follows = True
+            fork.guessed = entry.guessed
             self.settle(fork)
             self.file(place.block, key, fork)
         return fork

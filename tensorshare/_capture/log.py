@@ -118,9 +118,8 @@ class Log:
         if self.has_changed_bytes(cell.reference, cell.slot) and not cell.slot.may_be_spared:
             return
         idle: int = self.ways.get(mixed(cell.reference.way, cell.slot.serial), 0)
-        if index and idle > ALWAYS_COMPARED:  # as a boundary that is set anew in every pass
-            cell.sketch = None
-        else:
+        cell.is_idle = bool(index) and idle > ALWAYS_COMPARED  # as a boundary that is set anew
+        if not cell.is_idle:
             cell.before = self.analysis.checksum(cell.sketch, index)
 
     def finish_write(
@@ -134,13 +133,14 @@ class Log:
         is_logged = run.is_inspected and block.written_at == clock
         if is_logged or not block.is_alive():
             return
-        if cell.before is not None and cell.before == self.analysis.checksum(
-            cell.sketch, cell.index
-        ):
-            self.note_way(reference, cell.slot, False, clock)
+        has_changed = not cell.is_idle
+        if cell.before is not None:
+            has_changed = cell.before != self.analysis.checksum(cell.sketch, cell.index)
+        self.note_way(reference, cell.slot, has_changed, clock)
+        # A store of what is there already still replaces what another owner has written.
+        if not has_changed and not has_missed_a_write(reference):
             return
-        self.note_way(reference, cell.slot, True, clock)
-        entry = self.add(writer or reference, slot, run.call, clock, True)
+        entry = self.add(writer or reference, slot, run.call, clock, has_changed)
         entry.sketch = cell.sketch
         entry.index = cell.index
         if slot.kind == UPDATE:
@@ -169,6 +169,7 @@ class Log:
         entry.reference = writer
         entry.slot = slot
         entry.call = call
+        entry.may_change = may_change
         entry.clock = entry.happened_at = clock
         tag = writer.fork()
         if tag.checked >= block.written_at:

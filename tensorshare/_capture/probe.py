@@ -530,14 +530,11 @@ class Tap:
 
     def check_rollback(self, run: Run, cell: Cell, source: Reference | None) -> None:
         """A name that is given the bytes that it has may be meant to get earlier values back."""
-        if (
-            cell.replaced is None
-            or source is None
-            or run.is_inspected
-            or not source.block.written_at
-        ):
+        if cell.replaced is None or source is None or run.is_inspected:
             return
-        if cell.slot.link is AS_NAME and source.stems_from(cell.replaced):
+        if cell.slot.link is not AS_NAME or not source.block.written_at:
+            return
+        if cell.replaced.holder or source.stems_from(cell.replaced):
             checked = source.fork().checked
             if self.capture.log.meets_news(cell.slot, source):
                 self.inspect_from(run, cell)

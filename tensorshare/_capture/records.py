@@ -73,6 +73,7 @@ class Routine:
 
     def __init__(self) -> None:
         self.gives: Gives = Gives.NOTHING
+        self.gathers = False  # it has written other data into an argument, as into a running mean
 
 
 class Slot:
@@ -141,6 +142,7 @@ class Slot:
         self.example: Reference | None = None  # its latest result
         self.is_view = False  # a result that shares is expected to
         self.is_memoised = False
+        self.is_shallow = False  # a container that it makes holds its inputs' own items
         self.is_opaque = False  # a call whose result is not to be looked into
         self.copies = -1  # the input that a new result is a copy of
         self.is_read = False  # the operation uses its elements
@@ -319,6 +321,7 @@ class Entry:
     slot: Slot
     call: Call | None = None
     clock = 0
+    may_change = False  # or else every byte is known to be as it was
     happened_at = 0  # `a.b += c` writes, then runs any setter, and only then is logged
     sketch: Any = None
     index: Any = None  # a tuple of plain numbers and slices, or False for any other subscript
@@ -413,6 +416,7 @@ class Cell:
     members: list[Cell] | None = None  # the arrays of a list that a call is about to write
     sketch: Any = None  # of an array that is about to be written
     before: Any = None  # a checksum of its bytes, while no such write has changed any
+    is_idle = False  # so many have changed none that they are no longer compared
 
 
 def new_cell(slot: Slot, object_id: int, kind: int) -> Cell:

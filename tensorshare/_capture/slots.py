@@ -168,6 +168,7 @@ class Slots:
         slot.target = _number(site.target)
         slot.is_lasting = _lasts(site)
         slot.is_view = slot.is_lookup = site.kind in (Kind.ATTRIBUTE, Kind.SUBSCRIPT)
+        slot.is_shallow = site.kind is Kind.SUBSCRIPT
         if site.kind is Kind.ATTRIBUTE:
             self._attribute(site, slot)
         elif site.kind is Kind.SUBSCRIPT:

@@ -45,6 +45,7 @@ CONVERSIONS = (
 )
 BUILTIN_CONVERSIONS = listed("bytes bytearray memoryview list tuple float int array copy deepcopy")
 PLAIN_PACKAGES = listed("builtins copy array")
+CONTAINER_HOMES = listed("builtins collections queue")
 
 METADATA = listed(
     """dtype device flags base strides itemsize nbytes size dim ndimension numel nelement stride

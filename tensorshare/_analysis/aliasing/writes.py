@@ -370,6 +370,9 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 began=operation.clock + 1 if write.site.kind is Kind.UPDATE else 0,
             )
             past = state.describer.writes.append(allocation, past, execution.call)
+            for step in origin.lineage() if past.takes_data else ():
+                if step.link is Link.PARAMETER and step.call in past.calls:
+                    step.call.routine.gathers |= not step.site.is_receiver
             if write.how is How.HIDDEN and operation.callee and operation.callee.is_module:
                 teaching.written(target, is_certain=False)  # as by `ReLU(inplace=True)`
             if target.origin is not None:

@@ -24,6 +24,7 @@ def calls(call: Site, callee: Callee) -> None:
         slot.callee = callee
         slot.is_view = callee.effects.is_view
         slot.is_memoised = callee.memoised
+        slot.is_shallow = callee.package in words.CONTAINER_HOMES
         slot.is_opaque = callee.observed or words.is_metadata(callee)
 
 

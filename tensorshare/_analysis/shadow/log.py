@@ -113,13 +113,13 @@ class Writes:
             layout=part or whole,
             clock=entry.clock,
             began=entry.happened_at,
-            changed=None,
+            changed=None if entry.may_change else False,
             exact=bool(part) and not is_gathered,
             stack=tuple(stack[:MAX_STACK]),
             digest=None,
             version=None,
             sequence=None,
-            restores=False,
+            restores=example.restores and not entry.may_change,
             is_inspected=False,
         )
 

@@ -21,7 +21,6 @@ from ..context.state import Fetches, State
 from ..copies import conversions
 from ..devices import transfers
 
-_CONTAINER_HOMES = ("builtins", "collections", "queue")
 Found = list[tuple[Value, Conversion]]  # each input that was converted, and how
 
 
@@ -110,7 +109,7 @@ def _is_lookup(operation: Operation, receiver: Value) -> bool:
         return False
     callee = operation.callee
     return operation.site.kind is Kind.SUBSCRIPT or bool(
-        callee and callee.package in _CONTAINER_HOMES
+        callee and callee.package in words.CONTAINER_HOMES
     )
 
 

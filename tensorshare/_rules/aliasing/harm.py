@@ -21,7 +21,8 @@ def restored_onto_itself(d: Divergence) -> bool:
     """And not merely written back, after a change that was meant for both."""
     if d.read.use is not Use.RESTORED or d.read.partner is None:
         return False
-    if d.write.is_unseen and not d.allocation.trained and any(s.guessed for s in d.reader):
+    is_held_unseen = any(map(sides.is_out_of_sight, d.reader))
+    if d.write.is_unseen and not d.allocation.trained and is_held_unseen:
         return False  # the object that gives it back may be what wrote it
     target = d.read.partner.tag or d.read.partner
     if target is not d.common and target in d.common.lineage():

@@ -6,7 +6,7 @@ import itertools
 
 from ..._model import syntax
 from ..._model import vocabulary as words
-from ..._model.source import Role
+from ..._model.source import Kind, Role
 from ..._trace.allocations import How
 from ..._trace.divergences import Divergence
 from ..._trace.references import Gives, Link, Reference
@@ -27,17 +27,27 @@ def only_feeds_its_result(d: Divergence) -> bool:
     outermost, call = parameters[0], parameters[0].call
     if call is None or outermost.used_at < d.write.clock:
         return False
-    functions = {parameter.site.function for parameter in parameters}
-    writes = (past for past in (d.write, *d.allocation.log) if past.site.function in functions)
-    if d.write.takes_data or any(past.takes_data for past in writes):
-        return False  # it gathers other data there, as into a running mean
+    if d.write.takes_data or any(one.call and one.call.routine.gathers for one in parameters):
+        return False
     is_handed_back = any(syntax.is_returned(parameter.site) for parameter in parameters)
     return call.routine.gives is not Gives.NOTHING and not is_handed_back
 
 
 def stores_it_back(d: Divergence) -> bool:
+    first = next(iter(sides.borrowings(d)), None)
+    if first is not None and first.follows and _is_taken_back(first):
+        return True
     later = (past for past in d.allocation.log if past.clock > d.write.clock and past.restores)
     return any(past.calls and past.calls[0] in d.write.calls for past in later)
+
+
+def _is_taken_back(parameter: Reference) -> bool:
+    """As the object in `state = advance(state)`, which its caller does not expect to be spared."""
+    call = parameter.call.site if parameter.call else None
+    if call is None or call.role is not Role.ASSIGNED or not syntax.is_returned(parameter.site):
+        return False
+    targets = {site.code for site in call.gate.sites if site.kind >= Kind.BIND}
+    return any(argument.code in targets for argument in call.arguments)
 
 
 def declared_in_place(d: Divergence) -> bool:
@@ -82,7 +92,19 @@ def _outermost_during_its_call(d: Divergence) -> Reference | None:
     return parameters[0] if is_first and not copies else None
 
 
+def _is_all_that_is_left(d: Divergence) -> bool:
+    """As of `Editor(x).set(0)`, where neither the object nor its result is kept."""
+    parameter = next(iter(sides.open_parameters(d)), None)
+    making = parameter.call.site if parameter and parameter.call else None
+    method = making.parent if making else None
+    if method is None or method.target is not making or method.role is not Role.DISCARDED:
+        return False
+    return any(call.site is method for call in d.write.calls)
+
+
 def returns_nothing(d: Divergence) -> bool:
+    if _is_all_that_is_left(d):
+        return True
     parameter = _outermost_during_its_call(d)
     if parameter is None or parameter.call is None or sides.function_name(parameter) == "__init__":
         return False
@@ -103,7 +125,9 @@ def helps_its_caller(d: Divergence) -> bool:
         return False
     name = sides.function_name(parameter)
     is_private = name.startswith("_") and not name.endswith("__")
-    is_nearby = parameter.call.site.source is parameter.site.source
+    call = parameter.call.site
+    is_inherited = call.target is not None and call.target.is_receiver
+    is_nearby = is_inherited or call.source is parameter.site.source
     return is_private and is_nearby and not only_feeds_its_result(d)
 
 

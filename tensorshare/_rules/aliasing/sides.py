@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._model.layout import Trait
 from ..._model.source import Kind, Role, Site
+from ..._model.vocabulary import CONTAINER_HOMES
 from ..._trace.allocations import How, Past
 from ..._trace.divergences import Divergence, forks
 from ..._trace.references import Link, Reference
@@ -19,6 +20,12 @@ def is_parameter(step: Reference) -> bool:
 
 def is_variable(step: Reference) -> bool:
     return step.link is Link.NAME and not step.is_attribute
+
+
+def is_out_of_sight(step: Reference) -> bool:
+    """Code that is not observed has had it, or one of its objects holds it."""
+    maker = step.slot.callee if step.link is Link.KEEP else None
+    return step.guessed or bool(maker and maker.is_class and maker.package not in CONTAINER_HOMES)
 
 
 def open_parameters(d: Divergence) -> list[Reference]:
