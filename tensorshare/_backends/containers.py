@@ -219,15 +219,16 @@ class Inside:
 
 def _with_ids(container: Any, wanted: Set[int]) -> list[Keyed]:
     """The search runs in C, since the container may be very long."""
+    most = 2 * len(wanted)  # enough to show that one stands in two places
     if inherits(type(container), dict):
         is_wanted = map(wanted.__contains__, map(id, dict.values(container)))
-        pairs = list(islice(compress(dict.items(container), is_wanted), len(wanted)))
+        pairs = list(islice(compress(dict.items(container), is_wanted), most))
         return [(_key_text(key), _key_of(_key_text(key)), item) for key, item in pairs]
     for base in (list, tuple, deque):
         if inherits(type(container), base):
             is_wanted = map(wanted.__contains__, map(id, base.__iter__(container)))
             items = compress(enumerate(base.__iter__(container)), is_wanted)
-            return [(f"[{n}]", n, item) for n, item in list(islice(items, len(wanted)))]
+            return [(f"[{n}]", n, item) for n, item in list(islice(items, most))]
     return []
 
 

@@ -264,7 +264,7 @@ def packed(capture: Capture, run: Run, display: Cell) -> Reference:
     slot = display.slot
     root = capture.birth(run, slot, display, False)
     if capture.log.outdated:
-        capture.log.outdated.pop(display.object_id, None)
+        capture.log.pass_on_outdated(inputs_of(run, slot, []), display.object_id)
     items: list[Cell] = []
     item: Cell | None
     for number in reversed(slot.inputs):  # the order in which a search is quickest

@@ -129,19 +129,20 @@ class Capture:
         self.log.outdated = {}
         self.layers = {}
         self.memory.forget()
-        self.forget_calls()
+        self.forget_calls(())
         for variable in variables:
             variable.latest = None
             variable.others = None
 
     # Calls
 
-    def forget_calls(self) -> None:
+    def forget_calls(self, under_way: tuple[Call, ...]) -> None:
         calls = self.calls
-        self.calls = {}
+        self.calls = {call.frame: call for call in under_way}
         self.call = None
         for call in list(calls.values()):
-            call.pending = None
+            if call not in under_way:
+                call.pending = None
 
     def call_in(self, frame: Any) -> Call | None:
         """A frame's id goes to the next call, and so counts only with the same code."""
@@ -165,7 +166,7 @@ class Capture:
             if caller is not None or frame is None:
                 break
         if len(self.calls) >= MAX_FRAMES:
-            self.forget_calls()
+            self.forget_calls(call.chain()[1:])
         ended: Call | None = self.calls.get(call.frame)
         if ended is not None:
             ended.pending = None
@@ -365,7 +366,9 @@ class Capture:
         """An optimizer's next step goes through the owner by which the gradients came."""
         if not self.memory.is_grad_enabled():
             return
-        while model.parent is not None and not model.holder and model.link is not AS_CALL:
+        while model.parent is not None and model.link is not AS_CALL:
+            if model.holder and not model.packed:
+                break
             if model.link is AS_NAME and not model.parent.fork().holder:
                 break
             model = model.parent

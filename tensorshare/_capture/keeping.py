@@ -42,6 +42,8 @@ def keep(
     place.source = slot
     replaced = capture.put(place, holder.object_id, key)
     add_part(holder, place)
+    if place.block.records is not None and not slot.is_view:
+        capture.log.mark_outdated(place, place)  # it may be gathered from a history
     if slot.is_lasting or slot.leaves or slot.loop is not None:
         capture.log.note_use(source, True, capture.clock)
     if slot.is_lasting and not slot.is_view:
@@ -102,7 +104,7 @@ def keep_part(
             capture.file(part.block, place_key(part.holder, part.object_id, 0), place)
         capture.log.note_use(part, True, capture.clock)
         note_keep(capture, place, None)
-    note_history(place)
+    note_history(capture, place)
     return place
 
 
@@ -123,17 +125,19 @@ def note_keep(capture: Capture, place: Reference, replaced: Reference | None) ->
         earlier.superseded = True
         earlier.supersedes = None
         place.supersedes = earlier
-        note_history(place)
+        note_history(capture, place)
 
 
 def container_of(place: Reference) -> int:
     return place.outer or place.holder
 
 
-def note_history(place: Reference) -> None:
+def note_history(capture: Capture, place: Reference) -> None:
+    """The earlier keep is in the same container, or in one that this was made from."""
     earlier = place.supersedes
     if earlier is not None and place.link is AS_KEEP:
-        if container_of(earlier) == container_of(place):
+        container = container_of(place)
+        if container_of(earlier) == container or capture.log.has_outdated(container, earlier):
             note_record(earlier)
 
 

@@ -230,7 +230,12 @@ class Log:
             self.outdated = {}
         items = self.outdated.setdefault(place.outer or place.holder, {})
         if len(items) < MAX_OUTDATED:
-            items[place.holder if place.outer else place.object_id] = keep.slot.serial
+            items.setdefault(place.holder if place.outer else place.object_id, keep.slot.serial)
+
+    def has_outdated(self, container: int, keep: Reference) -> bool:
+        """An item that this keep's statement has put in it, or in one that it was made from."""
+        items = self.outdated.get(container)
+        return items is not None and keep.slot.serial in items.values()
 
     def pass_on_outdated(self, sources: list[Reference], container: int) -> None:
         """A new container has the outdated items of those that it was made from, and no others."""

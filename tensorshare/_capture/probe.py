@@ -370,6 +370,7 @@ class Tap:
             return
         if owner.kind < TENSOR:
             owner.key = key_of(index)
+            owner.is_sliced = type(index) is slice
         elif owner.sketch is not None and owner.slot.awaits_index:
             self.capture.log.note_content(owner, _plain_index(index))
 
@@ -496,6 +497,7 @@ class Tap:
         elif slot.kind == UPDATE:
             self.keep_in(run, slot, owner.item, stored)
         elif slot.kind != STORE_ATTRIBUTE:
+            slot.is_spreading = owner.is_sliced
             self.keep_in(run, slot, owner, None if slot.is_unpacked else stored)
         elif stored is not None and stored.reference is not None:
             if not slot.is_unpacked:

@@ -410,6 +410,7 @@ class Cell:
     made: Reference | None = None  # the fork that this probe made of it
     replaced: Reference | None = None  # what that name or attribute had before
     key = 0  # of the subscript that it is given
+    is_sliced = False
     index: Any = None  # the same, as `Entry` has it
     item: Cell | None = None  # the attribute or item that is about to be updated
     fetched: Any = None  # that very object, until an inspection has looked at it

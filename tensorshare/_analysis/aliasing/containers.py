@@ -34,7 +34,7 @@ def repeated(container: Value) -> list[Value]:
     return list(found.values())
 
 
-def superseded_keeps(container: Value, array: Value) -> list[Reference]:
+def superseded_keeps(state: State, container: Value, array: Value) -> list[Reference]:
     """Of this member's bytes: in this container, one inside it, or one that it was made from."""
     records = array.origin.block.records if array.origin else None
     if array.origin is None or not records:
@@ -43,7 +43,12 @@ def superseded_keeps(container: Value, array: Value) -> list[Reference]:
     steps = [step for member in alike for step in member.lineage()]
     holders = {container.object_id, *(step.outer or step.holder for step in steps)}
     own = (keep for keep in records if keep.start == array.origin.start)
-    return [keep for keep in own if (keep.outer or keep.holder) in holders]
+    log = state.capture.log
+    return [
+        keep
+        for keep in own
+        if (keep.outer or keep.holder) in holders or log.has_outdated(container.object_id, keep)
+    ]
 
 
 def kept(

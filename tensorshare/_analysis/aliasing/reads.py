@@ -248,7 +248,7 @@ def of_repeats(state: State, site: Site, container: Value) -> None:
     if len(container.members) < 2:
         return
     for array in containers.repeated(container):
-        for earlier in containers.superseded_keeps(container, array):
+        for earlier in containers.superseded_keeps(state, container, array):
             entry = Value(container.site, array.object_id, array.type, Sort.ARRAY)
             entry.layout = array.layout
             entry.allocation = array.allocation

@@ -123,6 +123,11 @@ def lasting_keeps(d: Divergence) -> list[Reference]:
     return [step for step in before if _is_seen_to_last(step)]
 
 
+def was_kept_to_be_read(d: Divergence) -> bool:
+    """A lasting owner took the bytes before they changed, and never writes them."""
+    return any(not step.wrote_at for step in lasting_keeps(d))
+
+
 def made_immutable(d: Divergence) -> Reference | None:
     """The step on the reader's side that gave an array whose library says it never changes."""
     steps = (step for step in d.reader if step.clock <= d.write.clock)

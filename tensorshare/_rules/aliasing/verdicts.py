@@ -34,6 +34,8 @@ class Judged(NamedTuple):
         d = self.divergence
         if not forks(sides.before_the_change(d)) and forks(d.writer):
             return WRITE_THROUGH
+        if self.reading.unanswered is None and sides.was_kept_to_be_read(d):
+            return STALE_SNAPSHOT
         return sign.rule if sign and forks(d.writer) else STALE_SNAPSHOT
 
     @property
