@@ -50,6 +50,7 @@ cdef extern from "peeking.h":
     Py_ssize_t array_flags(object)
     object mark(object)
     object field(object, object)
+    object small_copy(Py_ssize_t, object)
 """
 
 

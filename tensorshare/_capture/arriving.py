@@ -69,10 +69,12 @@ def is_still_there(capture: Capture, run: Run, known: Reference, cell: Cell, obj
         is_there = block.address == capture.memory.tensor_address(obj) and block.is_alive()
     else:
         is_there = cell.kind == FOREIGN and not run.is_inspected and block.is_alive()
+    if block is not NO_BLOCK:
+        capture.memory.latest = block
     if not is_there or block is NO_BLOCK:
         capture.locate(run, cell, obj)
         return cell.block is block and (cell.start == known.start or cell.kind == TENSOR)
-    cell.block = capture.memory.latest = block
+    cell.block = block
     cell.start = known.start
     block.touched = capture.clock
     return True
@@ -132,7 +134,7 @@ def result(capture: Capture, run: Run, cell: Cell, obj: object) -> Reference:
     is_an_element = owner is not None and owner.kind >= TENSOR and slot.kind != ATTRIBUTE
     holder: Reference | None = None if owner is None or is_an_element else owner.reference
     is_new = cell.block is not NO_BLOCK and cell.block.root is None
-    found = None
+    found: Reference | None = None
     if not is_new:
         found = taken(capture, run, cell, run.probed_at, holder) or shared(capture, run, cell)
     if slot.is_memoised and cell.block is not NO_BLOCK:
@@ -216,7 +218,7 @@ def made(capture: Capture, run: Run, cell: Cell, obj: object) -> Reference:
         return as_last_inspected(run, root)
     if cell.kind == OBJECT and slot.is_opaque:
         return root
-    sources = inputs_of(run, slot, [])
+    sources: list[Reference] = inputs_of(run, slot, [])
     if slot.is_shallow or not cell.is_temporary:  # its items are those of its sources
         for one in sources:
             root.outer_entry = root.outer_entry or one.entry()
@@ -282,7 +284,7 @@ def item_among(
     """For a parameter, the item of a loop, or one that was unpacked."""
     slot = cell.slot
     is_passed = slot.link is AS_PARAMETER
-    found = None
+    found: Reference | None = None
     if cell.block is NO_BLOCK or cell.block.root is not None:
         only = sources[0] if len(sources) == 1 and not is_passed else None
         if slot.loop is not None:

@@ -50,6 +50,7 @@ MAX_DEPTH = 48  # calls in one chain
 FIRST_STEPS = 16  # of a lineage, that are always kept
 LATEST_STEPS = 32  # and likewise at its end
 MAX_FRAMES = 4096
+MAX_KEY: int = 1 << 30
 MAX_PLACES = 2048  # of one allocation
 MAX_PARTS = 16  # of one container
 MAX_RECORDS = 8  # of one allocation
@@ -59,8 +60,12 @@ TAKES_ANYTHING = 0x04 | 0x08  # the flags of code with `*args` and `**kwargs`
 def key_of(key: object) -> int:
     """For an attribute's name or a subscript. Text gives an odd number, and 0 stands for any."""
     if type(key) is str:
-        return hash(key) & 0xFFFF_FFFF | 1
-    return 2 * key + 2 if type(key) is int and 0 <= key < 1 << 30 else 0
+        hashed: int = hash(key)
+        return hashed & 0x7FFF_FFFF | 1
+    if type(key) is not int or not 0 <= key < MAX_KEY:
+        return 0
+    position: int = key
+    return 2 * position + 2
 
 
 def place_key(holder: int, object_id: int, key: int) -> int:
@@ -146,8 +151,10 @@ class Capture:
 
     def call_in(self, frame: Any) -> Call | None:
         """A frame's id goes to the next call, and so counts only with the same code."""
-        call = self.call
-        if call is None or call.frame != identity(frame):
+        call: Call | None = self.call
+        if call is not None and call.frame != identity(frame):
+            call = call.caller
+        if call is None or call.frame != identity(frame) or call.has_ended:
             call = self.calls.get(identity(frame))
         return call if call is not None and call.code == code_identity(frame) else None
 
@@ -159,7 +166,7 @@ class Capture:
         call.code = code_identity(frame)
         for _ in range(MAX_DEPTH):
             frame = caller_of(frame)
-            caller = None if frame is None else self.call_in(frame)
+            caller: Call | None = None if frame is None else self.call_in(frame)
             if caller is not None and caller.depth < MAX_DEPTH:
                 call.caller = caller
                 call.depth = caller.depth + 1
@@ -170,18 +177,19 @@ class Capture:
         ended: Call | None = self.calls.get(call.frame)
         if ended is not None:
             ended.pending = None
+            ended.has_ended = True
         self.calls[call.frame] = self.call = call
         return call
 
     def arguments_of(self, call: Call) -> list[Reference]:
         """What its nearest observed caller is passing, to it or to a library that has called it."""
         found: list[Reference] = new_list()
-        cell = None if call.caller is None else call.caller.pending
+        cell: Cell | None = None if call.caller is None else call.caller.pending
         while cell is not None:
             if cell.is_pending and cell.reference is not None:
                 if call.site is None:
-                    call.site = cell.slot.site.parent
-                elif call.site is not cell.slot.site.parent:
+                    call.site = cell.slot.user
+                elif call.site is not cell.slot.user:
                     break  # it belongs to a call further out
                 found.append(cell.reference)
                 if cell.block is not NO_BLOCK or cell.reference.parts is not None:
@@ -193,7 +201,7 @@ class Capture:
     def permit(self, call: Call, slot: Slot, frame: Any) -> None:
         """An object's option also holds for the method that asked, and for its decorators."""
         call.permits = True
-        caller = call.caller if slot.kind == ATTRIBUTE else None
+        caller: Call | None = call.caller if slot.kind == ATTRIBUTE else None
         frame = caller_of(frame)
         while caller is not None and frame is not None:
             caller.permits = True
@@ -358,7 +366,8 @@ class Capture:
                 else:
                     found = self.inside(run, source, cell, key)
                 if found is not None:
-                    sources.append(sources.pop(position))
+                    del sources[position]
+                    sources.append(source)
                     return found
         return None
 
@@ -445,7 +454,9 @@ class Capture:
 
     def inside(self, run: Run, holder: Reference, cell: Cell, key: int) -> Reference | None:
         """The place of a value in an object, or in a container within it."""
-        place = self.place(cell.block, holder.object_id, cell.object_id, key) if key else None
+        place: Reference | None = None
+        if key:
+            place = self.place(cell.block, holder.object_id, cell.object_id, key)
         if place is None or place.clock < holder.made_at:
             place = self.place(cell.block, holder.object_id, cell.object_id, 0)
         if place is None or place.clock < holder.made_at:

@@ -164,6 +164,10 @@ def note_record(keep: Reference) -> None:
 
 def items_of(obj: Any, most: int) -> Any:
     """Keys and values, found without running any code of the program's."""
+    if type(obj) is tuple or type(obj) is list:
+        return enumerate(obj[:most]) if obj else ()
+    if type(obj) is dict and len(obj) <= most:
+        return list(obj.items())
     if is_instance(obj, dict):
         return islice(dict.items(obj), most)
     if is_instance(obj, tuple):

@@ -8,7 +8,7 @@ of each shape are inspected, and ever fewer after that. The inspection compares 
 from __future__ import annotations
 
 from .memory import MAX_BLOCKS, Memory
-from .peeking import data_pointer, field, new_list
+from .peeking import data_pointer, field, new_list, small_copy
 from .records import (
     MODEL,
     NDARRAY,
@@ -120,7 +120,14 @@ class Log:
         idle: int = self.ways.get(mixed(cell.reference.way, cell.slot.serial), 0)
         cell.is_idle = bool(index) and idle > ALWAYS_COMPARED  # as a boundary that is set anew
         if not cell.is_idle:
-            cell.before = self.analysis.checksum(cell.sketch, index)
+            cell.before = self.content_of(cell)
+
+    def content_of(self, cell: Cell) -> object:
+        """Something that differs once the bytes that it is about to write do."""
+        block = cell.block
+        is_ours = block.is_marked and block.is_alive()
+        copied = small_copy(block.owner, self.memory.nbytes) if is_ours else None
+        return copied or self.analysis.checksum(cell.sketch, cell.index)
 
     def finish_write(
         self, run: Run, slot: Slot, cell: Cell, writer: Reference | None, clock: int
@@ -135,7 +142,7 @@ class Log:
             return
         has_changed = not cell.is_idle
         if cell.before is not None:
-            has_changed = cell.before != self.analysis.checksum(cell.sketch, cell.index)
+            has_changed = cell.before != self.content_of(cell)
         self.note_way(reference, cell.slot, has_changed, clock)
         # A store of what is there already still replaces what another owner has written.
         if not has_changed and not has_missed_a_write(reference):

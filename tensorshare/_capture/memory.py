@@ -24,6 +24,7 @@ from .records import (
     PLAIN,
     TENSOR,
     Block,
+    Slot,
 )
 
 MAX_BLOCKS = 16384  # that are alive
@@ -82,7 +83,8 @@ class Memory:
         for block in list(blocks.values()):
             block.forget()
 
-    def kind_of(self, obj: object) -> int:
+    def kind_of(self, obj: object, slot: Slot | None = None) -> int:
+        """A probe mostly meets one class, so it saves a search to say which this is at."""
         cls: Any = type(obj)
         if cls is self.ndarray:
             return NDARRAY
@@ -94,7 +96,13 @@ class Memory:
             return PLAIN
         if cls is tuple or cls is list or cls is dict:
             return CONTAINER
-        return self.kinds.get(identity(cls)) or self.analysis.kind_of(obj)
+        if slot is not None and slot.last_class is not None and slot.last_class() is cls:
+            return slot.last_kind
+        kind: int = self.kinds.get(identity(cls)) or self.analysis.kind_of(obj)
+        if slot is not None:
+            slot.last_class = WEAK(cls)
+            slot.last_kind = kind
+        return kind
 
     def block_of(self, obj: object, kind: int) -> Block:
         """A block with no root is one that has not been met before."""
@@ -187,7 +195,7 @@ class Memory:
             return self.block_of(owner, self.kind_of(owner))
         if not address:
             return NO_BLOCK
-        block = self.known(owner)
+        block: Block | None = self.known(owner)
         if block is not None and block.witness is None and not block.is_lent():
             block = block if block.address == address else None  # nothing else shows that it lives
         if block is None:

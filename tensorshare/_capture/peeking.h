@@ -92,3 +92,16 @@ static inline PyObject *field(PyObject *descriptor, PyObject *obj) {
     }
     return get(descriptor, obj, (PyObject *)Py_TYPE(obj));
 }
+
+/* The bytes of a living ndarray that owns them, if they are few and dense, and else None. */
+static inline PyObject *small_copy(Py_ssize_t id, PyObject *nbytes) {
+    Array *array = (Array *)(size_t)id;
+    PyObject *count = field(nbytes, (PyObject *)array);
+    if (count == NULL) {
+        return NULL;
+    }
+    Py_ssize_t size = PyLong_AsSsize_t(count);
+    Py_DECREF(count);
+    int is_small = 0 <= size && size <= 16384 && (array->flags & 0x3);
+    return is_small ? PyBytes_FromStringAndSize(array->data, size) : Py_NewRef(Py_None);
+}

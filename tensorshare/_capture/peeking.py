@@ -72,6 +72,11 @@ def data_pointer_at(array_id: int) -> int:
     return _word_at(array_id + _DATA_FIELD).value
 
 
+def small_copy(array_id: int, nbytes: Any) -> bytes | None:
+    """Only C may take this short cut: here another thread could free the array in the meantime."""
+    return None
+
+
 def array_flags(array: object) -> int:
     return ctypes.c_int.from_address(id(array) + _FLAGS_FIELD).value
 

@@ -225,7 +225,7 @@ class Tap:
             self.count_branch(run, slot)
         if slot.is_muted and self.is_hot and not run.is_inspected:
             return
-        kind = PLAIN if slot.kind == INDEX else capture.memory.kind_of(obj)
+        kind = PLAIN if slot.kind == INDEX else capture.memory.kind_of(obj, slot)
         if slot.subscripted >= 0:
             try:
                 self.select(run, slot, obj)

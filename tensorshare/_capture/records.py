@@ -84,6 +84,7 @@ class Slot:
 
     def __init__(self, site: Site, number: int, serial: int, statement: int) -> None:
         self.site = site
+        self.user = site.parent
         self.number = number
         self.serial = serial  # its number among all the probes of the process
         self.statement = statement  # the serial of its statement's first
@@ -118,6 +119,8 @@ class Slot:
         self.is_last = False
 
         # What its executions have shown:
+        self.last_class: Any = None  # weakly, with its kind
+        self.last_kind = 0
         self.shown = 0  # a bit for each kind of array
         self.is_taken_up = False  # observed code has gone on with what it handed over
         self.shares = False  # its result lay in an input's memory, when it was last inspected
@@ -169,6 +172,7 @@ class Call:
     permits = False  # it has consulted an option such as `inplace=True` or `copy=False`
     pending: Cell | None = None  # the latest argument of a call that it is making
     pending_at = 0
+    has_ended = False  # as is known once another call has its frame's id
 
     def chain(self) -> tuple[Call, ...]:
         """The calls that are under way while it runs, innermost first."""
