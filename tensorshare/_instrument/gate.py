@@ -123,7 +123,7 @@ class Gate(Constant):
         self.sites = sites
         self.begin = tap.begin
         collector.hide(self, built, sites, tap, tap.slots, self.see, self.note, self.begin)
-        collector.hide(self.glance)
+        collector.hide(self.glance, tap.mentions, *tap.slots)
 
     def first_run(self) -> bool:
         try:
