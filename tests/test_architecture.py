@@ -47,8 +47,6 @@ def test_no_files_import_each_other_in_a_circle():
 
 
 def test_the_rules_see_only_records():
-    live = [
-        PACKAGE / folder for folder in ("_analysis", "_backends", "_capture")
-    ]  # `_trace` has its records
+    live = [PACKAGE / folder for folder in ("_analysis", "_backends", "_capture")]
     of_rules = [IMPORTS[path] for path in (PACKAGE / "_rules").rglob("*.py")]
     assert [path for used in of_rules for path in used if any(map(path.is_relative_to, live))] == []

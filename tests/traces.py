@@ -38,8 +38,8 @@ CAPTURED = {
     Reference: _declared(Reference, "sketch", "parts", "supersedes"),
     Call: _declared(Call, "pending"),
     Block: ["is_foreign"],
-    Routine: ["gives"],
-    Slot: ["site", "kind", "writers", "idle_writers", "uses_writes"],
+    Routine: ["gives", "gathers"],
+    Slot: ["site", "kind", "callee", "writers", "idle_writers", "uses_writes"],
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from .._model.layout import Layout, Trait
-from .base import Anchor, Backend, inherits, type_name
+from .base import Backend, inherits, type_name
 from .buffers import BUFFERS
 
 _FLOATS = {"halffloat": "float16", "float": "float32", "double": "float64"}
@@ -58,9 +58,6 @@ class Arrow(Backend):
 
     def owner(self, obj: Any) -> Any:
         return obj
-
-    def anchor(self, obj: Any, layout: Layout) -> Anchor:
-        return Anchor(id(obj))
 
 
 BACKEND = Arrow()

@@ -14,10 +14,9 @@ T = TypeVar("T")
 
 @dataclass(slots=True)
 class Anchor:
-    """What ties an object to its memory. Used at once and dropped: `witness` is a live object."""
+    """What ties an object to its memory."""
 
     owner: int = 0  # id of the object that holds the allocation
-    witness: Any = None  # safe to refer to weakly; the memory lives at least as long
     dangling: bool = False  # the owner no longer has these addresses
     version: int | None = None
 
@@ -35,7 +34,8 @@ class Backend:
         raise NotImplementedError
 
     def anchor(self, obj: Any, layout: Layout) -> Anchor:
-        return NO_ANCHOR
+        owner = self.owner(obj)
+        return NO_ANCHOR if owner is None else Anchor(id(owner))
 
     def locate(self, obj: Any) -> tuple[Layout, Anchor]:
         layout = self.layout(obj)

@@ -7,7 +7,7 @@ import types
 from typing import Any
 
 from .._model.layout import Layout
-from .base import Anchor, Backend, class_attribute, type_name
+from .base import Backend, class_attribute, type_name
 
 
 class _View(ctypes.Structure):
@@ -81,9 +81,6 @@ class Buffers(Backend):
 
     def owner(self, obj: Any) -> Any:
         return obj.obj if type(obj) is memoryview else obj
-
-    def anchor(self, obj: Any, layout: Layout) -> Anchor:
-        return Anchor(id(obj.obj if type(obj) is memoryview else obj))
 
 
 BUFFERS = Buffers()

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 from .._model.layout import Layout, Trait, contiguous_strides
-from .base import Anchor, Backend, class_attribute, inherits, type_name
+from .base import Backend, class_attribute, inherits, type_name
 
 
 class Jax(Backend):
@@ -39,9 +39,6 @@ class Jax(Backend):
 
     def owner(self, obj: Any) -> Any:
         return obj
-
-    def anchor(self, obj: Any, layout: Layout) -> Anchor:
-        return Anchor(id(obj))
 
 
 BACKEND = Jax()

@@ -88,17 +88,17 @@ class NumPy(Backend):
     def locate(self, obj: Any) -> tuple[Layout, Anchor]:
         flags = _flags(obj).num
         layout = _own_layout(obj, flags)
-        if flags & _OWNS_DATA:  # no witness: a weak reference to it would make resize() raise
+        if flags & _OWNS_DATA:
             return layout, Anchor(id(obj))
         root, lender = _root(obj)
         if lender is None and _flags(root).num & _OWNS_DATA:
             layout.allocation = _word_at(id(root) + _DATA_FIELD).value
             layout.allocation_bytes = _nbytes(root)
-            return layout, Anchor(id(root), obj, not _inside(layout, layout))
+            return layout, Anchor(id(root), not _inside(layout, layout))
         low, high = _own_layout(root, 0).extent
         layout.allocation = low
         layout.allocation_bytes = high - low
-        return layout, _borrowed(obj, layout, root, lender) if layout.address else NO_ANCHOR
+        return layout, _borrowed(layout, root, lender) if layout.address else NO_ANCHOR
 
     def keeper(self, obj: Any) -> tuple[Any, Backend]:
         root, lender = _root(obj)
@@ -119,21 +119,21 @@ class NumPy(Backend):
         return None
 
 
-def _borrowed(obj: Any, layout: Layout, root: Any, lender: Any) -> Anchor:
+def _borrowed(layout: Layout, root: Any, lender: Any) -> Anchor:
     backend = None if lender is None else backend_of(lender)
     if backend is None:
-        return Anchor(id(root), obj)
+        return Anchor(id(root))
     lent = layout_of(lender, backend)
     if not lent.allocation or not _inside(layout, lent):
         # A closed or emptied buffer has let go; a wrapper of unknown shape proves nothing.
         gone = lent.library == "torch" or type_name(type(lender)) in ("mmap", "array")
         if not gone:  # it may keep many blocks alive, as one capsule does for a C structure
-            return Anchor(id(root), obj)
-        return Anchor(id(lender), obj, layout.size > 0)
+            return Anchor(id(root))
+        return Anchor(id(lender), layout.size > 0)
     layout.allocation = lent.allocation
     layout.allocation_bytes = lent.allocation_bytes
     held = backend.anchor(lender, lent)
-    return Anchor(held.owner, obj, held.dangling)
+    return Anchor(held.owner, held.dangling)
 
 
 def _inside(view: Layout, owner: Layout) -> bool:

@@ -72,7 +72,7 @@ class Pandas(Backend):
         if layout.parts or backend is None:
             return NO_ANCHOR
         held = backend.locate(array)[1]
-        return Anchor(held.owner, None, held.dangling)
+        return Anchor(held.owner, held.dangling)
 
 
 BACKEND = Pandas()

@@ -15,6 +15,7 @@ from .passive import is_module, is_optimizer, library_class
 _TEXT = (str, type(None), type(...))
 _NUMBERS = (int, float, bool, complex)
 _CODE = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, types.MethodType)
+NUMPY_FUNCTIONS = ("ufunc", "_ArrayFunctionDispatcher")
 _GRAD_MODES = ("no_grad", "enable_grad", "inference_mode", "autocast")
 _RECORDS = ("SimpleNamespace", "dict_values")
 
@@ -30,7 +31,7 @@ def sort_of(obj: object) -> Sort:
         return Sort.NUMBERS
     if home == "numpy" and class_attribute(cls, "itemsize") and class_attribute(cls, "tofile"):
         return Sort.NUMBERS
-    if any(inherits(cls, kind) for kind in _CODE) or name in ("ufunc", "_ArrayFunctionDispatcher"):
+    if any(inherits(cls, kind) for kind in _CODE) or name in NUMPY_FUNCTIONS:
         return Sort.CODE
     if is_module(obj):
         return Sort.MODULE

@@ -9,7 +9,7 @@ from tensorflow.python.eager import record
 from tensorflow.python.framework.ops import EagerTensor
 
 from .._model.layout import Layout, Trait, contiguous_strides
-from .base import NO_ANCHOR, Anchor, Backend, inherits
+from .base import Backend, inherits
 from .buffers import address_and_length
 
 
@@ -59,11 +59,8 @@ class TensorFlow(Backend):
             return tf.raw_ops.ReadVariableOp(resource=obj.handle, dtype=obj.dtype)
 
     def owner(self, obj: Any) -> Any:
-        return None if _is_variable(obj) else obj
-
-    def anchor(self, obj: Any, layout: Layout) -> Anchor:
         # A variable in copy-on-read mode hands out a copy, which is gone by now.
-        return NO_ANCHOR if _is_variable(obj) else Anchor(id(obj))
+        return None if _is_variable(obj) else obj
 
     def reaches(self, result: Any, source: Layout, source_object: Any = None) -> bool | None:
         if source.library != "tensorflow" or _is_variable(result) or not _is_recorded(result):

@@ -112,8 +112,7 @@ class Torch(Backend):
         with _no_torch_function():
             storage = _storage(obj)
             version = None if _is_inference(obj) else _version(obj)
-        # The storage is the witness: a weak reference to the tensor would stop swap_tensors.
-        return Anchor(id(storage), storage, False, version)
+        return Anchor(id(storage), False, version)
 
     def reaches(self, result: Any, source: Layout, source_object: Any = None) -> bool | None:
         if source.library != "torch":

@@ -11,6 +11,7 @@ from typing import Any
 from ..._backends.base import class_attribute, inherits, module_of, type_name, weak_entry
 from ..._backends.effects import effects_of
 from ..._backends.passive import MISSING, is_module, library_class, method, namespace
+from ..._backends.sorts import NUMPY_FUNCTIONS
 from ..._instrument.units import is_observed
 from ..._model.callee import Callee, Effects
 from ..._model.source import Site
@@ -20,7 +21,6 @@ MEMOISED = type(functools.lru_cache(print))
 _C_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 _C_METHODS += (types.ClassMethodDescriptorType,)  # type: ignore[assignment]
 _LASTING = frozenset(map(id, (types.FunctionType, types.BuiltinFunctionType, type)))
-_OF_NUMPY = ("ufunc", "_ArrayFunctionDispatcher")
 _METHODS = frozenset(map(id, (types.FunctionType, *_C_METHODS)))
 
 
@@ -67,10 +67,9 @@ class Callees:
         # A weak reference would show on an object of the user's own class.
         if id(type(obj)) in _LASTING:
             self._by_id[id(obj)] = callee, weak_entry(obj, self._by_id)
-        elif (
-            type_name(type(obj)) in _OF_NUMPY and vars(sys.modules["numpy"]).get(callee.name) is obj
-        ):
-            self._by_id[id(obj)] = callee, obj  # it takes none, and lasts anyway
+        elif type_name(type(obj)) in NUMPY_FUNCTIONS:
+            if vars(sys.modules["numpy"]).get(callee.name) is obj:
+                self._by_id[id(obj)] = callee, obj  # it takes none, and lasts anyway
         return callee
 
     def of_method(self, call: Site, receiver: Any, is_array: bool) -> Callee:

@@ -104,8 +104,9 @@ class Detector:
                 return
             examples = self._examples[kind] = []
         found = Divergence(allocation, write, read)
+        tops = _top_forks(found)  # which fixes both ways, before a long lineage can be shortened
         for number, old in enumerate(examples):
-            if _top_forks(old) == _top_forks(found):
+            if _top_forks(old) == tops:
                 if max(old.write.clock, old.read.clock) < write.clock or read.use is Use.ASSERTED:
                     examples[number] = found
                 return

@@ -49,7 +49,7 @@ def _on_the_writers_side(d: Divergence) -> list[Reference]:
     owners = [
         step
         for step in sides.keeps(d.writer)
-        if step.is_lasting and step.given and parameters and step.clock < parameters[0].clock
+        if sides.is_seen_to_last(step) and parameters and step.clock < parameters[0].clock
     ]
     likely = [*nearby[-1:], *handed_out, *inner[::-1], *owners[:1], *parameters[::-1]]
     return [*likely, *forks(d.writer)[::-1]]

@@ -106,13 +106,13 @@ def keeps(steps: tuple[Reference, ...]) -> list[Reference]:
     return [s for s in steps if s.link in kinds and s.site.role is not Role.LOOP_VARIABLE]
 
 
-def _is_seen_to_last(step: Reference) -> bool:
+def is_seen_to_last(step: Reference) -> bool:
     return step.is_lasting and step.given is not None
 
 
 def before_the_change(d: Divergence) -> tuple[Reference, ...]:
     """The reader's steps up to the write, or up to a keep whose bytes changed after this read."""
-    stale = (step for step in d.reader if step.superseded and _is_seen_to_last(step))
+    stale = (step for step in d.reader if step.superseded and is_seen_to_last(step))
     latest = max([d.write.clock, *(step.clock for step in stale)])
     return tuple(step for step in d.reader if step.clock <= latest)
 
@@ -120,7 +120,7 @@ def before_the_change(d: Divergence) -> tuple[Reference, ...]:
 def lasting_keeps(d: Divergence) -> list[Reference]:
     """Those on the reader's side that were seen to be made before the write."""
     before = (step for step in keeps(d.reader) if step.clock <= d.write.clock)
-    return [step for step in before if _is_seen_to_last(step)]
+    return [step for step in before if is_seen_to_last(step)]
 
 
 def was_kept_to_be_read(d: Divergence) -> bool:

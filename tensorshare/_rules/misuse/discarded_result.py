@@ -94,9 +94,8 @@ def kept_result(call: Site, subject: Value, *, fits: bool = False) -> edits.Fix:
     place = subject.site
     roles = [handle.site.role for handle in subject.handles()[:1]]
     if place.kind is Kind.SUBSCRIPT:
-        is_an_item = (
-            subject.origin is not None and subject.origin.is_held
-        )  # of a list, and no part of an array
+        # Of a list, and no part of an array.
+        is_an_item = subject.origin is not None and subject.origin.is_held
         reaches = fits or is_an_item
     elif place.kind is Kind.NAME:
         is_used_here = Role.LOOP_VARIABLE not in roles or syntax.is_read_below(place, call.line)
