@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .following import Capture, add_part, key_of, take_up, wake_users
-from .keeping import items_of, keep, keep_value, note_again, open_up
+from .keeping import items_of, keep, keep_value, keep_yields, note_again, open_up
 from .peeking import new_list
 from .records import (
     AS_CALL,
@@ -226,6 +226,8 @@ def made(capture: Capture, run: Run, cell: Cell, obj: object) -> Reference:
         if capture.log.outdated:
             capture.log.pass_on_outdated(sources, cell.object_id)
         open_up(capture, run, root, root, obj, sources, 0)
+        if cell.kind == CONTAINER and slot.kind == CALL and not slot.is_opaque:
+            keep_yields(capture, run, slot, root)
     return root
 
 

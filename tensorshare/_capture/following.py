@@ -122,6 +122,7 @@ class Capture:
         self.calls: dict[int, Call] = {}  # the latest in each frame
         self.layers: dict[int, Reference] = {}  # the attributes that are models
         self.call: Call | None = None  # the one that was last asked for
+        self.yields: list[Reference] = []  # the latest, of arrays that have been written
 
     def start_round(self, is_afresh: bool) -> None:
         self.round += 1
@@ -133,6 +134,7 @@ class Capture:
         self.variables = []
         self.log.outdated = {}
         self.layers = {}
+        self.yields = []
         self.memory.forget()
         self.forget_calls(())
         for variable in variables:

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from .following import MAX_RECORDS, Capture, add_part, key_of, place_key, take_up
+from .log import has_missed_a_write
 from .peeking import is_instance, new_list, referents
 from .records import (
     AS_ITEM,
@@ -21,6 +22,7 @@ from .records import (
     DISPLAY,
     FOREIGN,
     NO_BLOCK,
+    OBJECT,
     TENSOR,
     Cell,
     Reference,
@@ -65,6 +67,8 @@ def keep_value(
         place = keep(capture, run, slot, source, holder, key)
         place.source = value.slot
         place.is_given_whole = True
+    elif slot.is_spreading and value.kind == OBJECT and source.parts is None:
+        keep_yields(capture, run, slot, holder)
     elif source.parts is not None and source.parts is not holder.parts:
         if slot.kind == DISPLAY:  # as the `info` of `return reward, info`
             capture.put(capture.derive(run, source, slot, AS_ITEM), holder.object_id, key)
@@ -78,6 +82,21 @@ def keep_value(
             is_spelt_out = part.slot.statement == slot.statement
             place.source = part.source if is_spelt_out else value.slot
             place.is_given_whole = is_spelt_out and part.is_given_whole
+
+
+def keep_yields(capture: Capture, run: Run, slot: Slot, holder: Reference) -> None:
+    """A container has taken in a generator, which may be too long to look through."""
+    for source in capture.yields:
+        is_new = source.clock > run.clock and source.block.root is not None
+        if is_new and not is_in(capture, source, holder, run.clock):
+            place = keep(capture, run, slot, source, holder, 0)
+            if has_missed_a_write(source):
+                capture.log.mark_outdated(place, place)
+
+
+def is_in(capture: Capture, array: Reference, holder: Reference, since: int) -> bool:
+    place = capture.place(array.block, holder.object_id, array.object_id, 0)
+    return place is not None and place.clock > since
 
 
 def keep_part(

@@ -54,6 +54,7 @@ SEASONED = 256  # executions in all, after which the same holds in a round that 
 FIRST_LOOKS = 1  # inspections of a statement that has never run, in any round
 REVISIT = 16384  # executions after which a round that is not afresh inspects a statement anyway
 MAX_SEARCH = 64  # inspections in a row, to meet a branch that only the capture has seen
+MAX_YIELDS = 16
 MAX_RUNS = 64  # of one statement, under way at once
 IS_WRITABLE = 0x400  # NumPy's flag
 THREADS_RUN_FREE = int(not getattr(sys, "_is_gil_enabled", lambda: True)())
@@ -428,6 +429,8 @@ class Tap:
         if not is_returned and block is not NO_BLOCK:
             block.holders += 1
             note_keep(capture, cell.made, None)
+            if block.written_at:
+                capture.yields = [*capture.yields[-MAX_YIELDS:], cell.made]
 
     def end_call(self, run: Run, ending: Cell) -> None:
         capture = self.capture

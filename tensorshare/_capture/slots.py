@@ -31,7 +31,8 @@ def _is_keeper(site: Site) -> bool:
 
 def _forks_or_writes(slot: Slot) -> bool:
     """A return counts only once observed code has taken up what it gave."""
-    return slot.kind >= Kind.BIND or slot.source >= 0 or slot.loop is not None
+    is_kept = slot.source >= 0 or slot.site.role is Role.YIELDED
+    return slot.kind >= Kind.BIND or is_kept or slot.loop is not None
 
 
 def _lasts(site: Site) -> bool:

@@ -152,6 +152,8 @@ HISTORIES = {
     "spliced": ("history[:0] = [entry]", "history"),
     "in a partial": ("history.append(partial(np.asarray, entry))", "[h.args[0] for h in history]"),
     "in a namespace": ("history.append(SimpleNamespace(x=entry))", "[h.x for h in history]"),
+    "from a generator": ("history.extend(one for one in [entry])", "history"),
+    "linked": ("history = Node(entry, history)", "list(history.path())"),
     "in episodes": (
         "history += [[]] * (step % 100 == 0); history[-1].append(entry)",
         "[one for episode in history for one in episode]",
@@ -219,6 +221,14 @@ def test_a_history_is_followed_whatever_holds_it(name, first, tmp_path):
     program = f"""
         from functools import partial
         from types import SimpleNamespace
+        class Node:
+            def __init__(self, value, parent):
+                self.value, self.parent = value, parent
+            def path(self):
+                node = self
+                while node:
+                    yield node.value
+                    node = node.parent
         state, history = np.zeros(8), []
         for step in range(700):
             state += 1
