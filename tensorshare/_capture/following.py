@@ -88,6 +88,18 @@ def add_part(holder: Reference, place: Reference) -> None:
         holder.parts.append(place)
 
 
+def ancestor_at(step: Reference, depth: int) -> Reference:
+    while step.parent is not None and step.depth > depth:
+        step = step.parent
+    return step
+
+
+def skip_to(step: Reference, ancestor: Reference) -> None:
+    if step is not ancestor and step.parent is not ancestor:
+        step.parent = ancestor
+        step.guessed = step.block.is_tangled = True
+
+
 def wake_users(variable: Variable | None) -> None:
     """It has an array, so no statement that mentions it may be skipped."""
     if variable is not None and not variable.has_arrays:
@@ -283,19 +295,19 @@ class Capture:
         return child
 
     def shorten(self, end: Reference) -> None:
-        """Cut the middle out of a lineage that a loop has led round and round."""
-        below = end
-        while below.parent is not None and below.depth > end.depth - LATEST_STEPS:
-            below = below.parent
-        below = below.fork()
-        above = below
-        while above.parent is not None and above.depth > FIRST_STEPS:
-            above = above.parent
-        if above is not below:
-            self.dropped += end.block.changed_at <= below.clock and has_missed_a_write(end)
-            below.parent = above
-            below.guessed = end.block.is_tangled = True
-        end.way = mixed(above.way, end.slot.serial)
+        """Cut the middle out of a lineage that a loop has led round and round.
+
+        Its first steps stay, its latest, and between them the last place where it was stored.
+        """
+        below = ancestor_at(end, end.depth - LATEST_STEPS).fork()
+        first = ancestor_at(below, FIRST_STEPS)
+        stored = below
+        while stored is not first and (stored is below or not is_in_storage(stored)):
+            stored = stored.parent  # type: ignore[assignment]
+        self.dropped += end.block.changed_at <= below.clock and has_missed_a_write(end)
+        skip_to(below, stored)
+        skip_to(stored, first)
+        end.way = mixed(first.way, end.slot.serial)
         entry = below.entry()
         if entry is not None:
             entry.outer_entry = None
@@ -463,7 +475,8 @@ class Capture:
             place = self.place(cell.block, holder.object_id, cell.object_id, 0)
         if place is None or place.clock < holder.made_at:
             return None  # an older one is that of a dead holder with the same id
-        if cell.block is NO_BLOCK:
+        is_just_made = holder.parent is None and holder.slot is cell.slot and not holder.outer_entry
+        if cell.block is NO_BLOCK or is_just_made:  # only an inspection looks into such a one
             return place
         take_up(place.slot)
         is_passed_on = holder.slot.gathers and cell.slot.link is AS_PARAMETER

@@ -12,6 +12,7 @@ from recording import recording
 from running import explain, python, tool, unchanged, write
 
 from tensorshare._analysis.context.sampling import LATER_TEST
+from tensorshare._instrument.units import gates_of
 from tensorshare._model import syntax
 from tensorshare._model.source import Source
 
@@ -295,3 +296,17 @@ def test_a_syntax_tree_that_the_collector_cannot_see_is_still_freed():
     del tree
     syntax.tree_of.cache_clear()
     assert root() is None
+
+
+def test_a_return_that_only_a_library_takes_is_soon_skipped():
+    """As a data set's items are, which an inspection has looked into all the same."""
+    with recording(np=np) as recorded:
+        recorded.run("""
+            rows = np.ones((8, 2))
+            def item(i):
+                return np.asarray(rows[i % 8]), i
+            for _ in map(len, map(item, range(10_000))):
+                pass
+        """)
+        gates = gates_of(recorded.names["item"].__code__)
+        assert min(gate.tap.skipped for gate in gates) > 9000
