@@ -430,7 +430,7 @@ class Tap:
             block.holders += 1
             note_keep(capture, cell.made, None)
             if block.written_at:
-                capture.yields = [*capture.yields[-MAX_YIELDS:], cell.made]
+                capture.yields = [*capture.yields[1 - MAX_YIELDS :], cell.made]
 
     def end_call(self, run: Run, ending: Cell) -> None:
         capture = self.capture

@@ -68,14 +68,14 @@ def test_an_array_that_is_followed_is_resized_pickled_and_freed_as_ever(
         import pickle, tracemalloc, weakref
         import numpy as np
         from numpy._core.multiarray import get_handler_name
-        tracemalloc.start()
-        for step in range(600):
+        def grown():  # Python 3.14 resizes only a local variable's array
             array = np.ones(100_000)
             array.resize(200_000)
-            weak = weakref.getweakrefcount(array)
             array.__setstate__(array.__reduce__()[2])
+            return weakref.getweakrefcount(array)
+        tracemalloc.start()
+        weak = sum(grown() for step in range(600))
         print(get_handler_name(np.ones(3)), weak)
-        del array
         print(tracemalloc.get_traced_memory()[1] < 20_000_000)
     """
     assert unchanged(tmp_path, program).stdout == "default_allocator 0\nTrue\n"
