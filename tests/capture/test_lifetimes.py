@@ -71,8 +71,9 @@ def test_an_array_that_is_followed_is_resized_pickled_and_freed_as_ever(
         def grown():  # Python 3.14 resizes only a local variable's array
             array = np.ones(100_000)
             array.resize(200_000)
+            count = weakref.getweakrefcount(array)
             array.__setstate__(array.__reduce__()[2])
-            return weakref.getweakrefcount(array)
+            return count
         tracemalloc.start()
         weak = sum(grown() for step in range(600))
         print(get_handler_name(np.ones(3)), weak)
