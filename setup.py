@@ -1,4 +1,4 @@
-"""Compiles the capture core. Where that cannot be done, the same source runs as Python.
+"""Compiles the capture core and the log of a GPU's waits. The core also runs as plain Python.
 
 The core's files are joined into one module, in which `peeking.h` stands in for `peeking.py`. Its C
 types come from the annotations: each class becomes a structure, `int` and `bool` become C's own,
@@ -189,6 +189,15 @@ def joined() -> tuple[str, str]:
     return f"from __future__ import annotations\n{source}", f"{declarations}\n"
 
 
+def wait_log() -> list:
+    """Plain C that is loaded with ctypes. It relies on how C++ lays objects out on Linux."""
+    from setuptools import Extension
+
+    source = "tensorshare/_system/wait_log.c"
+    library = Extension("tensorshare._system._wait_log", [source], optional=True)
+    return [library] if sys.platform == "linux" else []
+
+
 def extensions() -> list:
     from Cython.Build import cythonize
     from setuptools import Extension
@@ -212,4 +221,4 @@ def extensions() -> list:
 if __name__ == "__main__":
     from setuptools import setup
 
-    setup(ext_modules=extensions())
+    setup(ext_modules=[*extensions(), *wait_log()])

@@ -32,6 +32,7 @@ unix_only = pytest.mark.skipif(
     sys.platform == "win32", reason="needs fork, Unix signals, links or sh"
 )
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+needs_a_gpu = pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs a CUDA device")
 SIGHUP = getattr(signal, "SIGHUP", None)
 
 
@@ -185,10 +186,40 @@ def in_a_fork(folder, action, *arguments):
         return Run(child.exitcode, out.read(), err.read())
 
 
+def _run_plainly():
+    runpy.run_path("program.py", run_name="__main__")
+
+
+def python_quickly(folder, text):
+    """With no tool."""
+    write(folder, text)
+    return in_a_fork(folder, _run_plainly)
+
+
+def _run_the_tool_after(prepare, *arguments):
+    prepare()
+    _run_the_tool(*arguments)
+
+
+def explain_after(prepare, folder, text):
+    """As `explain_quickly`, with a function that is first called in the program's process."""
+    write(folder, text)
+    arguments = "explain", "--output", "report.json", "program.py"
+    return _with_report(folder, in_a_fork(folder, _run_the_tool_after, prepare, *arguments))
+
+
 def explain_quickly(folder, text, *options):
     write(folder, text)
     run = tool_quickly(folder, "explain", "--output", "report.json", *options, "program.py")
     return _with_report(folder, run)
+
+
+def marked_lines(text):
+    return {n for n, line in enumerate(text.split("\n"), start=1) if line.endswith("# <-")}
+
+
+def shows_harm(run):
+    return run.code != 0 or "symptom: True" in run.stdout
 
 
 def halves(path):

@@ -81,7 +81,7 @@ def stand_in(layout: Layout, *, rows: Layout | None = None, offset: int = 0) -> 
             bool(layout.requires_grad)
         )
         return tensor if layout.is_leaf is not False else tensor.view_as(tensor)
-    if library in ("numpy", "foreign"):
+    if library in ("numpy", "foreign", "cupy"):
         values = _with_strides(values, layout)
         values.flags.writeable = bool(layout.writable)
         return values

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from .._backends import passive, sketches, sorts
 from .._backends.base import weak_entry
-from .._capture import Capture, Cell, Run
+from .._capture import Block, Capture, Cell, Run, Slot
 from .._capture.annotations import Followed
 from .._capture.slots import Slots
 from .._instrument.gate import Gate, Probes
@@ -22,6 +22,7 @@ from .._system.processes import after_fork
 from .context.sampling import Sampler
 
 if TYPE_CHECKING:
+    from .devices.streams import Streams
     from .statements.inspector import Inspector
 
 T = TypeVar("T")
@@ -43,6 +44,7 @@ class Observer:
         self.sampler = Sampler(self.capture, exhaustive)
         self.faults = Faults()
         self.inspector: Inspector | None = None
+        self.streams: Streams | None = None  # once the program has started CUDA
         self.after_statement: Callable[[], None] | None = None
         self._hire = hire
         self._classes: dict[int, object] = {}  # each takes its kind along when it dies
@@ -59,6 +61,7 @@ class Observer:
         Probes.entrances = (self.begin, self.see, self.failed, self.peek, self.kind_of)
         Probes.entrances += (self.sketch, self.checksum, self.size_of, self.owner_of)
         Probes.entrances += (self.is_shared, self.has_tables_of)
+        Probes.entrances += (self.side_of, self.copied, self.may_race)
         after_import("numpy", self.capture.memory.know_numpy)
         after_import("torch", self.capture.memory.know_torch)
 
@@ -133,6 +136,16 @@ class Observer:
         kind = kinds[id(cls)] = int(self.faults.guarded(sorts.followed_as, obj) or Followed.PLAIN)
         self._classes[id(cls)] = weak_entry(cls, kinds)
         return kind
+
+    def side_of(self, cell: Cell, tensor: object) -> object:
+        return self.streams and self.exclusively(self.streams.side, cell, tensor)
+
+    def copied(self, call: Slot, source: Cell | None, target: Cell | None) -> None:
+        if self.streams and source and source.side and target and target.side:
+            self.exclusively(self.streams.copied, call, source.side, target.side)
+
+    def may_race(self, block: Block, writes: bool) -> bool:
+        return bool(self.streams and self.exclusively(self.streams.may_race, block, writes))
 
     def failed(self, error: Exception) -> None:
         self._caught(error)

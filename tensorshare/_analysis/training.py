@@ -11,7 +11,6 @@ import functools
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
-from types import CodeType, FrameType
 from typing import Any, cast
 
 import torch
@@ -26,12 +25,11 @@ from .._backends.passive import is_optimizer
 from .._instrument.gate import Gate
 from .._instrument.importing import after_import
 from .._instrument.shims.dynamo import skip
-from .._instrument.units import is_observed
 from .._model.source import Site
 from .._trace.allocations import How, Past
 from .._trace.events import Backward, Leaf
 from .autograd import graphs, models
-from .context.locating import site_at
+from .context.locating import innermost_observed, running_site
 from .context.state import State
 from .observer import Observer
 from .shadow.slots import slot_of
@@ -44,7 +42,7 @@ class Training:
         self._state = state
         self._observer = observer
         self._notice = notice
-        self._gates: dict[tuple[str, int, int], tuple[CodeType, Gate, Site] | None] = {}
+        self._gates: dict[tuple[str, Site], Gate] = {}
         self._may_unpack = True
 
     def install(self) -> None:
@@ -87,20 +85,17 @@ class Training:
 
     def _place(self, kind: str) -> tuple[Gate, Site] | None:
         """A gate of its own for each line that leads here."""
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not None and frame.f_code.co_filename not in self._state.units:
-            frame = frame.f_back
+        frame = innermost_observed(self._state.units)
         if frame is None:
             return None
-        key = kind, id(frame.f_code), frame.f_lasti
-        if key not in self._gates:
-            site = site_at(frame.f_code, frame.f_lasti) if is_observed(frame.f_code) else None
-            own = cast(Gate, site.gate) if site else None
-            gate = Gate(own.unit, own.address, own.row) if own else None
-            self._gates[key] = (frame.f_code, gate, site) if gate is not None and site else None
-        found = self._gates[key]
         self._state.frame = frame
-        return found[1:] if found else None
+        site = running_site(frame)
+        if site is None:
+            return None
+        if (kind, site) not in self._gates:
+            own = cast(Gate, site.gate)
+            self._gates[kind, site] = Gate(own.unit, own.address, own.row)
+        return self._gates[kind, site], site
 
     def _inspects(self, gate: Gate, wanted: bool) -> bool:
         sampler = self._state.sampler
@@ -126,7 +121,12 @@ class Training:
         return self._observer.exclusively(guarded)
 
     def _before_backward(self, outputs: Any, args: Any, kwargs: Any) -> Backward | None:
-        return None if _is_compiling() else self._run(self._describe, outputs, args, kwargs)
+        if _is_compiling():
+            return None
+        pending = self._run(self._describe, outputs, args, kwargs)
+        if _creates_a_graph(args, kwargs) and not all(map(graphs.is_on_the_host, outputs)):
+            self._state.device_graph_at = autograd.next_sequence()
+        return pending
 
     def _describe(self, outputs: Any, args: Any, kwargs: Any) -> Backward | None:
         state = self._state
@@ -139,8 +139,7 @@ class Training:
             state.backward_skipped_at = state.sampler.clock
             return None
         gate, site = place
-        create_graph = kwargs.get("create_graph", args[2] if len(args) > 2 else False)
-        accumulates = bool(kwargs.get("accumulate_grad")) and not create_graph
+        accumulates = bool(kwargs.get("accumulate_grad")) and not _creates_a_graph(args, kwargs)
         roots = [root for root in outputs if graphs.is_tensor(root)]
         models.refresh(state, site)
         try:
@@ -192,6 +191,8 @@ class Training:
             self._inspect_step(optimizer, gate, site)
         blocks, _ = state.stepped[id(optimizer)]
         state.capture.log.add_step(blocks, slot_of(site), state.sampler.clock)
+        if state.gpu is not None:
+            state.gpu.step(optimizer, blocks, slot_of(site))
 
     def _inspect_step(self, optimizer: object, gate: Gate, site: Site) -> None:
         """It also finds what the optimizer's other steps will write."""
@@ -225,6 +226,10 @@ def _parameters_among(state: State, leaves: dict[int, Leaf]) -> list[Leaf]:
 def _count_as_trained(state: State, how: str, leaves: Iterable[Leaf]) -> None:
     shapes = Counter(leaf.layout.shape for leaf in leaves)
     state.most_trained |= Counter({f"{how} {shape}": count for shape, count in shapes.items()})
+
+
+def _creates_a_graph(args: Any, kwargs: Any) -> bool:
+    return bool(kwargs.get("create_graph", args[2] if len(args) > 2 else False))
 
 
 def _has_closure(args: Any, kwargs: Any) -> bool:

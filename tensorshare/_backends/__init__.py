@@ -51,10 +51,10 @@ def _find(obj: Any) -> Backend | None:
             continue  # the library is still being imported, and has made no arrays yet
     if names:
         return None
-    if exports_buffer(obj):
-        return BUFFERS
-    from .foreign import FOREIGN
+    from .foreign import FOREIGN, is_a_cuda_array
 
+    if not is_a_cuda_array(cls) and exports_buffer(obj):  # CuPy offers one, and then refuses it
+        return BUFFERS
     return FOREIGN if FOREIGN.claims(cls) else None
 
 

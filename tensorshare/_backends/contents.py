@@ -100,11 +100,18 @@ def chunks(layout: Layout) -> Iterator[bytes | None]:
         yield _elements(layout, range(layout.size))
     elif numpy is not None and high - low <= CHUNK_BYTES:
         copy = read((low,), high - low)
-        place = (layout.address or 0) - low, layout.byte_strides
-        yield copy and numpy.ndarray(layout.shape, f"V{layout.itemsize}", copy, *place).tobytes()
+        yield copy and gathered(layout, copy)
     else:
         for half in _halves(layout):
             yield from chunks(half)
+
+
+def gathered(layout: Layout, extent: bytes) -> bytes:
+    """Its elements, from a copy of its whole extent."""
+    place = (layout.address or 0) - layout.extent[0], layout.byte_strides
+    return (
+        sys.modules["numpy"].ndarray(layout.shape, f"V{layout.itemsize}", extent, *place).tobytes()
+    )
 
 
 def _halves(layout: Layout) -> Iterator[Layout]:

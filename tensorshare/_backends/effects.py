@@ -28,6 +28,7 @@ _NUMPY_WRITERS = {
     **dict.fromkeys(("put", "putmask", "place", "put_along_axis", "fill_diagonal"), _FIRST),
     "copyto": Effects(written=(0, "dst")),
 }
+_LAUNCH_KERNELS = ("triton", "numba", "cupy", "cupyx")
 _CALL_PYTHON = words.listed("apply_ map_ map2_")
 _ARRAY_WRITERS = words.listed("fill sort partition put setfield itemset")
 _FILL_THEIR_ARGUMENT = words.listed("shuffle readinto recv_into")
@@ -49,6 +50,12 @@ _COLLECTIVES = {
 def effects_of(function: Any, name: str, module: str) -> Effects:
     """For a function or an unbound method of a library's, with the name and module that it has."""
     package = module.partition(".")[0]
+    if package in _LAUNCH_KERNELS:
+        from .kernels import effects_of_launch
+
+        if (launched := effects_of_launch(function)) is not None:
+            return launched
+    package = "numpy" if package == "cupy" else package  # whose functions it has too
     is_an_array_library = package in ("numpy", "torch")
     if name.strip("_") in words.IN_PLACE_OPERATORS and (
         is_an_array_library or package == "_operator"

@@ -21,6 +21,11 @@ def offers_protocol(cls: type) -> bool:
     return any(class_attribute(cls, name) is not None for name in _PROTOCOLS)
 
 
+def is_a_cuda_array(cls: type) -> bool:
+    has_interface = class_attribute(cls, "__cuda_array_interface__") is not None
+    return has_interface and class_attribute(cls, "__array_interface__") is None
+
+
 def _from_interface(name: str, interface: dict[str, Any], device: str) -> Layout:
     typestr, shape = interface["typestr"], tuple(interface["shape"])
     if type(interface["data"]) is not tuple:
@@ -53,6 +58,7 @@ class Foreign(Backend):
             layout = _from_interface(name, obj.__array_interface__, "cpu")
         elif class_attribute(cls, "__dlpack__") is not None:
             layout = dlpack.from_producer(name, obj)
+            layout.library = "cupy" if module_of(cls) == "cupy" else layout.library
         else:
             # This interface names no device, and CUDA's addresses are unique across them.
             layout = _from_interface(name, obj.__cuda_array_interface__, "cuda")
@@ -60,6 +66,10 @@ class Foreign(Backend):
             low, high = layout.extent
             layout.allocation, layout.allocation_bytes = low, high - low
         return layout
+
+    def owner(self, obj: Any) -> Any:
+        """Its address tells whether it lies within another array, or a tensor, that is alive."""
+        return obj if is_a_cuda_array(type(obj)) and type(obj).__weakrefoffset__ else None
 
 
 FOREIGN = Foreign()

@@ -39,6 +39,7 @@ from .records import (
     STORE_ATTRIBUTE,
     TENSOR,
     UPDATE,
+    Block,
     Call,
     Cell,
     Reference,
@@ -106,6 +107,9 @@ class Tap:
         if self.owed > 0:
             self.owed -= 1
             return True
+        if capture.owed > 0:
+            capture.owed -= 1
+            return True
         if self.executions >= self.due:
             return True
         self.uninspected_at = capture.clock
@@ -143,7 +147,15 @@ class Tap:
             if variable.has_arrays and variable.latest is not None:
                 if self.capture.log.may_meet_news(slot, variable.latest):
                     return True
+                if self.may_race(slot, variable.latest.block, 0):
+                    return True
         return False
+
+    def may_race(self, slot: Slot, block: Block, attempt: int) -> bool:
+        """Only the first few meetings with work in flight on a GPU are news, and ever fewer."""
+        if block.in_flight is None or not self.capture.analysis.may_race(block, slot.is_written):
+            return False
+        return self.capture.log.is_news(-2 * slot.serial - attempt)
 
     def begin_first(self, frame: Any) -> None:
         """The first execution, which comes by way of the gate."""
@@ -301,10 +313,19 @@ class Tap:
                 if cell.kind >= TENSOR:
                     self.note_outcome(run, cell, cell.reference, obj)
             run.add(cell)
+            if not run.is_inspected and (slot.is_a_side or cell.block.in_flight is not None):
+                self.follow_on_a_gpu(run, cell, obj)
             self.pass_on(run, cell, cell.reference, obj, key)
         if slot.kind == CALL:
             self.end_call(run, cell)
         if run.has_doubts:
+            self.inspect_from(run, cell)
+
+    def follow_on_a_gpu(self, run: Run, cell: Cell, obj: object) -> None:
+        slot = cell.slot
+        if slot.is_a_side and cell.kind == TENSOR:
+            cell.side = self.capture.analysis.side_of(cell, obj)
+        elif (slot.is_read or slot.is_written) and self.may_race(slot, cell.block, 1):
             self.inspect_from(run, cell)
 
     def note_kind(self, run: Run, cell: Cell, obj: object) -> None:
@@ -436,6 +457,8 @@ class Tap:
         capture = self.capture
         slot = ending.slot
         capture.is_calling = False
+        if slot.copies_from >= 0 and not run.is_inspected:
+            capture.analysis.copied(slot, run.cell(slot.copies_from), run.cell(slot.copies_to))
         receiver = run.cell(slot.target)
         may_keep = ending.kind == OBJECT or (receiver is not None and receiver.kind == OBJECT)
         for number in reversed(slot.inputs):

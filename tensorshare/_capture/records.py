@@ -157,6 +157,9 @@ class Slot:
         self.is_listed = False  # the table has a row for it, and the capture sees its outcome
         self.callee_slot: Slot | None = None  # for `a.b(c)`, the `a.b`, which may be a model
         self.item: Slot | None = None  # for `a.b += c`, the `a.b` that has no probe
+        self.copies_from = -1  # the source and target of a copy between the host and a GPU
+        self.copies_to = -1
+        self.is_a_side = False  # it is one of those two
 
 
 class Call:
@@ -306,7 +309,7 @@ class Reference:
                 return True
             if tag.parent is None:
                 return False
-            if not tag.follows:
+            if not tag.follows and tag.clock >= tag.block.blank_until:
                 until = tag.clock
             tag = tag.parent.fork()
         return when <= until
@@ -363,6 +366,11 @@ class Block:
     written_at = 0
     changed_at = 0  # a write that is known to have left every byte alone does not count
     allocation: Any = None  # what an inspection has made of it
+
+    # On a GPU:
+    serial = 0  # given at its first access by a stream
+    in_flight: tuple[Any, ...] | None = None  # some accesses that the host may not have waited for
+    blank_until = 0  # a graph's first replay fills it, so no earlier fork has a value to keep
 
     def is_alive(self) -> bool:
         if self.is_marked:
@@ -422,6 +430,7 @@ class Cell:
     sketch: Any = None  # of an array that is about to be written
     before: Any = None  # a checksum of its bytes, while no such write has changed any
     is_idle = False  # so many have changed none that they are no longer compared
+    side: Any = None  # its layout, for a copy between the host and a GPU
 
 
 def new_cell(slot: Slot, object_id: int, kind: int) -> Cell:

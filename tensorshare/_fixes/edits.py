@@ -182,7 +182,7 @@ def copy_method(library: str | None, detach: bool = False) -> str | None:
         return ".detach().clone()" if detach else ".clone()"
     if library == NUMPY_IN_ORDER:
         return '.copy(order="K")'
-    return ".copy()" if library in ("numpy", "pandas") else None
+    return ".copy()" if library in ("numpy", "pandas", "cupy") else None
 
 
 def copy_code(site: Site, library: str | None, *, detach: bool = False) -> str | None:

@@ -11,6 +11,8 @@ class Effects(NamedTuple):
     written: tuple[int | str, ...] = ()  # the positions and names of the parameters
     outputs: tuple[int | str, ...] = ()  # the same, of those that only receive a result
     is_view: bool = False  # a result that shares is promised to
+    is_kernel: bool = False  # it launches one, which may write only part of each
+    packed_at: int | None = None  # the parameters are the items of the tuple that is given there
 
 
 class Callee(NamedTuple):

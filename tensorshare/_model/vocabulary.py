@@ -18,6 +18,7 @@ def listed(text: str) -> frozenset[str]:
 
 
 ARRAY_PACKAGES = listed("torch numpy jax jaxlib tensorflow pandas pyarrow PIL buffer arrow pillow")
+ARRAY_PACKAGES |= {"cupy"}
 CASTS = listed("float double half bfloat16 long int short char byte bool cfloat cdouble")
 DTYPE_CALLS = CASTS | listed("astype type type_as cast")
 DEVICE_CALLS = listed("cpu cuda xpu mps device_put")
@@ -43,6 +44,11 @@ CONVERSIONS = (
     chunked_array atleast_1d atleast_2d atleast_3d squeeze unsqueeze expand_dims transpose permute
     matrix masked_array item frombytes new"""
 )
+# Other packages have these names too, for other things.
+_OWN_CONVERSIONS = {
+    "cupy": listed("get asnumpy"),
+    "numba": listed("to_device copy_to_host as_cuda_array"),
+}
 BUILTIN_CONVERSIONS = listed("bytes bytearray memoryview list tuple float int array copy deepcopy")
 PLAIN_PACKAGES = listed("builtins copy array")
 CONTAINER_HOMES = listed("builtins collections queue")
@@ -53,7 +59,7 @@ METADATA = listed(
     element_size untyped_storage storage get_device buffer_info shares_memory may_share_memory
     shape ndim result_type iscomplexobj isscalar register_buffer register_parameter register_hook
     retain_grad new setflags len id type isinstance hasattr getattr setattr callable zip enumerate
-    iter reversed getrefcount ref"""
+    iter reversed getrefcount ref hash record_stream"""
 )
 # Their trailing underscore changes the tensor's description and no element.
 METADATA_IN_PLACE = listed(
@@ -70,6 +76,11 @@ FILLERS = listed(
     eye_ xavier_uniform_ xavier_normal_ kaiming_uniform_ kaiming_normal_ trunc_normal_ orthogonal_
     index_copy_ index_fill_ index_put_ scatter_ put_ fill_diagonal_ _foreach_copy_ _foreach_zero_
     fill put copyto fill_diagonal put_along_axis readinto recv_into"""
+)
+GATHERING_WRITERS = listed(
+    """index_copy_ index_fill_ index_put_ scatter_ put_ put put_along_axis fill_diagonal
+    fill_diagonal_ at setitem __setitem__ setfield itemset index_add_ index_reduce_ scatter_add_
+    scatter_reduce_"""
 )
 MASKED_WRITERS = listed("masked_fill_ masked_scatter_ putmask place")
 # These promise a view, and give the same elements in the same order, as a call that may copy does.
@@ -94,7 +105,7 @@ ACCUMULATORS = listed(
     """Add Sub add_ sub_ addcmul_ addcdiv_ lerp_ index_add_ at _foreach_add_ _foreach_sub_
     _foreach_addcmul_ _foreach_addcdiv_ _foreach_lerp_ _foreach_maximum_"""
 )
-UNFILLED = listed("empty empty_like new_empty")
+UNFILLED = listed("empty empty_like new_empty empty_strided new_empty_strided empty_permuted")
 BLANKS = UNFILLED | listed("zeros zeros_like new_zeros ones full ones_like full_like")
 TAKERS = listed("get get_nowait pop popleft")
 COPIERS = listed("copy_ copyto load_state_dict set_weights set_ _foreach_copy_")
@@ -147,6 +158,8 @@ def may_cut(callee: Callee) -> bool:
 def is_conversion(callee: Callee) -> bool:
     if callee.package in PLAIN_PACKAGES:
         return callee.name in BUILTIN_CONVERSIONS
+    if callee.name in _OWN_CONVERSIONS.get(callee.package, ()):
+        return True
     return callee.package in ARRAY_PACKAGES and (
         callee.name in CONVERSIONS or is_legacy_constructor(callee)
     )

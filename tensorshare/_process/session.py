@@ -179,6 +179,14 @@ class Session:
             from .._analysis.training import Training
 
         Training(state, self.observer, self.notice).install()
+        sys.modules["torch"].cuda._lazy_call(functools.partial(self.guarded, self._follow_gpu))
+
+    def _follow_gpu(self) -> None:
+        """torch calls this once it has started CUDA."""
+        with own_imports():
+            from .._analysis.gpu import Gpu
+
+        Gpu(self.observer.prepare().state, self.observer, self.notice).install()
 
     def _new_rules(self, inspector: Inspector) -> None:
         self.rules = [registry.load(name)(inspector.state) for name in registry.RULES]

@@ -21,7 +21,7 @@ _FOLDERS = {
     "gradients": """grad-cut silent-grad-corruption modified-before-backward graph-retained
         stale-optimizer""",
     "models": "accidental-tie broken-tie",
-    "devices": "device-dependent",
+    "devices": "device-dependent device-race stale-capture",
     "hints": "redundant-copy slow-construction oversized-storage",
 }
 _EMPHASIS = re.compile(r"(?<![\w`*])\*{1,2}(\w[\w -]*)\*{1,2}(?![\w`])")

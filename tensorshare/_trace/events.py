@@ -10,6 +10,7 @@ from .._model.layout import Layout, format_bytes
 from .._model.source import Site
 from .._model.verdicts import Gradient, Memory
 from .allocations import Allocation, How, Past, Stack
+from .devices import Race, StaleInput
 from .divergences import Divergence
 from .references import Call, Cut, Reference
 from .values import Value
@@ -276,5 +277,9 @@ class Listener:
     def repeat(self, repeat: Repeat) -> None: ...
 
     def dangling(self, dangling: Dangling) -> None: ...
+
+    def race(self, race: Race) -> None: ...
+
+    def stale_input(self, stale: StaleInput) -> None: ...
 
     def crash(self, crash: Crash) -> None: ...

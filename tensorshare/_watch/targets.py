@@ -16,6 +16,7 @@ from .._backends.containers import Reach, members
 from .._model.faults import is_programs, is_too_deep
 from .._model.layout import Layout
 from .._model.overlap import is_dense
+from .._system import cuda
 from .._system.reading import read
 
 MAX_SEARCHED = 10_000
@@ -41,9 +42,21 @@ def why_unwatchable(layout: Layout) -> str | None:
     for part in layout.parts or [layout]:
         if part.opaque or part.address is None:
             return part.opaque or "it shows no address"
-        if part.device != "cpu":
-            return f"it is on {part.device}, and only the CPU's memory can be watched"
+        is_readable = part.space == "cuda" and (
+            not part.size or cuda.device_at(part.address) is not None
+        )
+        if part.device != "cpu" and not is_readable:
+            return f"it is on {part.device}, and only the memory of a CPU or CUDA can be watched"
     return None
+
+
+def _downloaded(layout: Layout) -> bytes | None:
+    """The elements of an array on a GPU, without the gaps between them."""
+    low, high = layout.extent
+    content = cuda.read(low, high - low)
+    if content is None or is_dense(layout):
+        return content
+    return contents.gathered(layout, content)
 
 
 class Target:
@@ -59,7 +72,8 @@ class Target:
         self._content = list(self._chunks())
         # Memory from the library's own allocator stays mapped for as long as its keeper has it.
         self._live: memoryview | None = None
-        if not layout.parts and is_dense(layout) and self._backend.owns_its_memory(keeper):
+        is_plain = layout.device == "cpu" and not layout.parts and is_dense(layout)
+        if is_plain and self._backend.owns_its_memory(keeper):
             low, high = layout.extent
             self._live = memoryview((ctypes.c_char * (high - low)).from_address(low))
             self._content = [b"".join(chunk or b"" for chunk in self._content)]
@@ -75,7 +89,8 @@ class Target:
 
     def _chunks(self) -> Iterator[bytes | None]:
         for part in self.layout.parts or [self.layout]:
-            yield from contents.chunks(part) if part.size else ()
+            if part.size:
+                yield from contents.chunks(part) if part.device == "cpu" else [_downloaded(part)]
 
     def let_go(self) -> None:
         """NumPy refuses to resize an array to which there is even a weak reference."""
@@ -126,7 +141,8 @@ class Target:
             return True
         changed = False
         for number, chunk in enumerate(self._chunks()):
-            if chunk != self._content[number]:
+            before = self._content[number]
+            if chunk is not None and chunk != before:
                 self._content[number] = chunk
-                changed |= chunk is not None
+                changed |= before is not None
         return changed

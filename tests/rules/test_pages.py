@@ -1,12 +1,16 @@
 import re
 
 import pytest
-from running import explain_quickly, tool
+from running import explain_quickly, needs_a_gpu, tool
 
 from tensorshare._rules.registry import RULES, load, page
 
+ON_A_GPU = ("device-race", "stale-capture")
 
-@pytest.mark.parametrize("rule", RULES)
+
+@pytest.mark.parametrize(
+    "rule", [pytest.param(rule, marks=[needs_a_gpu] * (rule in ON_A_GPU)) for rule in RULES]
+)
 def test_the_examples_do_what_the_page_says(rule, tmp_path):
     faulty, corrected = re.findall(r"```python\n(.*?)```", page(rule), re.S)
     run = explain_quickly(tmp_path, faulty)

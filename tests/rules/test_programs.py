@@ -4,7 +4,7 @@ Whether there is harm is the program's own word: it prints `symptom: True`, or i
 """
 
 import pytest
-from running import ROOT, explain_quickly, halves, with_edits
+from running import ROOT, explain_quickly, halves, marked_lines, shows_harm, with_edits
 
 from tensorshare._rules.registry import RULES
 
@@ -22,13 +22,9 @@ def name_of(path):
 each_program = pytest.mark.parametrize("path", PROGRAMS, ids=name_of)
 
 
-def shows_harm(run):
-    return run.code != 0 or "symptom: True" in run.stdout
-
-
 def test_every_rule_has_three_programs():
     for rule in RULES:
-        assert sum(path.parent.name == rule for path in PROGRAMS) >= 3
+        assert len(list(ROOT.glob(f"tests/**/programs/{rule}/*.py"))) >= 3
 
 
 def test_each_program_that_is_fixed_by_hand_exists():
@@ -38,13 +34,12 @@ def test_each_program_that_is_fixed_by_hand_exists():
 @each_program
 def test_the_bug_is_found_and_its_fix_cures_it(path, tmp_path):
     rule, text = path.parent.name, halves(path)[0]
-    marked = {n for n, line in enumerate(text.split("\n"), start=1) if line.endswith("# <-")}
     run = explain_quickly(tmp_path, text)
     assert shows_harm(run) or "symptom" not in text
     assert len(run.rules) == 1, run.report["findings"]
     (finding,) = run.report["findings"]
     assert finding["rule"] in (SAME_HAZARD if rule in SAME_HAZARD else {rule})
-    assert marked & {place["line"] for place in finding["locations"]}
+    assert marked_lines(text) & {place["line"] for place in finding["locations"]}
     assert finding["fix"]
     assert (not finding["edits"]) == (name_of(path) in FIXED_BY_HAND), finding["fix"]
     if finding["edits"]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from ..._backends import contents
@@ -23,10 +23,6 @@ from .indexing import selected
 
 _PLAIN_ARITHMETIC = ("ndarray", "Tensor", "Parameter")  # a subclass may compute otherwise
 _HARMLESS_PACKAGES = ("builtins", "copy", "math", "collections", "itertools", "tensorshare")
-_GATHERING_WRITERS = words.listed(
-    """index_copy_ index_fill_ index_put_ scatter_ put_ put put_along_axis fill_diagonal
-    fill_diagonal_ at setitem __setitem__ setfield itemset"""
-)
 
 
 def _is_writable(value: Value | None) -> bool:
@@ -47,7 +43,8 @@ def _announce(
     operation = started.operation
     write = Write(operation.site, target, layout, how, operation.name, operands)
     write.index = index
-    write.is_located = index is None or part is not None
+    is_a_kernel = operation.callee is not None and operation.callee.effects.is_kernel
+    write.is_located = (index is None or part is not None) and not is_a_kernel
     started.writes.append(Pending(write))
 
 
@@ -154,7 +151,9 @@ def _may_write(operation: Operation, callee: Callee) -> bool:
     return may_hide and operation.name not in words.CONVERSIONS
 
 
-def _given_as(operation: Operation, callee: Callee, parameters: Iterable[int | str]) -> list[Value]:
+def _given_as(
+    operation: Operation, callee: Callee, parameters: Collection[int | str]
+) -> list[Value]:
     """The inputs for these positions and names. No position is known after a `*`."""
     keywords = operation.site.keywords
     known = keywords.index("*") if "*" in keywords else len(operation.arguments)
@@ -162,6 +161,10 @@ def _given_as(operation: Operation, callee: Callee, parameters: Iterable[int | s
     if callee.is_bound:
         positional.insert(0, operation.receiver if operation.site.name else None)
     given = dict(enumerate(positional)) | operation.keywords
+    if callee.effects.packed_at is not None:
+        packed = given.get(callee.effects.packed_at) or given.get("args")
+        items = packed.members if packed else ()
+        return [item for item in items if item.place and item.place[1] in parameters]
     return [value for value in map(given.get, parameters) if value is not None]
 
 
@@ -174,7 +177,7 @@ def _announced_by_call(started: Started, callee: Callee) -> None:
     others = (value for value in operation.inputs if value not in outputs and value not in updated)
     operands = [value for value in others if value is not operation.receiver or value.arrays()]
     for target in (*outputs, *updated):
-        if target.arrays():
+        if target.arrays() and not target.key:
             teaching.written(target, is_certain=True)
         for array in target.arrays():
             _announce(
@@ -237,6 +240,9 @@ def _predict(pending: Pending) -> None:
         write.repeats = len(layouts) == len(gathers) and contents.has_repeats(layouts)
     if write.name == "shuffle":
         pending.expected = contents.distinct_rows(write.layout)
+        # A GPU's rows cannot be counted. A tensor's are views, so each swap loses one.
+        is_a_tensor = write.layout.library == "torch" and (write.layout.shape or (0,))[0] > 2
+        write.rows_lost = is_a_tensor and write.layout.device != "cpu"
     elif len(write.operands) == 1 and not gathers and write.target.type in _PLAIN_ARITHMETIC:
         (source,) = write.operands
         if allocation is None or source.allocation is not allocation or source.layout is None:
@@ -345,7 +351,7 @@ def record(state: State, execution: Execution, started: Started) -> None:
             write.site.seen.mixes_dtypes = True
         if allocation is not None and origin is not None:
             is_shuffle = write.name == "shuffle"  # whatever the order was, it is now a random one
-            gathers = write.name in _GATHERING_WRITERS or not write.is_located
+            gathers = write.name in words.GATHERING_WRITERS or not write.is_located
             given = [operand for operand in write.operands if operand.arrays()]
             past = Past(
                 site=write.site,

@@ -37,6 +37,20 @@ def now() -> tuple[int, int]:
     return threading.get_ident(), autograd.next_sequence()
 
 
+def is_on_the_host(root: object) -> bool:
+    with torch._C.DisableTorchFunction():
+        return is_tensor(root) and _Base.is_cpu.__get__(root)
+
+
+def made_at(state: State, node: autograd.Node) -> int:
+    """The node's sequence number, or a later one where that may be another thread's.
+
+    Each thread numbers its own nodes, and a backward pass on a GPU runs in a thread of its own. So
+    a node that such a pass has made is only known to be no younger than the latest of those passes.
+    """
+    return max(autograd.sequence_of(node), state.device_graph_at - 1)
+
+
 def has_gradient(tensor: Any) -> bool:
     with torch._C.DisableTorchFunction():
         return is_tensor(tensor) and _is_leaf(tensor) and autograd.grad(tensor) is not None
@@ -84,7 +98,7 @@ def _leaf(state: State, tensor: Any, site: Site) -> Leaf:
 
 def _swapped(state: State, node: autograd.Node, tensor: Any, site: Site) -> Saved | None:
     """Its `.data` has been replaced since it was saved, by other values."""
-    made = threading.get_ident(), autograd.sequence_of(node)
+    made = threading.get_ident(), made_at(state, node)
     pasts = state.rebound.get(autograd.identity(tensor), ())
     later = [p for p in pasts if p.sequence and p.sequence[0] == made[0] and p.sequence > made]
     seen = state.describer.look(tensor, site) if later else None
@@ -97,7 +111,7 @@ def _swapped(state: State, node: autograd.Node, tensor: Any, site: Site) -> Save
 
 def _saved(state: State, node: autograd.Node, site: Site) -> Iterator[Saved]:
     thread = threading.get_ident()
-    sequence = autograd.sequence_of(node)
+    sequence = made_at(state, node)
     custom = isinstance(node, torch._C._FunctionBase)
     for name, tensor in autograd.saved_tensors(node):
         if (swapped := _swapped(state, node, tensor, site)) is not None:

@@ -28,10 +28,11 @@ class Pending:
 class Started:
     """An operation that is running now."""
 
-    __slots__ = ("checksums", "operation", "suspected", "writes")
+    __slots__ = ("checksums", "operation", "suspected", "time", "writes")
 
-    def __init__(self, operation: Operation) -> None:
+    def __init__(self, operation: Operation, time: int) -> None:
         self.operation = operation
+        self.time = time  # in the order of a GPU's work
         self.writes: list[Pending] = []
         self.suspected: list[Value] = []  # arrays that it could change without saying so
         self.checksums: dict[Value, int | None] = {}  # of those that it is permitted to
@@ -42,6 +43,7 @@ class Execution:
 
     live = False  # it has shown an array, or something that could hold or stem from one
     has_cuts = False
+    time = 0  # when it began, in the order of a GPU's work; -1 if that is not known
     # Owners that others have borrowed from. Those keep them alive anyway, so they may be held.
     lenders: tuple[tuple[object, Allocation], ...] = ()
     is_partial = False  # it was joined after some array had gone by

@@ -3,12 +3,31 @@
 from __future__ import annotations
 
 import itertools
-from types import CodeType
+import sys
+from collections.abc import Container
+from types import CodeType, FrameType
 
-from ..._instrument.units import gates_of
+from ..._instrument.units import gates_of, is_observed
 from ..._model.source import Kind, Site
 
 _OPERATIONS = (Kind.CALL, Kind.STORE_ITEM, Kind.UPDATE, Kind.SUBSCRIPT, Kind.OPERATOR)
+_running: dict[tuple[int, int], tuple[CodeType, Site | None]] = {}  # the code keeps its id taken
+
+
+def innermost_observed(files: Container[str]) -> FrameType | None:
+    """For a hook that a library has called: the frame of the program's that led there."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code.co_filename not in files:
+        frame = frame.f_back
+    return frame
+
+
+def running_site(frame: FrameType) -> Site | None:
+    code = frame.f_code
+    key = id(code), frame.f_lasti
+    if key not in _running:
+        _running[key] = code, site_at(code, frame.f_lasti) if is_observed(code) else None
+    return _running[key][1]
 
 
 def site_at(code: CodeType, instruction: int) -> Site | None:

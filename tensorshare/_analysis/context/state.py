@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FrameType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ..._backends import contents
-from ..._capture import Block, Capture
+from ..._capture import Block, Capture, Slot
 from ..._instrument.units import Unit
+from ..._model.callee import Callee
 from ..._model.faults import Faults
 from ..._model.layout import Layout
 from ..._model.source import Site, Source, Span
@@ -54,6 +55,26 @@ class ModulePlace(NamedTuple):
     alive: object
 
 
+class Device(Protocol):
+    """What follows the work on a GPU. Times are those of `Order`."""
+
+    def now(self) -> int: ...
+
+    def start_afresh(self) -> None:
+        """Take all work so far for ended."""
+
+    def meet_new_statement(self) -> None: ...
+
+    def note_callee(self, callee: Callee) -> None: ...
+
+    def operation(self, operation: Operation, time: int) -> None:
+        """It has ended, and began at that time."""
+
+    def read_on_the_host(self, site: Site, array: Value) -> None: ...
+
+    def step(self, optimizer: object, blocks: list[Block], slot: Slot) -> None: ...
+
+
 class State:
     def __init__(
         self, capture: Capture, sampler: Sampler, faults: Faults, units: dict[str, Unit]
@@ -70,11 +91,15 @@ class State:
         self.callees = Callees()
         self.ledger = Ledger()
         self.frame: FrameType = None  # type: ignore[assignment]  # set only while a probe runs
+        self.gpu: Device | None = None  # until the program starts CUDA
+        self.device_graph_at = 0  # see `graphs.made_at`
         self.start_round(())
 
     def start_round(self, listeners: Sequence[Listener]) -> None:
         """Forget all but the ledger, so that nothing leaks from one test into the next."""
         self.capture.forget_memory()
+        if self.gpu is not None:
+            self.gpu.start_afresh()
         self.detector = Detector(self.sampler, self.callers)
         self.loops: dict[tuple[Source, Span], list[Value]] = {}  # what each last iterated over
         self.yielded: dict[tuple[Source, Span], tuple[int, tuple[Cut, ...]]] = {}

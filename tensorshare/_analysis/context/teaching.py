@@ -51,6 +51,17 @@ def written(target: Value, *, is_certain: bool) -> None:
                 unfork(member.origin, Link.ITEM)
 
 
+def copies_across(call: Site, source: Value, target: Value) -> None:
+    """Between the host and a GPU. The capture then tells of each execution."""
+    if source.key or target.key or min(source.site.slot, target.site.slot) < 0:
+        return
+    slot = slot_of(call)
+    slot.copies_from = source.site.slot
+    slot.copies_to = target.site.slot
+    slot_of(source.site).is_a_side = slot_of(target.site).is_a_side = True
+    cast(Gate, call.gate).tap.only_reads = False
+
+
 def unfork(reference: Reference, link: Link) -> None:
     """The capture has taken it for a fork, before its callee was known."""
     if reference.parent is not None:

@@ -69,6 +69,16 @@ class Writes:
         allocation.watched = True
         return entry.past
 
+    def repeat(self, past: Past, clock: int) -> None:
+        """For a write that a CUDA graph has made again. It is described only if someone asks."""
+        block, layout, slot = past.origin.block, past.layout, slot_of(past.site)
+        if block.root is None or (block.holders <= 1 and not block.is_foreign):
+            return
+        self._examples[past.site] = past
+        self._capture.log.note_way(past.origin, slot, True, clock)
+        entry = self._capture.log.add(past.origin, slot, None, clock, True)
+        entry.sketch = layout.address, layout.shape, layout.byte_strides, layout.itemsize, False
+
     def catch_up(self, allocation: Allocation, like: Layout) -> None:
         """`like` is any array in the allocation."""
         block = allocation.block

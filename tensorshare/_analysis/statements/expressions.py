@@ -128,11 +128,15 @@ def on_its_way(state: State, execution: Execution, value: Value, obj: object) ->
         for source in sources:
             if source.layout is not None and len(source.layout.shape or ()) < 2:
                 state.detector.read(site, source)
+                if state.gpu is not None and source.layout.library == "numpy":
+                    state.gpu.read_on_the_host(site, source)  # a tensor's items are views
             reads.of_repeats(state, site, source)
             reads.of_immutable_items(state, site, source)
     elif role is Role.TESTED and value.sort is Sort.ARRAY:
         teaching.read(value, is_looked_at=False, is_used=False)
         state.detector.read(site, value)
+        if state.gpu is not None:
+            state.gpu.read_on_the_host(site, value)
 
 
 def _leaves(state: State, execution: Execution, value: Value, obj: object) -> None:

@@ -28,6 +28,10 @@ class Inspector:
         """`present` is the probe at which the capture has met something new, if it is under way."""
         state, sampler = self.state, self.state.sampler
         execution = Execution(gate, run, state.describer)
+        if state.gpu is not None:
+            if sampler.runs_of(gate) <= 1:
+                state.gpu.meet_new_statement()
+            execution.time = state.gpu.now() if present is None else -1
         if present is not None:
             execution.earlier = joining.cells_before(run, present)
             execution.is_partial = joining.has_lost_arrays(execution.earlier)

@@ -105,6 +105,8 @@ def _as_callee(state: State, execution: Execution, call: Site, value: Value, obj
         callee = state.callees.of(obj)
     value.callee = callee
     teaching.calls(call, callee)
+    if state.gpu is not None:
+        state.gpu.note_callee(callee)
     execution.hold_if_lender(value, obj)
     if value.sort is Sort.ARRAY or value.members or callee.observed:
         return

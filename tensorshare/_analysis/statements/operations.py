@@ -51,7 +51,7 @@ def assemble(state: State, execution: Execution, site: Site) -> Operation:
 def start(state: State, execution: Execution, site: Site) -> None:
     operation = assemble(state, execution, site)
     operation.clock = state.sampler.clock
-    started = execution.started[site] = Started(operation)
+    started = execution.started[site] = Started(operation, state.gpu.now() if state.gpu else 0)
     if site.kind is Kind.CALL:
         callee = operation.callee
         if callee is not None and state.describer.living:
@@ -101,6 +101,8 @@ def finish(state: State, execution: Execution, cell: Cell, obj: object) -> Value
     reads.check(state, operation, operation.reads)
     if started is not None and (started.writes or started.suspected):
         writes.record(state, execution, started)
+    if state.gpu is not None:
+        state.gpu.operation(operation, started.time if started else execution.time)
     if execution.is_partial:
         return result
     teaching.computed_with(operation)

@@ -88,6 +88,8 @@ def finish_store(state: State, execution: Execution, site: Site, cell: Cell | No
         operation.reads = [value for value in operation.arguments if value.arrays()]
         reads.check(state, operation, operation.reads)
         writes.record(state, execution, started)
+        if state.gpu is not None:
+            state.gpu.operation(operation, started.time)
         if stored is not None and stored.cuts and owner.origin is not None:
             owner.origin.cuts = cuts.merged([stored.cuts, owner.cuts])
         if stored is not None and stored.sort is Sort.ARRAY and stored.site.kind is Kind.OPERATOR:
@@ -119,6 +121,8 @@ def finish_update(state: State, execution: Execution, cell: Cell, obj: object) -
     operation.reads = reads.inputs_read(operation, started)
     reads.check(state, operation, operation.reads)
     writes.record(state, execution, started)
+    if state.gpu is not None:
+        state.gpu.operation(operation, started.time)
     holder = cell.made or (target.origin if target else None)
     if place.kind is Kind.NAME and (execution.has_tensors or not started.writes):
         result = operation.result = state.describer.look(obj, place, cell if cell.made else None)

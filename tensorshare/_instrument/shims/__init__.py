@@ -17,6 +17,7 @@ _SHIMS: dict[str, Callable[[Any, Originals], None]] = {
     "sys": auditing.guard_hooks,
     "bdb": debugger.skip_probes,
     "numba.core.bytecode": numba.give_originals,
+    "numba.cuda.core.bytecode": numba.give_originals,
     "torch._dynamo.convert_frame": dynamo.give_original_frames,
     "torch._dynamo.variables.functions": dynamo.give_original_callees,
     "torch._dynamo.eval_frame": dynamo.skip_probes,

@@ -1,0 +1,198 @@
+"""Turns the live program's accesses and waits into what `Races` needs, and tells the rules.
+
+A call may wait for its stream, before or after its own work. So its accesses are dated from when it
+began, and are checked against the order as it stands when it has ended. Both err towards order.
+
+Accesses come from inspections. Besides, every execution of a copy that may not block is noted, and
+the capture has any statement inspected that meets memory which such a copy has in flight.
+"""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..._backends import allocator, layout_of
+from ..._backends.torch import BACKEND
+from ..._capture import Block, Cell, Slot
+from ..._model.callee import Callee
+from ..._model.layout import Layout
+from ..._model.ordering import Wait, WaitKind
+from ..._model.source import Site
+from ..._system import cuda
+from ..._system.wait_log import WaitLog
+from ..._trace.devices import Access, Race
+from ..._trace.events import Operation
+from ..._trace.values import Value
+from ..context import teaching
+from ..context.state import State
+from . import accesses
+from .accesses import Touch
+from .races import Races
+
+MAX_FLIGHTS = 4  # of one block, for the capture
+# These drive a GPU themselves, and torch does not hear them wait.
+_OTHER_RUNTIMES = ("cupy", "numba.cuda", "jax", "pycuda", "warp", "tensorrt", "nvidia.dali")
+_TAKEN = "torch's own stream sanitizer or trace is on, so device-race did not run"
+
+
+class Side(NamedTuple):
+    """The source or target of a copy."""
+
+    array: Site
+    layout: Layout
+    block: Block
+    time: int
+
+
+def _device_of(layout: Layout) -> int:
+    return int((layout.device or "").partition(":")[2])
+
+
+def _side(touch: Touch, time: int) -> Side:
+    assert touch.array.allocation is not None
+    return Side(touch.array.site, touch.layout, touch.array.allocation.block, time)
+
+
+class Streams:
+    def __init__(self, state: State, log: WaitLog, notice: Callable[[str], None]) -> None:
+        self._state = state
+        self._log = log
+        self._notice = notice
+        self.races = Races()
+        self._heard = 0
+        self._serials = itertools.count(1)
+        self._releases: dict[int, int] = {}  # by device
+        self._is_polled_unheard = False
+
+    # Waits
+
+    def forget(self) -> None:
+        """Take all work so far for ended."""
+        self._log.add(WaitKind.DEVICE_DONE)
+
+    def _catch_up(self) -> None:
+        now = self._log.now()
+        if now > self._heard:
+            waits = self._log.between(self._heard, now)
+            self.races.hear(waits or [Wait(now - 1, WaitKind.DEVICE_DONE)])
+            self._heard = now
+
+    def look_for_releases(self) -> None:
+        """Giving memory back to the driver waits for the whole device, and is not reported."""
+        counts = {device: allocator.releases(device) for device in self._releases}
+        if counts != self._releases:
+            self._releases = counts
+            self.forget()
+
+    def note_callee(self, callee: Callee) -> None:
+        """The `query` of `torch.Event` and `torch.Stream` is in C, and cannot be wrapped."""
+        self._is_polled_unheard |= callee[:2] == ("query", "torch") and callee.native
+
+    def _unheard_wait(self) -> str:
+        for name in _OTHER_RUNTIMES:
+            if name in sys.modules:
+                return f"{name} may have waited for the device, which is not heard"
+        return "a `query()` may have shown that it had ended" * self._is_polled_unheard
+
+    def _serial(self, block: Block) -> int:
+        block.serial = block.serial or next(self._serials)
+        return block.serial
+
+    def guard(self, block: Block) -> None:
+        self.races.guard(self._serial(block))
+
+    # Accesses
+
+    def _race_with(self, access: Access) -> Race | None:
+        self._catch_up()
+        if self.races.race_with(access) is None:
+            return None
+        if not self._log.is_listening:
+            self._notice(_TAKEN)
+            self.forget()
+        self.look_for_releases()
+        self._catch_up()
+        race = self.races.race_with(access)
+        return None if race and race.is_reuse and not allocator.is_native() else race
+
+    def touch(
+        self, site: Site, side: Side, writes: bool, stream: int | None, is_exact: bool = True
+    ) -> None:
+        array, layout, block, time = side
+        access = Access(site, array, layout, self._serial(block), writes, stream, time, is_exact)
+        access = access._replace(stack=self._state.stack())
+        race = self._race_with(access)
+        if race is not None:
+            self._state.tell("race", race._replace(doubt=race.doubt or self._unheard_wait()))
+        self.races.add(access, race)
+        if stream is not None and (stream != 0 or layout.device == "cpu"):
+            block.in_flight = (*(block.in_flight or ()), access)[-MAX_FLIGHTS:]
+
+    def stream_for(self, layout: Layout) -> int:
+        device = _device_of(layout)
+        self._releases.setdefault(device, 0)
+        return cuda.current_stream(device)
+
+    def _copy(self, site: Site, source: Side, target: Side) -> None:
+        is_upload = source.layout.device == "cpu"
+        stream = self.stream_for(target.layout if is_upload else source.layout)
+        is_direct = accesses.is_direct(source.layout, target.layout)
+        hosts = stream if is_direct else None
+        self.touch(site, source, False, hosts if is_upload else stream)
+        if not is_upload and not is_direct:
+            self._log.add(WaitKind.STREAM_DONE, stream=stream)
+        self.touch(site, target._replace(time=source.time), True, stream if is_upload else hosts)
+
+    def operation(self, operation: Operation, touches: list[Touch], time: int) -> None:
+        has_waited = self._log.now() != time
+        if not self._has_kept_to_its_stream(operation, has_waited):
+            touches = [touch for touch in touches if touch.layout.device == "cpu"]
+        pairs = accesses.crossings(operation, touches)
+        for source, target in pairs:
+            self._copy(operation.site, _side(source, time), _side(target, time))
+            if "non_blocking" in operation.keywords or not has_waited:
+                teaching.copies_across(operation.site, source.array, target.array)
+        for touch in () if pairs else touches:
+            is_queued = accesses.is_on_a_gpu(touch.layout)
+            if is_queued or touch.layout.device == "cpu":
+                stream = self.stream_for(touch.layout) if is_queued else None
+                self.touch(operation.site, _side(touch, time), touch.writes, stream, touch.is_exact)
+
+    def _has_kept_to_its_stream(self, operation: Operation, has_waited: bool) -> bool:
+        """Python code that waits, or calls back into the program, may have moved to another."""
+        callee = operation.callee
+        if callee is None or (callee.native and callee.package in ("torch", "builtins")):
+            return True
+        has_called_back = self._state.capture.clock > operation.clock + 1
+        is_torchs = callee.package in ("torch", "triton") or callee.is_module
+        return is_torchs and not has_waited and not has_called_back
+
+    def read_on_the_host(self, site: Site, array: Value) -> None:
+        layout, allocation = array.layout, array.allocation
+        if layout is not None and allocation is not None and layout.device == "cpu":
+            self.touch(site, Side(array.site, layout, allocation.block, 0), False, None)
+
+    # For executions that are not inspected
+
+    def side(self, cell: Cell, tensor: object) -> Side:
+        return Side(cell.slot.site, layout_of(tensor, BACKEND), cell.block, self._log.now())
+
+    def copied(self, call: Slot, source: Side, target: Side) -> None:
+        if accesses.crosses(source.layout, target.layout):
+            if source.layout.address and target.layout.address:
+                self._copy(call.site, source, target)
+
+    def may_race(self, block: Block, writes: bool) -> bool:
+        """Whether an access now would be unordered with one that the block has in flight."""
+        self._catch_up()
+        has_ended = self.races.has_ended
+        flights = tuple(one for one in block.in_flight or () if not has_ended(one, None))
+        block.in_flight = flights or None
+        for first in flights:
+            waiter = None if first.layout.device == "cpu" else self.stream_for(first.layout)
+            if (writes or first.writes) and not has_ended(first, waiter):
+                return True
+        return False

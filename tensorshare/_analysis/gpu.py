@@ -1,0 +1,178 @@
+"""Sees what torch does on a GPU, once the program has started CUDA.
+
+Waits come from torch's own trace. That leaves out a `query` which succeeds, `record_stream`, and
+all that a CUDA graph does, so those methods are wrapped. Nothing here waits for the device, or
+allocates on it.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .._backends import allocator
+from .._capture import Block, Slot
+from .._capture.annotations import Followed
+from .._instrument.importing import after_import
+from .._instrument.shims.dynamo import skip
+from .._model.callee import Callee
+from .._model.ordering import WaitKind
+from .._model.source import Site
+from .._system.wait_log import CannotListen, WaitLog
+from .._trace.events import Operation
+from .._trace.values import Value
+from .context.locating import innermost_observed, running_site
+from .context.state import State
+from .devices import accesses
+from .devices.captures import Captures, Graph
+from .devices.streams import Side, Streams
+from .observer import Observer
+
+After = Callable[[Any, Any], None]  # given the method's object, and what it returned
+
+
+class Gpu:
+    """The analysis knows it as a `Device`."""
+
+    def __init__(self, state: State, observer: Observer, notice: Callable[[str], None]) -> None:
+        self._state = state
+        self._observer = observer
+        self._notice = notice
+        self._captures = Captures(state)
+        self._log: WaitLog | None = None
+        self._streams: Streams | None = None
+
+    def install(self) -> None:
+        graph = torch.cuda.CUDAGraph
+        self._wrap(graph, "capture_begin", self._capture_began)
+        self._wrap(graph, "capture_end", self._capture_ended, even_if_it_raises=True)
+        self._wrap(graph, "replay", self._replayed)
+        try:
+            self._listen(WaitLog(Path(torch.__file__).parent))
+        except CannotListen as error:
+            self._notice(f"device-race did not run: {error}")
+        self._state.gpu = self
+
+    def _listen(self, log: WaitLog) -> None:
+        if torch.version.hip:
+            raise CannotListen("it needs CUDA's own driver")
+        if not log.is_listening:
+            raise CannotListen("torch's own stream sanitizer or trace is on")
+        self._log = log
+        self._streams = self._observer.streams = Streams(self._state, log, self._notice)
+        self._wrap(torch.cuda.Event, "query", self._event_polled)
+        self._wrap(torch.cuda.Stream, "query", self._stream_polled)
+        self._wrap(torch.Tensor, "record_stream", self._stream_recorded)
+
+    def _wrap(self, cls: type, name: str, after: After, *, even_if_it_raises: bool = False) -> None:
+        method = getattr(cls, name)
+
+        @functools.wraps(method)
+        def watched(own: Any, *args: Any, **kwargs: Any) -> Any:
+            try:
+                result = method(own, *args, **kwargs)
+            except BaseException as error:  # a bare raise leaves this frame out of the traceback
+                error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+                if even_if_it_raises:
+                    after(own, None)
+                raise
+            if not torch.compiler.is_compiling():
+                after(own, result)
+            return result
+
+        setattr(cls, name, watched)
+        after_import("torch._dynamo.eval_frame", lambda module: skip(module, [after, watched]))
+
+    def _run(self, action: Callable[..., object], *arguments: object) -> None:
+        def in_the_programs_frame() -> None:
+            state = self._state
+            state.sampler.tick()
+            state.frame = innermost_observed(state.units)  # type: ignore[assignment]
+            try:
+                action(*arguments)
+            finally:
+                state.frame = None  # type: ignore[assignment]
+
+        self._observer.exclusively(in_the_programs_frame)
+
+    # What torch's methods call:
+
+    def _event_polled(self, event: Any, has_passed: bool) -> None:
+        if has_passed and self._log is not None:
+            self._log.add(WaitKind.EVENT_DONE, event=event.cuda_event)
+
+    def _stream_polled(self, stream: Any, is_idle: bool) -> None:
+        if is_idle and self._log is not None:
+            self._log.add(WaitKind.STREAM_DONE, stream=stream.cuda_stream)
+
+    def _stream_recorded(self, tensor: object, _: None) -> None:
+        self._observer.exclusively(self._guard, tensor)
+
+    def _guard(self, tensor: object) -> None:
+        memory = self._state.capture.memory
+        if self._streams is not None and memory.kind_of(tensor) == Followed.TENSOR:
+            self._streams.guard(memory.block_of(tensor, Followed.TENSOR))
+
+    def _capture_began(self, graph: object, _: None) -> None:
+        self.start_afresh()  # work that is captured does not run beside any that is not
+        self._run(self._captures.begin)
+
+    def _capture_ended(self, graph: object, _: None) -> None:
+        self.start_afresh()
+        self._run(self._captures.end, graph)
+
+    def _replayed(self, graph: object, _: None) -> None:
+        is_direct = sys._getframe(2).f_code.co_filename in self._state.units
+        if self._captures.knows(graph):
+            self._run(self._replay, graph, is_direct)
+
+    def _replay(self, graph: object, is_direct: bool) -> None:
+        frame = self._state.frame
+        site = None if frame is None else running_site(frame)
+        if site is not None:
+            self._write_outputs(self._captures.replay(graph, site, is_direct), site)
+
+    def _write_outputs(self, record: Graph, site: Site) -> None:
+        streams = self._streams
+        for output in record.outputs if record.was_just_checked else ():
+            layout, allocation = output.layout, output.allocation
+            if streams is not None and layout and allocation and allocation.is_alive:
+                side = Side(output.site, layout, allocation.block, self.now())
+                streams.touch(site, side, True, streams.stream_for(layout))
+
+    # What the analysis calls:
+
+    def now(self) -> int:
+        return 0 if self._log is None else self._log.now()
+
+    def start_afresh(self) -> None:
+        if self._streams is not None:
+            self._streams.forget()
+
+    def meet_new_statement(self) -> None:
+        if self._streams is not None:
+            self._streams.look_for_releases()
+
+    def note_callee(self, callee: Callee) -> None:
+        if self._streams is not None:
+            self._streams.note_callee(callee)
+
+    def operation(self, operation: Operation, time: int) -> None:
+        touches = accesses.touches_of(operation, self.now() != time)
+        if self._captures.recording is not None and allocator.is_capturing():
+            self._captures.operation(operation, touches)
+        if self._streams is not None and touches:
+            self._streams.operation(operation, touches, time)
+
+    def read_on_the_host(self, site: Site, array: Value) -> None:
+        if self._streams is not None:
+            self._streams.read_on_the_host(site, array)
+
+    def step(self, optimizer: object, blocks: list[Block], slot: Slot) -> None:
+        if self._captures.recording is not None and allocator.is_capturing():
+            self._captures.step(optimizer, blocks, slot)
