@@ -16,6 +16,8 @@ from typing import Any
 import torch
 
 from .._backends import allocator
+from .._backends.base import module_of, weak_entry
+from .._backends.passive import attribute
 from .._capture import Block, Slot
 from .._capture.annotations import Followed
 from .._instrument.importing import after_import
@@ -24,13 +26,13 @@ from .._model.callee import Callee
 from .._model.ordering import WaitKind
 from .._model.source import Site
 from .._system.wait_log import CannotListen, WaitLog
-from .._trace.events import Operation
+from .._trace.events import Leaf, Operation
 from .._trace.values import Value
 from .context.locating import innermost_observed, running_site
 from .context.state import State
 from .devices import accesses
-from .devices.captures import Captures, Graph
-from .devices.streams import Side, Streams
+from .devices.captures import Captures
+from .devices.streams import Side, Streams, side_of
 from .observer import Observer
 
 After = Callable[[Any, Any], None]  # given the method's object, and what it returned
@@ -44,6 +46,8 @@ class Gpu:
         self._observer = observer
         self._notice = notice
         self._captures = Captures(state)
+        self._capture_began_at = 0
+        self._parameters: dict[int, tuple[list[Side], object]] = {}  # by the optimizer's id
         self._log: WaitLog | None = None
         self._streams: Streams | None = None
 
@@ -120,11 +124,12 @@ class Gpu:
 
     def _capture_began(self, graph: object, _: None) -> None:
         self.start_afresh()  # work that is captured does not run beside any that is not
+        self._capture_began_at = self.now()
         self._run(self._captures.begin)
 
     def _capture_ended(self, graph: object, _: None) -> None:
+        self._run(self._captures.end, graph, self.now() != self._capture_began_at)
         self.start_afresh()
-        self._run(self._captures.end, graph)
 
     def _replayed(self, graph: object, _: None) -> None:
         is_direct = sys._getframe(2).f_code.co_filename in self._state.units
@@ -134,16 +139,14 @@ class Gpu:
     def _replay(self, graph: object, is_direct: bool) -> None:
         frame = self._state.frame
         site = None if frame is None else running_site(frame)
-        if site is not None:
-            self._write_outputs(self._captures.replay(graph, site, is_direct), site)
-
-    def _write_outputs(self, record: Graph, site: Site) -> None:
+        if site is None:
+            return
         streams = self._streams
-        for output in record.outputs if record.was_just_checked else ():
-            layout, allocation = output.layout, output.allocation
-            if streams is not None and layout and allocation and allocation.is_alive:
-                side = Side(output.site, layout, allocation.block, self.now())
-                streams.touch(site, side, True, streams.stream_for(layout))
+        for touch in self._captures.replay(graph, site, is_direct):
+            if streams is not None:
+                side = side_of(touch, self.now())
+                stream = streams.stream_for(touch.layout)
+                streams.touch(site, side, touch.writes, stream, touch.is_exact)
 
     # What the analysis calls:
 
@@ -173,6 +176,20 @@ class Gpu:
         if self._streams is not None:
             self._streams.read_on_the_host(site, array)
 
-    def step(self, optimizer: object, blocks: list[Block], slot: Slot) -> None:
+    def note_parameters(self, optimizer: object, parameters: list[Leaf]) -> None:
+        """Another optimizer than torch's own, or a hook, may wait or change streams itself."""
+        is_torchs = module_of(type(optimizer)).startswith("torch.optim.")
+        is_plain = is_torchs and not attribute(optimizer, "_optimizer_step_pre_hooks")
+        sides = [
+            Side(None, leaf.layout, leaf.allocation.block, 0)
+            for leaf in parameters
+            if is_plain and leaf.has_grad and leaf.allocation and accesses.is_on_a_gpu(leaf.layout)
+        ]
+        self._parameters[id(optimizer)] = sides, weak_entry(optimizer, self._parameters)
+
+    def step(self, optimizer: object, blocks: list[Block], slot: Slot, is_ahead: bool) -> None:
         if self._captures.recording is not None and allocator.is_capturing():
             self._captures.step(optimizer, blocks, slot)
+        sides, _ = self._parameters[id(optimizer)]
+        if self._streams is not None and sides and is_ahead:
+            self._streams.step(slot.site, sides)

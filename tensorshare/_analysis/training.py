@@ -173,14 +173,14 @@ class Training:
 
     def _before_step(self, optimizer: object, args: Any, kwargs: Any) -> None:
         if not _is_compiling() and not _has_closure(args, kwargs):
-            self._run(self._step, optimizer)
+            self._run(self._step, optimizer, True)
 
     def _after_step(self, optimizer: object, args: Any, kwargs: Any) -> None:
         """With a closure, the gradients are made inside the step."""
         if not _is_compiling() and _has_closure(args, kwargs):
-            self._run(self._step, optimizer)
+            self._run(self._step, optimizer, False)
 
-    def _step(self, optimizer: object) -> None:
+    def _step(self, optimizer: object, is_ahead: bool) -> None:
         state = self._state
         place = self._place("step")
         is_news = state.latest_backward is not None or id(optimizer) not in state.stepped
@@ -192,7 +192,7 @@ class Training:
         blocks, _ = state.stepped[id(optimizer)]
         state.capture.log.add_step(blocks, slot_of(site), state.sampler.clock)
         if state.gpu is not None:
-            state.gpu.step(optimizer, blocks, slot_of(site))
+            state.gpu.step(optimizer, blocks, slot_of(site), is_ahead)
 
     def _inspect_step(self, optimizer: object, gate: Gate, site: Site) -> None:
         """It also finds what the optimizer's other steps will write."""
@@ -214,6 +214,8 @@ class Training:
                 state.sequence_written = sequence[1]
                 blocks.append(leaf.allocation.block)
         _count_as_trained(state, "stepped", (leaf for leaf in step.parameters if leaf.has_grad))
+        if state.gpu is not None:
+            state.gpu.note_parameters(optimizer, step.parameters)
         state.tell("step", step)
 
 

@@ -191,8 +191,8 @@ def inside_function() -> bool:
     return both_off and not torch.is_inference_mode_enabled()
 
 
-def saved_tensors(node: Node) -> Iterator[tuple[str, Any]]:
-    """What a node saved for backward.
+def saved_tensors(node: Node) -> Iterator[tuple[str, Any, bool]]:
+    """What a node saved for backward, and whether that is what a pack hook made of it.
 
     The raw form runs no unpack hook and no version check. Without HAS_RAW_SAVED, the caller must
     know that no such hook is in use.
@@ -207,9 +207,10 @@ def saved_tensors(node: Node) -> Iterator[tuple[str, Any]]:
         try:
             found = getattr(node, f"_raw_saved_{name}" if HAS_RAW_SAVED else unpacked)
             items = list(found) if type(found) is tuple else [found]
+            hooks = [getattr(item, "unpack_hook", None) for item in items]
             items = [getattr(item, "data", None) for item in items] if HAS_RAW_SAVED else items
         except RuntimeError:  # freed by an earlier backward, or written since it was saved
             continue
-        for item in items:
+        for item, hook in zip(items, hooks, strict=True):
             if issubclass(type(item), _Base):
-                yield name, item
+                yield name, item, hook is not None

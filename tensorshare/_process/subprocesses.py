@@ -96,7 +96,7 @@ def follow(ticket: Callable[[], str], notice: Callable[[str], None]) -> None:
         folder = os.fsdecode(folder or "")
         python, *arguments = _as_python(given, folder, environment) or [""]
         if not _PYTHON.match(os.path.basename(python)):
-            if python:
+            if python and os.path.basename(python) != "file":  # `platform` asks it about Python
                 unobserved(" ".join(given[1:]), f"started by {os.path.basename(python)}")
             return None
         if not _is_this_python(python):

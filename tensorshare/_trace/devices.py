@@ -13,7 +13,7 @@ class Access(NamedTuple):
     """A read or write by the host, or one that it has queued on a stream."""
 
     site: Site
-    array: Site  # the expression that gave it
+    array: Site | None  # the expression that gave it; None for an optimizer's parameter
     layout: Layout
     memory: int  # a serial number, since an address goes on to the next allocation
     writes: bool

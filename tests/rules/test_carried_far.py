@@ -101,6 +101,23 @@ MEANT = {
         Editor(data).set(30.0)
         print(data.sum())
     """,
+    "an editor that is dropped at the end of a chain": """
+        class Row:
+            def __init__(self, row):
+                self._row = row
+            def put(self, value):
+                row = self._row
+                row[0] = value
+                return row
+        class Editor:
+            def __init__(self, x):
+                self._x = x
+            def __getitem__(self, number):
+                return Row(self._x[number])
+        data = np.ones((2, 3))
+        Editor(data)[0].put(30.0)
+        print(data.sum())
+    """,
     "a helper that gathers into another argument": """
         def _moments(gradient, squares):
             gradient *= -1

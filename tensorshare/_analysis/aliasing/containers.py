@@ -23,12 +23,12 @@ def note_batch(container: Value) -> None:
 
 
 def repeated(container: Value) -> list[Value]:
-    """A member for each set of bytes that is in it more than once."""
+    """A member for each address at which several start, as parts of one buffer may."""
     first: dict[object, Value] = {}
     found = {}
     for array in container.members:
         if array.allocation is not None and array.allocation.log and array.layout is not None:
-            key = array.allocation, array.layout.region
+            key = array.allocation, array.layout.address
             if first.setdefault(key, array) is not array:
                 found[key] = first[key]
     return list(found.values())

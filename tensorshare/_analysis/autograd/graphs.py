@@ -111,9 +111,10 @@ def _swapped(state: State, node: autograd.Node, tensor: Any, site: Site) -> Save
 
 def _saved(state: State, node: autograd.Node, site: Site) -> Iterator[Saved]:
     thread = threading.get_ident()
-    sequence = made_at(state, node)
     custom = isinstance(node, torch._C._FunctionBase)
-    for name, tensor in autograd.saved_tensors(node):
+    for name, tensor, is_packed in autograd.saved_tensors(node):
+        # A pack hook fills what it gives after its node is made, and before the next one is.
+        sequence = made_at(state, node) + is_packed
         if (swapped := _swapped(state, node, tensor, site)) is not None:
             yield swapped
             continue

@@ -228,7 +228,8 @@ class Describer:
         compared_at = allocation.digested_at
         allocation.digested_at = clock = self._sampler.clock
         is_explained = allocation.is_explained
-        allocation.is_explained = False
+        # A download may arrive at any time.
+        allocation.is_explained = allocation.on_host and allocation.block.in_flight is not None
         if old is None or is_explained or old == digest:
             return
         if not allocation.on_host and digest < old:

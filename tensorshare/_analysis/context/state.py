@@ -19,7 +19,7 @@ from ..._model.layout import Layout
 from ..._model.source import Site, Source, Span
 from ..._trace.allocations import Past, Stack
 from ..._trace.divergences import Divergence
-from ..._trace.events import Backward, Copies, Listener, Model, Operation, Write
+from ..._trace.events import Backward, Copies, Leaf, Listener, Model, Operation, Write
 from ..._trace.references import Call, Cut, Place, Reference
 from ..._trace.values import Value
 from ..shadow.detecting import Detector
@@ -72,7 +72,11 @@ class Device(Protocol):
 
     def read_on_the_host(self, site: Site, array: Value) -> None: ...
 
-    def step(self, optimizer: object, blocks: list[Block], slot: Slot) -> None: ...
+    def note_parameters(self, optimizer: object, parameters: list[Leaf]) -> None:
+        """At an inspected step, before `step`."""
+
+    def step(self, optimizer: object, blocks: list[Block], slot: Slot, is_ahead: bool) -> None:
+        """`is_ahead` says that it has yet to run."""
 
 
 class State:

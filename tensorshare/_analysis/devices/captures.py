@@ -28,6 +28,7 @@ from . import accesses
 from .accesses import Touch
 
 MAX_INSPECTED = 20_000  # statements, in all the captures of a process
+MAX_TOUCHES = 64  # that stand for all of a replay's
 CHECK_EVERY = 64  # replays, besides those that follow an inspection
 _KEPT_ELSEWHERE = "the program has another name for the old tensor, and may mean to keep it"
 
@@ -56,11 +57,15 @@ class Graph:
         self.inputs: dict[int, Input] = {}  # by address
         self.outputs: list[Value] = []
         self.writes: dict[object, Past] = {}  # those in place
+        self.touches: list[Touch] = []
         self.steps: list[tuple[list[Block], Slot]] = []
         self.modules: set[int] = set()  # whose tensors have been listed
         self.replays = 0
         self.checked_at = -1  # how many probes had been inspected by then
-        self.was_just_checked = False
+
+
+def _is_alive(array: Value) -> bool:
+    return array.allocation is not None and array.allocation.is_alive
 
 
 def _input(text: str, used: Site, storage: Any) -> Input | None:
@@ -85,7 +90,8 @@ class Captures:
         self._latest_began = capture.clock
         capture.owed = self._allowance
 
-    def end(self, graph: object) -> None:
+    def end(self, graph: object, has_waited: bool) -> None:
+        """A graph that has waits in it may order itself against other streams."""
         capture, record = self._state.capture, self.recording
         if record is None:
             return
@@ -99,10 +105,12 @@ class Captures:
             return any(address in pool for pool in pools)
 
         record.inputs = {key: one for key, one in record.inputs.items() if not is_pooled(key)}
-        living = (one for one in record.outputs if one.allocation and one.allocation.is_alive)
+        living = (one for one in record.outputs if _is_alive(one))
         record.outputs = [
             one for one in living if one.allocation and is_pooled(one.allocation.start)
         ]
+        lasting = (touch for touch in record.touches if _is_alive(touch.array))
+        record.touches = [] if has_waited else list(lasting)[-MAX_TOUCHES:]
         self._graphs.pop(id(graph), None)
         if record.inputs or record.outputs:  # compiled code has none, and its replays cost nothing
             record.alive = weak_entry(graph, self._graphs)
@@ -117,8 +125,10 @@ class Captures:
         made = accesses.made_by(operation)
         record.outputs += made
         for touch in touches:
-            if accesses.is_on_a_gpu(touch.layout) and touch.array not in made:
-                self._note_input(record, operation.site, touch.array)
+            if accesses.is_on_a_gpu(touch.layout):
+                record.touches.append(touch)
+                if touch.array not in made:
+                    self._note_input(record, operation.site, touch.array)
         for write in operation.writes:
             allocation = write.target.allocation
             past = allocation.log[-1] if allocation and allocation.log else None
@@ -177,18 +187,20 @@ class Captures:
     def knows(self, graph: object) -> bool:
         return id(graph) in self._graphs
 
-    def replay(self, graph: object, site: Site, is_direct: bool) -> Graph:
-        """`is_direct` says that observed code has called it, and no library that could feed it."""
+    def replay(self, graph: object, site: Site, is_direct: bool) -> list[Touch]:
+        """Gives what it touches, if this replay is one of those that are checked.
+
+        `is_direct` says that observed code has called it, and no library that could feed it.
+        """
         record, state = self._graphs[id(graph)], self._state
         is_news = record.checked_at != state.sampler.inspected
-        record.was_just_checked = is_news or record.replays % CHECK_EVERY == 0
-        if record.was_just_checked:
-            record.checked_at = state.sampler.inspected
-            for stale in self._stale_inputs(record, site, is_direct):
-                state.tell("stale_input", stale._replace(stack=state.stack()))
-        self._log_writes(record, site)
+        is_checked = is_news or record.replays % CHECK_EVERY == 0
+        record.checked_at = state.sampler.inspected
         record.replays += 1
-        return record
+        for stale in self._stale_inputs(record, site, is_direct) if is_checked else ():
+            state.tell("stale_input", stale._replace(stack=state.stack()))
+        self._log_writes(record, site)
+        return [touch for touch in record.touches if _is_alive(touch.array)] if is_checked else []
 
     def _log_writes(self, record: Graph, site: Site) -> None:
         state = self._state

@@ -33,15 +33,16 @@ from .accesses import Touch
 from .races import Races
 
 MAX_FLIGHTS = 4  # of one block, for the capture
+MAX_PARAMETERS = 32  # of one step, that stand for all
 # These drive a GPU themselves, and torch does not hear them wait.
 _OTHER_RUNTIMES = ("cupy", "numba.cuda", "jax", "pycuda", "warp", "tensorrt", "nvidia.dali")
 _TAKEN = "torch's own stream sanitizer or trace is on, so device-race did not run"
 
 
 class Side(NamedTuple):
-    """The source or target of a copy."""
+    """An array that an operation touches."""
 
-    array: Site
+    array: Site | None
     layout: Layout
     block: Block
     time: int
@@ -51,7 +52,7 @@ def _device_of(layout: Layout) -> int:
     return int((layout.device or "").partition(":")[2])
 
 
-def _side(touch: Touch, time: int) -> Side:
+def side_of(touch: Touch, time: int) -> Side:
     assert touch.array.allocation is not None
     return Side(touch.array.site, touch.layout, touch.array.allocation.block, time)
 
@@ -66,6 +67,8 @@ class Streams:
         self._serials = itertools.count(1)
         self._releases: dict[int, int] = {}  # by device
         self._is_polled_unheard = False
+        self._has_side_streams = False
+        self._latest_step: tuple[Site, list[Side], int, int] | None = None
 
     # Waits
 
@@ -122,14 +125,39 @@ class Streams:
         self, site: Site, side: Side, writes: bool, stream: int | None, is_exact: bool = True
     ) -> None:
         array, layout, block, time = side
-        access = Access(site, array, layout, self._serial(block), writes, stream, time, is_exact)
-        access = access._replace(stack=self._state.stack())
+        facts = self._serial(block), writes, stream, time, is_exact, self._state.stack()
+        access = Access(site, array, layout, *facts)
+        if stream:
+            self._has_side_streams = True
+            self._list_latest_step()
         race = self._race_with(access)
         if race is not None:
             self._state.tell("race", race._replace(doubt=race.doubt or self._unheard_wait()))
         self.races.add(access, race)
         if stream is not None and (stream != 0 or layout.device == "cpu"):
             block.in_flight = (*(block.in_flight or ()), access)[-MAX_FLIGHTS:]
+        if stream is not None and writes and block.allocation is not None:
+            block.allocation.is_explained |= layout.device == "cpu"
+
+    def step(self, site: Site, parameters: list[Side]) -> None:
+        """An optimizer's writes are listed only once another stream could meet them."""
+        time, stream = self._log.now(), self.stream_for(parameters[0].layout)
+        self._latest_step = site, parameters, stream, time
+        if stream:
+            self._list_latest_step()
+        for side in parameters if self._has_side_streams else ():
+            if side.block.in_flight is not None and self.may_race(side.block, True):
+                self.touch(site, side._replace(time=time), True, stream)
+
+    def _list_latest_step(self) -> None:
+        if self._latest_step is None:
+            return
+        site, parameters, stream, time = self._latest_step
+        self._latest_step = None
+        for _, layout, block, _ in parameters[:MAX_PARAMETERS]:
+            if block.is_alive():
+                written = Access(site, None, layout, self._serial(block), True, stream, time)
+                self.races.add(written, None)
 
     def stream_for(self, layout: Layout) -> int:
         device = _device_of(layout)
@@ -152,14 +180,15 @@ class Streams:
             touches = [touch for touch in touches if touch.layout.device == "cpu"]
         pairs = accesses.crossings(operation, touches)
         for source, target in pairs:
-            self._copy(operation.site, _side(source, time), _side(target, time))
+            self._copy(operation.site, side_of(source, time), side_of(target, time))
             if "non_blocking" in operation.keywords or not has_waited:
                 teaching.copies_across(operation.site, source.array, target.array)
         for touch in () if pairs else touches:
             is_queued = accesses.is_on_a_gpu(touch.layout)
             if is_queued or touch.layout.device == "cpu":
                 stream = self.stream_for(touch.layout) if is_queued else None
-                self.touch(operation.site, _side(touch, time), touch.writes, stream, touch.is_exact)
+                side = side_of(touch, time)
+                self.touch(operation.site, side, touch.writes, stream, touch.is_exact)
 
     def _has_kept_to_its_stream(self, operation: Operation, has_waited: bool) -> bool:
         """Python code that waits, or calls back into the program, may have moved to another."""

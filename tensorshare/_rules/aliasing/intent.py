@@ -96,10 +96,12 @@ def _is_all_that_is_left(d: Divergence) -> bool:
     """As of `Editor(x).set(0)`, where neither the object nor its result is kept."""
     parameter = next(iter(sides.open_parameters(d)), None)
     making = parameter.call.site if parameter and parameter.call else None
-    method = making.parent if making else None
-    if method is None or method.target is not making or method.role is not Role.DISCARDED:
+    end = making
+    while end is not None and end.parent is not None and end.parent.target is end:
+        end = end.parent
+    if end is None or end is making or end.role is not Role.DISCARDED:
         return False
-    return any(call.site is method for call in d.write.calls)
+    return any(call.site is end for call in d.write.calls)
 
 
 def returns_nothing(d: Divergence) -> bool:
@@ -157,7 +159,10 @@ def _is_result_dropped(parameter: Reference) -> bool:
 
 
 def updates_parameters(d: Divergence) -> bool:
-    is_a_weight = d.allocation.trained and d.write.layout.library == "torch"
+    """By torch, or by a kernel that is given other data, as a fused optimizer's is."""
+    layout = d.write.layout
+    is_a_step = layout.library == "torch" or (layout.space == "cuda" and d.write.takes_data)
+    is_a_weight = d.allocation.trained and is_a_step
     return is_a_weight and not sides.passes_for_a_new_value(d.write)
 
 

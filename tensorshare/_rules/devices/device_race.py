@@ -53,12 +53,13 @@ def _actor(access: Access, race: Race) -> str:
 
 
 def _subject(access: Access) -> str:
-    return "its result" if access.array is access.site else f"`{access.array.text}`"
+    return "a parameter" if access.array is None else f"`{access.array.text}`"
 
 
 def _place(access: Access, role: str, race: Race) -> Location:
     verb = "writes" if access.writes else "reads"
-    note = f"{_actor(access, race)} {verb} {_subject(access)}"
+    subject = "its result" if access.array is access.site else _subject(access)
+    note = f"{_actor(access, race)} {verb} {subject}"
     if access is race.first:
         note += ", and the tensor is then freed" if race.is_reuse else ", at some later time"
     else:
@@ -72,15 +73,15 @@ def _message(race: Race) -> str:
     doing = "writing" if first.writes else "reading"
     still = f"while {_actor(first, race)} may still be {doing} it"
     if race.is_reuse:
-        return f"the memory of `{first.array.text}` is handed out again {still}"
+        return f"the memory of {_subject(first)} is handed out again {still}"
     verb = "changes" if second.writes else "reads"
-    return f"{_actor(second, race)} {verb} `{second.array.text}` {still}"
+    return f"{_actor(second, race)} {verb} {_subject(second)} {still}"
 
 
 def _fix(race: Race) -> edits.Fix:
     first = race.first
     place = f"{first.site.source.label}:{first.site.line}"
-    if race.is_reuse and first.array is not first.site:
+    if race.is_reuse and first.array is not None and first.array is not first.site:
         return edits.Fix(
             f"call `{first.array.text}.record_stream(torch.cuda.current_stream())` at {place}, "
             f"or make {_actor(race.second, race)} wait with `wait_stream`"

@@ -11,7 +11,9 @@ optimizer = torch.optim.AdamW(model.parameters(), fused=True)
 scaler = torch.amp.GradScaler()
 total = torch.zeros((), device="cuda")
 for epoch in range(3):
-    for x, y in DataLoader(data, 32, pin_memory=True, num_workers=2):
+    for x, y in DataLoader(
+        data, 32, pin_memory=True, num_workers=2, multiprocessing_context="fork"
+    ):
         x, y = x.cuda(non_blocking=True), y.cuda(non_blocking=True)
         with torch.autocast("cuda"):
             loss = nn.functional.cross_entropy(model(x), y)
