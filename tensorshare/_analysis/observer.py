@@ -140,9 +140,9 @@ class Observer:
     def side_of(self, cell: Cell, tensor: object) -> object:
         return self.streams and self.exclusively(self.streams.side, cell, tensor)
 
-    def copied(self, call: Slot, source: Cell | None, target: Cell | None) -> None:
-        if self.streams and source and source.side and target and target.side:
-            self.exclusively(self.streams.copied, call, source.side, target.side)
+    def copied(self, call: Slot, source: object, target: object) -> None:
+        if self.streams is not None:
+            self.exclusively(self.streams.copied, call, source, target)
 
     def may_race(self, block: Block, writes: bool) -> bool:
         return bool(self.streams and self.exclusively(self.streams.may_race, block, writes))

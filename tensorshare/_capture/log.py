@@ -207,8 +207,21 @@ class Log:
         for block in blocks:
             writer: Reference | None = block.trainer or block.home
             is_seen = block.holders > 1 if block.kind == MODEL else block.holders > 0
-            if writer is not None and is_seen and block.written_at != clock:
-                self.add(writer, slot, None, clock, True)
+            if writer is None or not is_seen or block.written_at == clock:
+                continue
+            if self.is_in_a_row(block, writer, slot):
+                block.log.pop()  # type: ignore[union-attr]
+            self.add(writer, slot, None, clock, True)
+
+    def is_in_a_row(self, block: Block, writer: Reference, slot: Slot) -> bool:
+        """Of steps with no probe of the memory between them, only the first and last tell."""
+        log = block.log
+        if log is None or len(log) < 2:
+            return False
+        first: Entry = log[-2]
+        latest: Entry = log[-1]
+        is_alike = first.slot is slot and latest.slot is slot and latest.reference is writer
+        return is_alike and latest.past is None and block.touched < first.clock
 
     def make_room(self, log: list[Entry], slot: Slot) -> None:
         """A busy statement must not push out the one write of another."""

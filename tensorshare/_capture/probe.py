@@ -324,9 +324,18 @@ class Tap:
     def follow_on_a_gpu(self, run: Run, cell: Cell, obj: object) -> None:
         slot = cell.slot
         if slot.is_a_side and cell.kind == TENSOR:
-            cell.side = self.capture.analysis.side_of(cell, obj)
+            if not self.is_out_of_reach(run, cell):
+                cell.side = self.capture.analysis.side_of(cell, obj)
         elif (slot.is_read or slot.is_written) and self.may_race(slot, cell.block, 1):
             self.inspect_from(run, cell)
+
+    def is_out_of_reach(self, run: Run, cell: Cell) -> bool:
+        """It is a side of a copy that nothing else in the program could race with."""
+        slot = cell.slot
+        if slot.copies_to != slot.number:
+            return slot.is_plain_upload and cell.is_temporary and cell.block.holders == 0
+        source = run.cell(slot.copies_from)
+        return source is None or source.side is None
 
     def note_kind(self, run: Run, cell: Cell, obj: object) -> None:
         """The first array of a kind at a probe is news, and so is the first that is read-only."""
@@ -458,7 +467,7 @@ class Tap:
         slot = ending.slot
         capture.is_calling = False
         if slot.copies_from >= 0 and not run.is_inspected:
-            capture.analysis.copied(slot, run.cell(slot.copies_from), run.cell(slot.copies_to))
+            self.end_copy(slot, run.cell(slot.copies_from), run.cell(slot.copies_to))
         receiver = run.cell(slot.target)
         may_keep = ending.kind == OBJECT or (receiver is not None and receiver.kind == OBJECT)
         for number in reversed(slot.inputs):
@@ -469,6 +478,11 @@ class Tap:
                     cell.block.handed = cell.reference
         if slot.source >= 0:
             self.keep_in(run, slot, receiver, run.cell(slot.source))
+
+    def end_copy(self, call: Slot, source: Cell | None, target: Cell | None) -> None:
+        if source is not None and target is not None:
+            if source.side is not None and target.side is not None:
+                self.capture.analysis.copied(call, source.side, target.side)
 
     def keep_in(self, run: Run, slot: Slot, container: Cell | None, kept: Cell | None) -> None:
         if container is None or kept is None or container.reference is None:

@@ -160,6 +160,7 @@ class Slot:
         self.copies_from = -1  # the source and target of a copy between the host and a GPU
         self.copies_to = -1
         self.is_a_side = False  # it is one of those two
+        self.is_plain_upload = False  # it is uploaded on the default stream
 
 
 class Call:

@@ -51,7 +51,7 @@ def written(target: Value, *, is_certain: bool) -> None:
                 unfork(member.origin, Link.ITEM)
 
 
-def copies_across(call: Site, source: Value, target: Value) -> None:
+def copies_across(call: Site, source: Value, target: Value, stream: int) -> None:
     """Between the host and a GPU. The capture then tells of each execution."""
     if source.key or target.key or min(source.site.slot, target.site.slot) < 0:
         return
@@ -59,6 +59,8 @@ def copies_across(call: Site, source: Value, target: Value) -> None:
     slot.copies_from = source.site.slot
     slot.copies_to = target.site.slot
     slot_of(source.site).is_a_side = slot_of(target.site).is_a_side = True
+    is_an_upload = source.layout is not None and source.layout.device == "cpu"
+    slot_of(source.site).is_plain_upload = is_an_upload and stream == 0
     cast(Gate, call.gate).tap.only_reads = False
 
 

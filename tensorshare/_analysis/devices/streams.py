@@ -164,7 +164,8 @@ class Streams:
         self._releases.setdefault(device, 0)
         return cuda.current_stream(device)
 
-    def _copy(self, site: Site, source: Side, target: Side) -> None:
+    def _copy(self, site: Site, source: Side, target: Side) -> int:
+        """Gives its stream."""
         is_upload = source.layout.device == "cpu"
         stream = self.stream_for(target.layout if is_upload else source.layout)
         is_direct = accesses.is_direct(source.layout, target.layout)
@@ -173,6 +174,7 @@ class Streams:
         if not is_upload and not is_direct:
             self._log.add(WaitKind.STREAM_DONE, stream=stream)
         self.touch(site, target._replace(time=source.time), True, stream if is_upload else hosts)
+        return stream
 
     def operation(self, operation: Operation, touches: list[Touch], time: int) -> None:
         has_waited = self._log.now() != time
@@ -180,9 +182,9 @@ class Streams:
             touches = [touch for touch in touches if touch.layout.device == "cpu"]
         pairs = accesses.crossings(operation, touches)
         for source, target in pairs:
-            self._copy(operation.site, side_of(source, time), side_of(target, time))
+            used = self._copy(operation.site, side_of(source, time), side_of(target, time))
             if "non_blocking" in operation.keywords or not has_waited:
-                teaching.copies_across(operation.site, source.array, target.array)
+                teaching.copies_across(operation.site, source.array, target.array, used)
         for touch in () if pairs else touches:
             is_queued = accesses.is_on_a_gpu(touch.layout)
             if is_queued or touch.layout.device == "cpu":
