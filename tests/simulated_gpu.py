@@ -21,6 +21,7 @@ from tensorshare._system import cuda
 MOVES = ("to", "cuda", "cpu")
 BLOCKING = ("item", "tolist", "__bool__", "__float__", "__repr__", "__format__", "equal", "nonzero")
 on_device, pinned, pooled = (weakref.WeakSet() for _ in range(3))
+waiting = []  # for CUDA to start
 
 
 def report(kind, event=0, stream=0):
@@ -137,11 +138,17 @@ class Device(TorchFunctionMode):
 
     def _place(self, storage, is_on_the_device, is_pinned):
         if is_on_the_device:
+            start()
             on_device.add(storage)
         if is_on_the_device and CUDAGraph.is_capturing:
             pooled.add(storage)
         if is_pinned:
             pinned.add(storage)
+
+
+def start():
+    while waiting:
+        waiting.pop()()
 
 
 def install():
@@ -168,5 +175,6 @@ def install():
     torch.cuda.synchronize = lambda: report(WaitKind.DEVICE_DONE)
     torch.Tensor.record_stream = lambda tensor, stream: None
     torch.cuda._sleep = lambda cycles: None
-    torch.cuda._lazy_call = lambda action, **options: action()
+    torch.cuda._lazy_call = lambda action, **options: waiting.append(action)
+    torch.cuda.init = start
     Device().__enter__()

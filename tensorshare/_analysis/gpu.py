@@ -17,7 +17,7 @@ import torch
 
 from .._backends import allocator
 from .._backends.base import module_of, weak_entry
-from .._backends.passive import attribute
+from .._backends.passive import attribute, method
 from .._capture import Block, Slot
 from .._capture.annotations import Followed
 from .._instrument.importing import after_import
@@ -25,6 +25,7 @@ from .._instrument.shims.dynamo import skip
 from .._model.callee import Callee
 from .._model.ordering import WaitKind
 from .._model.source import Site
+from .._system.processes import after_fork
 from .._system.wait_log import CannotListen, WaitLog
 from .._trace.events import Leaf, Operation
 from .._trace.values import Value
@@ -61,6 +62,11 @@ class Gpu:
         except CannotListen as error:
             self._notice(f"device-race did not run: {error}")
         self._state.gpu = self
+        after_fork(self._forked)
+
+    def _forked(self) -> None:
+        """A child cannot use CUDA, and the allocator's lock may have been held at the fork."""
+        self._state.gpu = self._streams = self._observer.streams = None
 
     def _listen(self, log: WaitLog) -> None:
         if torch.version.hip:
@@ -74,12 +80,12 @@ class Gpu:
         self._wrap(torch.Tensor, "record_stream", self._stream_recorded)
 
     def _wrap(self, cls: type, name: str, after: After, *, even_if_it_raises: bool = False) -> None:
-        method = getattr(cls, name)
+        original = getattr(cls, name)
 
-        @functools.wraps(method)
+        @functools.wraps(original)
         def watched(own: Any, *args: Any, **kwargs: Any) -> Any:
             try:
-                result = method(own, *args, **kwargs)
+                result = original(own, *args, **kwargs)
             except BaseException as error:  # a bare raise leaves this frame out of the traceback
                 error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
                 if even_if_it_raises:
@@ -161,7 +167,9 @@ class Gpu:
         if self._streams is not None:
             self._streams.look_for_releases()
 
-    def note_callee(self, callee: Callee) -> None:
+    def note_callee(self, call: Site, callee: Callee, target: object) -> None:
+        if self._captures.recording is not None and callee.is_module and not callee.observed:
+            self._captures.about_to_call(call, method(target, call.name) if call.name else target)
         if self._streams is not None:
             self._streams.note_callee(callee)
 
@@ -169,6 +177,8 @@ class Gpu:
         touches = accesses.touches_of(operation, self.now() != time)
         if self._captures.recording is not None and allocator.is_capturing():
             self._captures.operation(operation, touches)
+        if self._streams is not None:
+            self._streams.note_extension(operation)
         if self._streams is not None and touches:
             self._streams.operation(operation, touches, time)
 
@@ -190,6 +200,6 @@ class Gpu:
     def step(self, optimizer: object, blocks: list[Block], slot: Slot, is_ahead: bool) -> None:
         if self._captures.recording is not None and allocator.is_capturing():
             self._captures.step(optimizer, blocks, slot)
-        sides, _ = self._parameters[id(optimizer)]
+        sides, _ = self._parameters.get(id(optimizer), ([], None))
         if self._streams is not None and sides and is_ahead:
             self._streams.step(slot.site, sides)

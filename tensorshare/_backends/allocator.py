@@ -46,3 +46,7 @@ def owns(storage: Any) -> bool:
 def is_capturing() -> bool:
     """This thread's current stream."""
     return torch._C._cuda_isCurrentStreamCapturing()
+
+
+def is_in_backward() -> bool:
+    return torch._C._current_graph_task_id() != -1

@@ -112,12 +112,6 @@ def test_a_kept_download_whose_source_changes_is_a_suspect(tmp_path):
     assert [suspect["rule"] for suspect in run.report["suspects"]] == ["device-dependent"]
 
 
-def test_shuffling_the_rows_of_a_tensor_is_found_without_reading_them(tmp_path):
-    text = halves(ROOT / "tests/programs/overlapping-write/shuffled_tensor.py")[0]
-    run = explain_quickly(tmp_path, with_cuda_as_the_default(text))
-    assert (run.stdout, run.rules) == ("symptom: True\n", ["overlapping-write"])
-
-
 UNCHANGED = {
     "no wait and no allocation": """
         import torch

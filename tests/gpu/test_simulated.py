@@ -144,3 +144,44 @@ def test_an_input_that_is_replaced_and_kept_under_another_name_is_only_a_suspect
     assert (run.rules, [one["rule"] for one in run.report["suspects"]]) == ([], ["stale-capture"])
     run = simulated(tmp_path, program.format("static.copy_(x)"))
     assert run.report["findings"] == run.report["suspects"] == []
+
+
+def test_the_weights_of_a_model_that_any_object_holds_are_inputs(tmp_path):
+    program = """
+        import types, torch
+        server = types.SimpleNamespace(model=torch.nn.Linear(2, 1).cuda())
+        x, graph = torch.ones(2, device="cuda"), torch.cuda.CUDAGraph()
+        with torch.no_grad(), torch.cuda.graph(graph):
+            y = server.model(x)
+        server.model.half()
+        graph.replay()
+    """
+    (finding,) = simulated(tmp_path, program).alarms
+    assert "`server.model.weight` had been freed" in finding["message"]
+
+
+def test_an_extension_that_could_have_waited_makes_it_a_suspect(tmp_path):
+    call = """
+library = torch.library.Library("own", "DEF")
+library.define("wait(Tensor x) -> ()")
+library.impl("wait", lambda x: None, "CPU")
+wait = torch.ops.own.wait
+wait(device)
+host.sum()
+"""
+    run = simulated(tmp_path, DOWNLOADED + call)
+    assert (run.rules, [one["rule"] for one in run.report["suspects"]]) == ([], ["device-race"])
+
+
+def test_an_optimizer_may_have_stepped_before_cuda_was_started(tmp_path):
+    program = """
+        import torch
+        weight = torch.ones(2, requires_grad=True)
+        optimizer = torch.optim.SGD([weight], lr=0.1)
+        for step in range(200):
+            weight.sum().backward()
+            optimizer.step()
+            if step == 150:
+                torch.cuda.init()
+    """
+    assert simulated(tmp_path, program).alarms == []

@@ -20,7 +20,6 @@ PROGRAMS = [
 # What they did wrong shows only in the bytes, or is a matter of timing on the CPU.
 NEED_CONTENT = {
     "overlapping-write/embedding_gradient",
-    "overlapping-write/shuffled_tensor",
     "redundant-copy/clone_then_cast",
     "silent-grad-corruption/swapped_data",
     "slow-construction/nested_lists",

@@ -7,7 +7,8 @@ from traces import recorded, replayed
 from tensorshare._rules import registry
 
 FATAL = ("dangling-buffer", "readonly-write")  # their programs could take this process with them
-RULES = [rule for rule in registry.RULES if rule not in FATAL and not registry.load(rule).measures]
+ON_A_CPU = [rule for rule in registry.RULES if (ROOT / "tests/programs" / rule).exists()]
+RULES = [rule for rule in ON_A_CPU if rule not in FATAL and not registry.load(rule).measures]
 
 
 @pytest.mark.parametrize("half", [0, 1], ids=["bug", "twin"])

@@ -65,7 +65,8 @@ class Device(Protocol):
 
     def meet_new_statement(self) -> None: ...
 
-    def note_callee(self, callee: Callee) -> None: ...
+    def note_callee(self, call: Site, callee: Callee, target: object) -> None:
+        """`target` is what is called, or the object whose attribute that is."""
 
     def operation(self, operation: Operation, time: int) -> None:
         """It has ended, and began at that time."""

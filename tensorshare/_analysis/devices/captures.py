@@ -22,7 +22,7 @@ from ..._trace.allocations import How, Past
 from ..._trace.devices import StaleInput
 from ..._trace.events import Operation
 from ..._trace.references import Link, Reference
-from ..._trace.values import Sort, Value
+from ..._trace.values import Value
 from ..context.state import State
 from . import accesses
 from .accesses import Touch
@@ -59,6 +59,7 @@ class Graph:
         self.writes: dict[object, Past] = {}  # those in place
         self.touches: list[Touch] = []
         self.steps: list[tuple[list[Block], Slot]] = []
+        self.called: dict[Site, weakref.ref[Any]] = {}  # the modules whose calls are under way
         self.modules: set[int] = set()  # whose tensors have been listed
         self.replays = 0
         self.checked_at = -1  # how many probes had been inspected by then
@@ -134,8 +135,13 @@ class Captures:
             past = allocation.log[-1] if allocation and allocation.log else None
             if past is not None and past.site is write.site and accesses.is_on_a_gpu(past.layout):
                 record.writes[past.site, past.layout.region] = past
-        if operation.callee is not None and operation.callee.is_module:
-            self._note_module(record, operation)
+        if (module := record.called.pop(operation.site, None)) is not None:
+            self._note_module(record, operation.site, module())
+
+    def about_to_call(self, call: Site, module: object) -> None:
+        """A library's module may use any of its tensors. Observed code shows which it uses."""
+        if self.recording is not None and is_module(module):
+            self.recording.called[call] = weakref.ref(module)
 
     def _note_input(self, record: Graph, used: Site, array: Value) -> None:
         block = array.allocation.block if array.allocation else None
@@ -147,19 +153,8 @@ class Captures:
         if found is not None:
             record.inputs.setdefault(found.address, found._replace(handle=handle))
 
-    def _note_module(self, record: Graph, call: Operation) -> None:
-        """A library's module may use any of its tensors. Observed code shows which it uses."""
-        owner, site = call.receiver, call.site
-        if owner is None or call.callee is None or call.callee.observed:
-            return
-        living = self._state.describer.living
-        module = living[owner.object_id]() if owner.sort is Sort.MODULE else None
-        text = owner.site.text
-        if site.name and is_module(attribute(module, site.name)):
-            module = attribute(module, site.name)
-            text += f".{site.name}"
-        elif site.name:
-            return
+    def _note_module(self, record: Graph, site: Site, module: object) -> None:
+        text = ".".join(filter(None, (site.target.text if site.target else "", site.name)))
         if module is None or id(module) in record.modules:
             return
         record.modules.add(id(module))

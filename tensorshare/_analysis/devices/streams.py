@@ -21,6 +21,7 @@ from ..._model.callee import Callee
 from ..._model.layout import Layout
 from ..._model.ordering import Wait, WaitKind
 from ..._model.source import Site
+from ..._model.vocabulary import ARRAY_PACKAGES
 from ..._system import cuda
 from ..._system.wait_log import WaitLog
 from ..._trace.devices import Access, Race
@@ -52,6 +53,13 @@ def _device_of(layout: Layout) -> int:
     return int((layout.device or "").partition(":")[2])
 
 
+def _is_an_extension(callee: Callee) -> bool:
+    if callee.module.startswith("torch._ops."):  # an operator that someone has registered
+        return not callee.module.endswith(".aten")
+    is_known = callee.package in ARRAY_PACKAGES or callee.package in sys.stdlib_module_names
+    return callee.native and not (is_known or callee.is_class or callee.observed)
+
+
 def side_of(touch: Touch, time: int) -> Side:
     assert touch.array.allocation is not None
     return Side(touch.array.site, touch.layout, touch.array.allocation.block, time)
@@ -66,7 +74,7 @@ class Streams:
         self._heard = 0
         self._serials = itertools.count(1)
         self._releases: dict[int, int] = {}  # by device
-        self._is_polled_unheard = False
+        self._doubt = ""  # why a wait may have gone unheard
         self._has_side_streams = False
         self._latest_step: tuple[Site, list[Side], int, int] | None = None
 
@@ -92,13 +100,22 @@ class Streams:
 
     def note_callee(self, callee: Callee) -> None:
         """The `query` of `torch.Event` and `torch.Stream` is in C, and cannot be wrapped."""
-        self._is_polled_unheard |= callee[:2] == ("query", "torch") and callee.native
+        if callee[:2] == ("query", "torch") and callee.native:
+            self._doubt = "a `query()` may have shown that it had ended"
+
+    def note_extension(self, operation: Operation) -> None:
+        """Native code that is given a GPU's tensor can wait without going through torch."""
+        callee = operation.callee
+        if callee is not None and _is_an_extension(callee):
+            layouts = (array.layout for value in operation.inputs for array in value.arrays())
+            if any(layout and accesses.is_on_a_gpu(layout) for layout in layouts):
+                self._doubt = f"`{callee.name}` may have waited for the device, which is not heard"
 
     def _unheard_wait(self) -> str:
         for name in _OTHER_RUNTIMES:
             if name in sys.modules:
                 return f"{name} may have waited for the device, which is not heard"
-        return "a `query()` may have shown that it had ended" * self._is_polled_unheard
+        return self._doubt
 
     def _serial(self, block: Block) -> int:
         block.serial = block.serial or next(self._serials)
@@ -146,7 +163,8 @@ class Streams:
         if stream:
             self._list_latest_step()
         for side in parameters if self._has_side_streams else ():
-            if side.block.in_flight is not None and self.may_race(side.block, True):
+            block = side.block
+            if block.in_flight is not None and block.is_alive() and self.may_race(block, True):
                 self.touch(site, side._replace(time=time), True, stream)
 
     def _list_latest_step(self) -> None:
@@ -180,6 +198,8 @@ class Streams:
         has_waited = self._log.now() != time
         if not self._has_kept_to_its_stream(operation, has_waited):
             touches = [touch for touch in touches if touch.layout.device == "cpu"]
+        for touch in touches if allocator.is_in_backward() else ():
+            self.guard(side_of(touch, time).block)  # the engine records streams, in C++
         pairs = accesses.crossings(operation, touches)
         for source, target in pairs:
             used = self._copy(operation.site, side_of(source, time), side_of(target, time))

@@ -106,7 +106,7 @@ def _as_callee(state: State, execution: Execution, call: Site, value: Value, obj
     value.callee = callee
     teaching.calls(call, callee)
     if state.gpu is not None:
-        state.gpu.note_callee(callee)
+        state.gpu.note_callee(call, callee, obj)
     execution.hold_if_lender(value, obj)
     if value.sort is Sort.ARRAY or value.members or callee.observed:
         return
