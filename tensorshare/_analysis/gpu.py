@@ -29,11 +29,13 @@ from .._system.processes import after_fork
 from .._system.wait_log import CannotListen, WaitLog
 from .._trace.events import Leaf, Operation
 from .._trace.values import Value
-from .context.locating import innermost_observed, running_site
+from .context.locating import running_site
 from .context.state import State
 from .devices import accesses
 from .devices.captures import Captures
+from .devices.hearing import TAKEN, Hearing
 from .devices.streams import Side, Streams, side_of
+from .hooks import from_a_hook
 from .observer import Observer
 
 After = Callable[[Any, Any], None]  # given the method's object, and what it returned
@@ -46,6 +48,7 @@ class Gpu:
         self._state = state
         self._observer = observer
         self._notice = notice
+        self._run = functools.partial(from_a_hook, state, observer)
         self._captures = Captures(state)
         self._capture_began_at = 0
         self._parameters: dict[int, tuple[list[Side], object]] = {}  # by the optimizer's id
@@ -58,9 +61,9 @@ class Gpu:
         self._wrap(graph, "capture_end", self._capture_ended, even_if_it_raises=True)
         self._wrap(graph, "replay", self._replayed)
         try:
-            self._listen(WaitLog(Path(torch.__file__).parent))
+            self._listen()
         except CannotListen as error:
-            self._notice(f"device-race did not run: {error}")
+            self._give_up(str(error))
         self._state.gpu = self
         after_fork(self._forked)
 
@@ -68,13 +71,17 @@ class Gpu:
         """A child cannot use CUDA, and the allocator's lock may have been held at the fork."""
         self._state.gpu = self._streams = self._observer.streams = None
 
-    def _listen(self, log: WaitLog) -> None:
+    def _give_up(self, why: str) -> None:
+        self._notice(f"device-race did not run: {why}")
+
+    def _listen(self) -> None:
         if torch.version.hip:
             raise CannotListen("it needs CUDA's own driver")
+        log = WaitLog(Path(torch.__file__).parent)
         if not log.is_listening:
-            raise CannotListen("torch's own stream sanitizer or trace is on")
+            raise CannotListen(TAKEN)
         self._log = log
-        self._streams = self._observer.streams = Streams(self._state, log, self._notice)
+        self._streams = self._observer.streams = Streams(self._state, Hearing(log, self._give_up))
         self._wrap(torch.cuda.Event, "query", self._event_polled)
         self._wrap(torch.cuda.Stream, "query", self._stream_polled)
         self._wrap(torch.Tensor, "record_stream", self._stream_recorded)
@@ -97,18 +104,6 @@ class Gpu:
 
         setattr(cls, name, watched)
         after_import("torch._dynamo.eval_frame", lambda module: skip(module, [after, watched]))
-
-    def _run(self, action: Callable[..., object], *arguments: object) -> None:
-        def in_the_programs_frame() -> None:
-            state = self._state
-            state.sampler.tick()
-            state.frame = innermost_observed(state.units)  # type: ignore[assignment]
-            try:
-                action(*arguments)
-            finally:
-                state.frame = None  # type: ignore[assignment]
-
-        self._observer.exclusively(in_the_programs_frame)
 
     # What torch's methods call:
 
@@ -138,7 +133,8 @@ class Gpu:
         self.start_afresh()
 
     def _replayed(self, graph: object, _: None) -> None:
-        is_direct = sys._getframe(2).f_code.co_filename in self._state.units
+        caller = sys._getframe(1).f_back
+        is_direct = caller is not None and caller.f_code.co_filename in self._state.units
         if self._captures.knows(graph):
             self._run(self._replay, graph, is_direct)
 
@@ -161,25 +157,23 @@ class Gpu:
 
     def start_afresh(self) -> None:
         if self._streams is not None:
-            self._streams.forget()
+            self._streams.hearing.forget()
 
     def meet_new_statement(self) -> None:
         if self._streams is not None:
-            self._streams.look_for_releases()
+            self._streams.hearing.look_for_releases()
 
     def note_callee(self, call: Site, callee: Callee, target: object) -> None:
         if self._captures.recording is not None and callee.is_module and not callee.observed:
             self._captures.about_to_call(call, method(target, call.name) if call.name else target)
         if self._streams is not None:
-            self._streams.note_callee(callee)
+            self._streams.hearing.note_callee(callee)
 
     def operation(self, operation: Operation, time: int) -> None:
         touches = accesses.touches_of(operation, self.now() != time)
         if self._captures.recording is not None and allocator.is_capturing():
             self._captures.operation(operation, touches)
         if self._streams is not None:
-            self._streams.note_extension(operation)
-        if self._streams is not None and touches:
             self._streams.operation(operation, touches, time)
 
     def read_on_the_host(self, site: Site, array: Value) -> None:

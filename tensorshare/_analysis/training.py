@@ -29,8 +29,9 @@ from .._model.source import Site
 from .._trace.allocations import How, Past
 from .._trace.events import Backward, Leaf
 from .autograd import graphs, models
-from .context.locating import innermost_observed, running_site
+from .context.locating import running_site
 from .context.state import State
+from .hooks import from_a_hook
 from .observer import Observer
 from .shadow.slots import slot_of
 
@@ -40,7 +41,7 @@ _is_compiling = torch.compiler.is_compiling
 class Training:
     def __init__(self, state: State, observer: Observer, notice: Callable[[str], None]) -> None:
         self._state = state
-        self._observer = observer
+        self._run = functools.partial(from_a_hook, state, observer)
         self._notice = notice
         self._gates: dict[tuple[str, Site], Gate] = {}
         self._may_unpack = True
@@ -85,10 +86,9 @@ class Training:
 
     def _place(self, kind: str) -> tuple[Gate, Site] | None:
         """A gate of its own for each line that leads here."""
-        frame = innermost_observed(self._state.units)
+        frame = self._state.frame
         if frame is None:
             return None
-        self._state.frame = frame
         site = running_site(frame)
         if site is None:
             return None
@@ -108,17 +108,6 @@ class Training:
         sampler.tick()
         self._state.describer.fence = sampler.clock - 1
         return True
-
-    def _run(self, action: Callable[..., Any], *arguments: object) -> Any:
-        def guarded() -> object:
-            self._state.sampler.tick()
-            try:
-                return action(*arguments)
-            finally:
-                self._state.frame = None  # type: ignore[assignment]
-                self._state.describer.stranded.clear()
-
-        return self._observer.exclusively(guarded)
 
     def _before_backward(self, outputs: Any, args: Any, kwargs: Any) -> Backward | None:
         if _is_compiling():
@@ -161,7 +150,6 @@ class Training:
 
     def _tell(self, backward: Backward) -> None:
         state = self._state
-        self._place("backward")
         state.unfinished = None
         state.tell("backward", backward)
         if backward.accumulates:

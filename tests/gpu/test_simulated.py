@@ -185,3 +185,24 @@ def test_an_optimizer_may_have_stepped_before_cuda_was_started(tmp_path):
                 torch.cuda.init()
     """
     assert simulated(tmp_path, program).alarms == []
+
+
+@pytest.mark.parametrize("taken", ["next(batches)", "loader[0]"])
+def test_what_a_library_hands_over_is_not_taken_to_be_made_on_the_callers_stream(taken, tmp_path):
+    library = """
+import torch
+side = torch.cuda.Stream()
+class Loader:
+    def __getitem__(self, number):
+        with torch.cuda.stream(side):
+            return torch.ones(4, device="cuda")
+"""
+    program = f"""
+        exec({library!r})
+        loader = Loader()
+        batches = iter(loader)
+        batch = {taken}
+        with torch.cuda.stream(side):
+            batch.sum()
+    """
+    assert simulated(tmp_path, program).rules == []

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import sys
-from collections.abc import Container
 from types import CodeType, FrameType
 
 from ..._instrument.units import gates_of, is_observed
@@ -12,14 +10,6 @@ from ..._model.source import Kind, Site
 
 _OPERATIONS = (Kind.CALL, Kind.STORE_ITEM, Kind.UPDATE, Kind.SUBSCRIPT, Kind.OPERATOR)
 _running: dict[tuple[int, int], tuple[CodeType, Site | None]] = {}  # the code keeps its id taken
-
-
-def innermost_observed(files: Container[str]) -> FrameType | None:
-    """For a hook that a library has called: the frame of the program's that led there."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_code.co_filename not in files:
-        frame = frame.f_back
-    return frame
 
 
 def running_site(frame: FrameType) -> Site | None:

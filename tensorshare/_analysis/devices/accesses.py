@@ -91,9 +91,17 @@ def _explicit_writes(operation: Operation) -> list[Touch]:
 
 
 def _fresh_writes(operation: Operation) -> list[Touch]:
-    """A result that is only part of its allocation may be a view of what the callee keeps."""
-    callee = operation.callee
-    if operation.name in words.UNFILLED or (callee is not None and callee.is_class):
+    """A result that is only part of its allocation may be a view of what the callee keeps.
+
+    One that an iterator or a data set hands over may have been made earlier, on any stream.
+    """
+    callee, receiver = operation.callee, operation.receiver
+    if callee is None:
+        is_of_an_array = receiver is not None and receiver.sort is Sort.ARRAY
+        is_computed = is_of_an_array or operation.site.kind is Kind.OPERATOR
+    else:
+        is_computed = not callee.is_class and callee.package != "builtins"
+    if operation.name in words.UNFILLED or not is_computed:
         return []
     layouts = ((array, array.layout) for array in made_by(operation))
     return [

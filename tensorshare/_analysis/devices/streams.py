@@ -1,4 +1,4 @@
-"""Turns the live program's accesses and waits into what `Races` needs, and tells the rules.
+"""Turns the live program's accesses into what `Races` needs, and tells the rules.
 
 A call may wait for its stream, before or after its own work. So its accesses are dated from when it
 began, and are checked against the order as it stands when it has ended. Both err towards order.
@@ -10,34 +10,26 @@ the capture has any statement inspected that meets memory which such a copy has 
 from __future__ import annotations
 
 import itertools
-import sys
-from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._backends import allocator, layout_of
 from ..._backends.torch import BACKEND
 from ..._capture import Block, Cell, Slot
-from ..._model.callee import Callee
 from ..._model.layout import Layout
-from ..._model.ordering import Wait, WaitKind
+from ..._model.ordering import WaitKind
 from ..._model.source import Site
-from ..._model.vocabulary import ARRAY_PACKAGES
 from ..._system import cuda
-from ..._system.wait_log import WaitLog
-from ..._trace.devices import Access, Race
+from ..._trace.devices import Access
 from ..._trace.events import Operation
 from ..._trace.values import Value
 from ..context import teaching
 from ..context.state import State
 from . import accesses
 from .accesses import Touch
-from .races import Races
+from .hearing import Hearing
 
 MAX_FLIGHTS = 4  # of one block, for the capture
 MAX_PARAMETERS = 32  # of one step, that stand for all
-# These drive a GPU themselves, and torch does not hear them wait.
-_OTHER_RUNTIMES = ("cupy", "numba.cuda", "jax", "pycuda", "warp", "tensorrt", "nvidia.dali")
-_TAKEN = "torch's own stream sanitizer or trace is on, so device-race did not run"
 
 
 class Side(NamedTuple):
@@ -53,90 +45,27 @@ def _device_of(layout: Layout) -> int:
     return int((layout.device or "").partition(":")[2])
 
 
-def _is_an_extension(callee: Callee) -> bool:
-    if callee.module.startswith("torch._ops."):  # an operator that someone has registered
-        return not callee.module.endswith(".aten")
-    is_known = callee.package in ARRAY_PACKAGES or callee.package in sys.stdlib_module_names
-    return callee.native and not (is_known or callee.is_class or callee.observed)
-
-
 def side_of(touch: Touch, time: int) -> Side:
     assert touch.array.allocation is not None
     return Side(touch.array.site, touch.layout, touch.array.allocation.block, time)
 
 
 class Streams:
-    def __init__(self, state: State, log: WaitLog, notice: Callable[[str], None]) -> None:
+    def __init__(self, state: State, hearing: Hearing) -> None:
         self._state = state
-        self._log = log
-        self._notice = notice
-        self.races = Races()
-        self._heard = 0
+        self.hearing = hearing
+        self._log = hearing.log
+        self._races = hearing.races
         self._serials = itertools.count(1)
-        self._releases: dict[int, int] = {}  # by device
-        self._doubt = ""  # why a wait may have gone unheard
         self._has_side_streams = False
         self._latest_step: tuple[Site, list[Side], int, int] | None = None
-
-    # Waits
-
-    def forget(self) -> None:
-        """Take all work so far for ended."""
-        self._log.add(WaitKind.DEVICE_DONE)
-
-    def _catch_up(self) -> None:
-        now = self._log.now()
-        if now > self._heard:
-            waits = self._log.between(self._heard, now)
-            self.races.hear(waits or [Wait(now - 1, WaitKind.DEVICE_DONE)])
-            self._heard = now
-
-    def look_for_releases(self) -> None:
-        """Giving memory back to the driver waits for the whole device, and is not reported."""
-        counts = {device: allocator.releases(device) for device in self._releases}
-        if counts != self._releases:
-            self._releases = counts
-            self.forget()
-
-    def note_callee(self, callee: Callee) -> None:
-        """The `query` of `torch.Event` and `torch.Stream` is in C, and cannot be wrapped."""
-        if callee[:2] == ("query", "torch") and callee.native:
-            self._doubt = "a `query()` may have shown that it had ended"
-
-    def note_extension(self, operation: Operation) -> None:
-        """Native code that is given a GPU's tensor can wait without going through torch."""
-        callee = operation.callee
-        if callee is not None and _is_an_extension(callee):
-            layouts = (array.layout for value in operation.inputs for array in value.arrays())
-            if any(layout and accesses.is_on_a_gpu(layout) for layout in layouts):
-                self._doubt = f"`{callee.name}` may have waited for the device, which is not heard"
-
-    def _unheard_wait(self) -> str:
-        for name in _OTHER_RUNTIMES:
-            if name in sys.modules:
-                return f"{name} may have waited for the device, which is not heard"
-        return self._doubt
 
     def _serial(self, block: Block) -> int:
         block.serial = block.serial or next(self._serials)
         return block.serial
 
     def guard(self, block: Block) -> None:
-        self.races.guard(self._serial(block))
-
-    # Accesses
-
-    def _race_with(self, access: Access) -> Race | None:
-        self._catch_up()
-        if self.races.race_with(access) is None:
-            return None
-        if not self._log.is_listening:
-            self._notice(_TAKEN)
-            self.forget()
-        self.look_for_releases()
-        self._catch_up()
-        race = self.races.race_with(access)
-        return None if race and race.is_reuse and not allocator.is_native() else race
+        self._races.guard(self._serial(block))
 
     def touch(
         self, site: Site, side: Side, writes: bool, stream: int | None, is_exact: bool = True
@@ -147,10 +76,10 @@ class Streams:
         if stream:
             self._has_side_streams = True
             self._list_latest_step()
-        race = self._race_with(access)
+        race = self.hearing.race_with(access)
         if race is not None:
-            self._state.tell("race", race._replace(doubt=race.doubt or self._unheard_wait()))
-        self.races.add(access, race)
+            self._state.tell("race", race._replace(doubt=race.doubt or self.hearing.doubt()))
+        self._races.add(access, race)
         if stream is not None and (stream != 0 or layout.device == "cpu"):
             block.in_flight = (*(block.in_flight or ()), access)[-MAX_FLIGHTS:]
         if stream is not None and writes and block.allocation is not None:
@@ -175,11 +104,11 @@ class Streams:
         for _, layout, block, _ in parameters[:MAX_PARAMETERS]:
             if block.is_alive():
                 written = Access(site, None, layout, self._serial(block), True, stream, time)
-                self.races.add(written, None)
+                self._races.add(written, None)
 
     def stream_for(self, layout: Layout) -> int:
         device = _device_of(layout)
-        self._releases.setdefault(device, 0)
+        self.hearing.note_device(device)
         return cuda.current_stream(device)
 
     def _copy(self, site: Site, source: Side, target: Side) -> int:
@@ -195,6 +124,7 @@ class Streams:
         return stream
 
     def operation(self, operation: Operation, touches: list[Touch], time: int) -> None:
+        self.hearing.note_operation(operation)
         has_waited = self._log.now() != time
         if not self._has_kept_to_its_stream(operation, has_waited):
             touches = [touch for touch in touches if touch.layout.device == "cpu"]
@@ -238,8 +168,8 @@ class Streams:
 
     def may_race(self, block: Block, writes: bool) -> bool:
         """Whether an access now would be unordered with one that the block has in flight."""
-        self._catch_up()
-        has_ended = self.races.has_ended
+        self.hearing.catch_up()
+        has_ended = self._races.has_ended
         flights = tuple(one for one in block.in_flight or () if not has_ended(one, None))
         block.in_flight = flights or None
         for first in flights:
