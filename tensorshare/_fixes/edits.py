@@ -194,7 +194,7 @@ def copy_code(site: Site, library: str | None, *, detach: bool = False) -> str |
         return on_a_tensor(site, method)
     if method is not None and not _is_mixed(site):
         return operand(site) + method
-    if site.seen.refuses_deep_copy:
+    if site.seen.refuses_deep_copy or library == "foreign":  # as numba's arrays on a GPU do
         return None
     return deep_copy(site, site.name if site.kind is Kind.BIND else argument(site))
 

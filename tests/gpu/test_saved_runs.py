@@ -30,9 +30,9 @@ def test_only_the_faulty_run_has_a_finding(path):
         (finding,) = replayed(faulty)
         assert finding["rule"] == path.parent.name
         assert marked_lines(faulty["program"]) & {place["line"] for place in finding["locations"]}
-    (correct,) = traces
-    assert correct["events"]
-    assert replayed(correct) == []
+    for other in traces:  # a bug of another rule is no race
+        assert other["events"]
+        assert replayed(other) == []
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ its input. Where two such values meet, their routes say which line made one mode
 
 from __future__ import annotations
 
+import sys
 from itertools import combinations, product
 from typing import NamedTuple
 
@@ -61,6 +62,8 @@ class Twins:
         if callee is not None and (callee.observed or words.is_metadata(callee)):
             if not callee.is_module:
                 return None
+        if callee is not None and callee.is_class and callee.package in sys.stdlib_module_names:
+            return None  # it only packs its arguments, as `partial` does
         if operation.name in ("Is", "IsNot") or operation.site.kind is Kind.COMPREHENSION:
             return None
         found = (self._weights_in(value, operation) for value in operation.inputs)
