@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from tensorshare._backends.kernels import effects_of_launch
+from tensorshare._fixes import edits
+from tensorshare._model.source import Kind, Site, Source
 
 
 class Pointer:
@@ -130,3 +132,11 @@ def test_a_kernel_in_c_writes_what_it_stores_to(body, written):
         __global__ void other(float* x) {{ x[0] = 1; }}
     """
     assert effects_of_launch(raw).written == written
+
+
+def test_no_fix_deep_copies_an_array_of_a_library_that_is_not_known():
+    """numba's arrays on a GPU raise."""
+    span = 1, 0, 1, 1
+    site = Site(Source("program.py", "x", "program.py"), span, span, "<module>", Kind.NAME)
+    assert edits.copy_at(site, "foreign").edits == ()
+    assert edits.copy_at(site, "cupy").text == "x.copy()"

@@ -2,10 +2,11 @@
 
 import json
 import os
+import shutil
 import sys
 
 import pytest
-from running import python, tool, unchanged, unix_only, write
+from running import explain, python, tool, unchanged, unix_only, write
 
 CHILD = """
     import sys
@@ -103,3 +104,9 @@ def test_a_child_that_does_not_compile_fails_in_pythons_own_words(tmp_path):
         print(subprocess.run([sys.executable, "child.py"], capture_output=True).stderr)
     """
     assert "Non-UTF-8 code" in unchanged(tmp_path, text).stdout
+
+
+@pytest.mark.skipif(not shutil.which("file"), reason="needs file")
+def test_asking_what_kind_of_file_python_is_starts_no_python(tmp_path):
+    run = explain(tmp_path, "import platform\nplatform.architecture()")
+    assert run.report["notices"] == []
