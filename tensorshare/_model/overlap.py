@@ -43,6 +43,12 @@ def same_allocation(a: Layout, b: Layout) -> bool:
     )
 
 
+def encloses(outer: Layout, inner: Layout) -> bool:
+    """The one leaves no gap, and reaches over the other's whole extent."""
+    (low, high), (inner_low, inner_high) = outer.extent, inner.extent
+    return low <= inner_low and inner_high <= high and is_dense(outer)
+
+
 def is_dense(layout: Layout) -> bool:
     """The elements leave no gap in their extent."""
     if layout.contiguous:

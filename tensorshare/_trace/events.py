@@ -9,6 +9,7 @@ from .._model.callee import Callee
 from .._model.layout import Layout, format_bytes
 from .._model.source import Site
 from .._model.verdicts import Gradient, Memory
+from .._model.vocabulary import GATHERING_WRITERS
 from .allocations import Allocation, How, Past, Stack
 from .devices import Race, StaleInput
 from .divergences import Divergence
@@ -44,6 +45,12 @@ class Write:
         self.how = how
         self.name = name
         self.operands = operands
+
+    @property
+    def is_exact(self) -> bool:
+        """Every byte of `layout` is written, and not just some within it."""
+        gathers = self.name in GATHERING_WRITERS or not self.is_located
+        return not gathers and self.how not in (How.HIDDEN, How.MASKED)
 
 
 class Operation:

@@ -351,7 +351,6 @@ def record(state: State, execution: Execution, started: Started) -> None:
             write.site.seen.mixes_dtypes = True
         if allocation is not None and origin is not None:
             is_shuffle = write.name == "shuffle"  # whatever the order was, it is now a random one
-            gathers = write.name in words.GATHERING_WRITERS or not write.is_located
             given = [operand for operand in write.operands if operand.arrays()]
             past = Past(
                 site=write.site,
@@ -360,7 +359,7 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 clock=state.sampler.clock,
                 how=How.STORE if is_shuffle else write.how,
                 changed=write.changed,
-                exact=not gathers and write.how not in (How.HIDDEN, How.MASKED),
+                exact=write.is_exact,
                 name=write.name,
                 package=operation.callee.package if operation.callee else "",
                 stack=stack,

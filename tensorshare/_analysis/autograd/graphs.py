@@ -111,10 +111,11 @@ def _swapped(state: State, node: autograd.Node, tensor: Any, site: Site) -> Save
 
 def _saved(state: State, node: autograd.Node, site: Site) -> Iterator[Saved]:
     thread = threading.get_ident()
+    made = made_at(state, node)
     custom = isinstance(node, torch._C._FunctionBase)
     for name, tensor, is_packed in autograd.saved_tensors(node):
         # A pack hook fills what it gives after its node is made, and before the next one is.
-        sequence = made_at(state, node) + is_packed
+        sequence = made + is_packed
         if (swapped := _swapped(state, node, tensor, site)) is not None:
             yield swapped
             continue

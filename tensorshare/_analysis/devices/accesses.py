@@ -20,7 +20,7 @@ from ..aliasing.indexing import selected
 
 _COPIES = words.listed("to cuda type copy_ _foreach_copy_")  # those that take `non_blocking`
 _SHOWS = ("print", "repr", "str", "format", "assert", "save")  # they read, and give no data
-_READS_PART = words.GATHERS | words.listed("embedding embedding_bag grid_sample take_along_dim")
+_READS_PART = words.GATHERS | words.listed("embedding embedding_bag grid_sample")
 _KNOWN_READERS = words.ARRAY_PACKAGES | words.PLAIN_PACKAGES | {"math"}
 
 
@@ -55,7 +55,8 @@ def made_by(operation: Operation) -> list[Value]:
     for array in operation.result.arrays() if operation.result else ():
         root = array.origin.root if array.origin and array.allocation else None
         if root is not None and root.site is operation.site and root.clock > operation.clock:
-            made += [] if root.block.is_foreign else [array]
+            if not root.block.is_foreign:
+                made.append(array)
     return made
 
 
@@ -81,13 +82,8 @@ def _has_worked(operation: Operation, has_waited: bool) -> bool:
 
 
 def _explicit_writes(operation: Operation) -> list[Touch]:
-    found = []
-    for write in operation.writes:
-        is_whole = write.is_located and write.how is not How.MASKED
-        is_exact = is_whole and write.name not in words.GATHERING_WRITERS
-        if write.how is not How.HIDDEN:
-            found.append(Touch(write.target, write.layout, True, is_exact))
-    return found
+    announced = (write for write in operation.writes if write.how is not How.HIDDEN)
+    return [Touch(write.target, write.layout, True, write.is_exact) for write in announced]
 
 
 def _fresh_writes(operation: Operation) -> list[Touch]:

@@ -12,9 +12,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._model.layout import Layout
 from ..._model.ordering import Order, Wait
-from ..._model.overlap import is_dense, overlaps
+from ..._model.overlap import encloses, overlaps
 from ..._trace.devices import Access, Race
 
 MAX_IN_FLIGHT = 512  # for one stream, on each side
@@ -24,16 +23,11 @@ INEXACT = "it is not known which of these elements were touched"
 Queue = tuple[int, bool]
 
 
-def _covers(outer: Layout, inner: Layout) -> bool:
-    (low, high), (inner_low, inner_high) = outer.extent, inner.extent
-    return is_dense(outer) and low <= inner_low and inner_high <= high
-
-
 def _surely_meet(one: Access, other: Access) -> bool:
     if one.is_exact and other.is_exact:
         return True
     exact, inexact = (one, other) if one.is_exact else (other, one)
-    return exact.is_exact and _covers(exact.layout, inexact.layout)
+    return exact.is_exact and encloses(exact.layout, inexact.layout)
 
 
 class Races:

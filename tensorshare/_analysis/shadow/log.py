@@ -13,7 +13,7 @@ from ..._backends import sketches
 from ..._capture import Block, Capture, Entry
 from ..._capture.annotations import Followed
 from ..._model.layout import Layout
-from ..._model.overlap import byte_mask, indexed, is_dense, overlaps
+from ..._model.overlap import byte_mask, encloses, indexed, overlaps
 from ..._model.source import Kind, Site
 from ..._trace.allocations import Allocation, How, Past
 from ..._trace.references import Call, Reference
@@ -174,6 +174,4 @@ def _is_replaced(allocation: Allocation, written: Layout, read: Layout, stores: 
 
 
 def _covers(outer: Layout, inner: Layout) -> bool:
-    (low, high), (inner_low, inner_high) = outer.extent, inner.extent
-    encloses = low <= inner_low and inner_high <= high and is_dense(outer)
-    return encloses or outer.region == inner.region
+    return encloses(outer, inner) or outer.region == inner.region
