@@ -64,6 +64,9 @@ RACING = [
     "view[0] = 1",
     "view *= 2",
     "host.zero_()",
+    "torch.save(host, 'saved.pt')",
+    "np.savez('saved', view)",
+    "torch.testing.assert_close(host, host)",
     "[x for x in view[0]]",
     "if host[0, 0]: pass",
     "torch.stack([host, other])",
@@ -77,6 +80,7 @@ HARMLESS = [
     "queue.Queue().put(host), [].append(host), dict(a=host)",
     "torch.utils.data.TensorDataset(host)",
     "host[0].cuda(non_blocking=True)",
+    "torch.autograd.function.FunctionCtx().save_for_backward(host)",
 ]
 
 
@@ -206,3 +210,10 @@ class Loader:
             batch.sum()
     """
     assert simulated(tmp_path, program).rules == []
+
+
+@pytest.mark.parametrize("call", ["batch_size(host[0])", "save(host[0])"])
+def test_a_library_that_may_not_have_read_it_makes_it_a_suspect(call, tmp_path):
+    library = "def batch_size(x): return len(x)\ndef save(x): pass"
+    run = simulated(tmp_path, f"{DOWNLOADED}exec({library!r})\n{call}")
+    assert (run.rules, [one["rule"] for one in run.report["suspects"]]) == ([], ["device-race"])

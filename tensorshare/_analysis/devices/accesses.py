@@ -19,7 +19,8 @@ from ..._trace.values import Sort, Value
 from ..aliasing.indexing import selected
 
 _COPIES = words.listed("to cuda type copy_ _foreach_copy_")  # those that take `non_blocking`
-_SHOWS = ("print", "repr", "str", "format", "assert", "save")  # they read, and give no data
+# They read, and give no data.
+_SHOWS = words.listed("print repr str format save savez savez_compressed savetxt")
 _READS_PART = words.GATHERS | words.listed("embedding embedding_bag grid_sample")
 _KNOWN_READERS = words.ARRAY_PACKAGES | words.PLAIN_PACKAGES | {"math"}
 
@@ -71,7 +72,8 @@ def touches_of(operation: Operation, has_waited: bool) -> list[Touch]:
 
 def _has_worked(operation: Operation, has_waited: bool) -> bool:
     callee, result = operation.callee, operation.result
-    if operation.site.kind is Kind.OPERATOR or operation.name.startswith(_SHOWS):
+    shows = operation.name in _SHOWS or operation.name.startswith("assert")
+    if shows or operation.site.kind is Kind.OPERATOR:
         return True
     if callee is not None and callee.is_class and callee.package not in words.PLAIN_PACKAGES:
         return False
@@ -107,14 +109,19 @@ def _fresh_writes(operation: Operation) -> list[Touch]:
     ]
 
 
+def is_known_to_read(operation: Operation) -> bool:
+    """Any other library may only have asked for the shape, or have kept the array for later."""
+    return operation.callee is None or operation.callee.package in _KNOWN_READERS
+
+
 def _reads(operation: Operation) -> list[Touch]:
-    name, callee, index = operation.name, operation.callee, operation.index
+    name, index = operation.name, operation.index
     inputs = list(operation.reads)
     if name == "to" or name.endswith("_as"):  # the other tensor lends only its dtype or shape
         inputs = [value for value in inputs if value is operation.receiver]
     elif name in words.TAKE_AN_ARGUMENT:
         inputs = [value for value in inputs if value is not operation.receiver]
-    is_known = callee is None or callee.package in _KNOWN_READERS
+    is_known = is_known_to_read(operation)
     found = []
     for value in (*inputs, *(index.members if index else ())):
         for array in value.arrays():

@@ -30,6 +30,7 @@ from .hearing import Hearing
 
 MAX_FLIGHTS = 4  # of one block, for the capture
 MAX_PARAMETERS = 32  # of one step, that stand for all
+_MAY_NOT_READ = "the library may not have read the array that it was given"
 
 
 class Side(NamedTuple):
@@ -68,7 +69,13 @@ class Streams:
         self._races.guard(self._serial(block))
 
     def touch(
-        self, site: Site, side: Side, writes: bool, stream: int | None, is_exact: bool = True
+        self,
+        site: Site,
+        side: Side,
+        writes: bool,
+        stream: int | None,
+        is_exact: bool = True,
+        doubt: str = "",
     ) -> None:
         array, layout, block, time = side
         facts = self._serial(block), writes, stream, time, is_exact, self._state.stack()
@@ -78,6 +85,7 @@ class Streams:
             self._list_latest_step()
         race = self.hearing.race_with(access)
         if race is not None:
+            race = race._replace(doubt=race.doubt or doubt)
             self._state.tell("race", race._replace(doubt=race.doubt or self.hearing.doubt()))
         self._races.add(access, race)
         if stream is not None and (stream != 0 or layout.device == "cpu"):
@@ -140,7 +148,9 @@ class Streams:
             if is_queued or touch.layout.device == "cpu":
                 stream = self.stream_for(touch.layout) if is_queued else None
                 side = side_of(touch, time)
-                self.touch(operation.site, side, touch.writes, stream, touch.is_exact)
+                is_sure = is_queued or touch.writes or accesses.is_known_to_read(operation)
+                doubt = "" if is_sure else _MAY_NOT_READ
+                self.touch(operation.site, side, touch.writes, stream, touch.is_exact, doubt)
 
     def _has_kept_to_its_stream(self, operation: Operation, has_waited: bool) -> bool:
         """Python code that waits, or calls back into the program, may have moved to another."""
