@@ -15,8 +15,8 @@ class Recording:
         self._session.observer.prepare()
         self._session.start_round(RUN)
         self.state = self._session.observer.inspector.state
-        self.ledger = self.state.ledger
-        self.ledger.clear()
+        self.table = self.state.table
+        self.table.clear()
         self.names = names
 
     def run(self, text, catching=AssertionError):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, cast
 
-from .._analysis.context.ledger import Band, Map
+from .._analysis.context.table import Band, Map
 from .._instrument.gate import Gate
 from .._model.layout import Layout
 from .._model.overlap import overlaps

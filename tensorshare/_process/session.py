@@ -37,7 +37,7 @@ from .settings import Settings, load
 from .shadowing import own_imports
 
 if TYPE_CHECKING:
-    from .._analysis.context.ledger import Row
+    from .._analysis.context.table import Row
     from .._analysis.statements.inspector import Inspector
     from .._rules.base import Rule
     from .watches import Watches
@@ -197,7 +197,7 @@ class Session:
 
     @property
     def rows(self) -> dict[object, Row]:
-        return self.observer.inspector.state.ledger.rows if self.observer.inspector else {}
+        return self.observer.inspector.state.table.rows if self.observer.inspector else {}
 
     @property
     def backwards(self) -> int:
@@ -215,7 +215,7 @@ class Session:
         """For a forked child or a new cell, which carry on with the memory that they find."""
         self.observer.sampler.start_round(RUN)
         if self.observer.inspector is not None:
-            self.observer.inspector.state.ledger.clear()
+            self.observer.inspector.state.table.clear()
 
     def forget_findings(self) -> None:
         for rule in self.rules:
@@ -279,7 +279,7 @@ class Session:
                 from . import tables
 
                 state = self.observer.inspector.state
-                tables.fill(report, state.ledger)
+                tables.fill(report, state.table)
                 if self.settings.offers_alternatives:
                     report["trained"] = dict(state.most_trained)
                 if state.detector.overflowed:

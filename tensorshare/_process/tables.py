@@ -1,10 +1,10 @@
-"""The observer's ledger as the tables of a report."""
+"""The observer's rows and maps as the tables of a report."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from .._analysis.context.ledger import Ledger, Map, Mutation, Row
+from .._analysis.context.table import Map, Mutation, Row, Table
 from .._model.source import Site
 from .._report.model import Report
 from .maps import drawn
@@ -60,11 +60,11 @@ def _allocation(picture: Map) -> dict[str, Any]:
     return found
 
 
-def fill(report: Report, ledger: Ledger) -> None:
-    rows = sorted(ledger.rows.values(), key=lambda row: row.site.order)
+def fill(report: Report, table: Table) -> None:
+    rows = sorted(table.rows.values(), key=lambda row: row.site.order)
     report["conversions"] = [_conversion(row) for row in rows]
-    report["mutations"] = [_mutation(found) for found in ledger.mutations.values()]
-    report["allocations"] = [_allocation(picture) for picture in ledger.maps.values()]
-    if ledger.not_drawn:
-        report["maps_left_out"] = len(ledger.not_drawn)
+    report["mutations"] = [_mutation(found) for found in table.mutations.values()]
+    report["allocations"] = [_allocation(picture) for picture in table.maps.values()]
+    if table.not_drawn:
+        report["maps_left_out"] = len(table.not_drawn)
     report["notices"] += _traced(rows)

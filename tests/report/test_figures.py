@@ -31,7 +31,7 @@ def test_a_map_draws_the_bytes_that_were_written(view, part, form):
     a = np.zeros((4, 6), "i2")
     with recording(a=a) as run:
         run.run(f"v = a[:, {spelt(view)}]\nv{form.format(spelt(part))} -= 1")
-        maps = [drawn(picture) for picture in run.ledger.maps.values()]
+        maps = [drawn(picture) for picture in run.table.maps.values()]
     for band in (band for picture in maps for band in picture["writes"]):
         assert covered(band) == written(a) if band["exact"] else covered(band) >= written(a)
     assert maps or not written(a)
@@ -43,7 +43,7 @@ def test_a_write_to_a_field_is_drawn_on_that_field(part, field):
     a = np.zeros(6, RECORD)
     with recording(a=a, top=np.iinfo(RECORD[field]).max) as run:
         run.run(f"v = a[{spelt(part)}]\nv[{field!r}] = top")
-        (picture,) = map(drawn, run.ledger.maps.values())
+        (picture,) = map(drawn, run.table.maps.values())
     assert covered(picture["writes"][0]) == written(a)
 
 
@@ -53,7 +53,7 @@ def test_views_are_said_to_be_apart_only_if_they_are(passes, start):
     a = np.zeros(40)
     with recording(a=a) as run:
         run.run(f"tail = a[{start}:]\nfor i in range({passes}):\n    one = a[i:i + 1]")
-        (picture,) = map(drawn, run.ledger.maps.values())
+        (picture,) = map(drawn, run.table.maps.values())
     relation = next(view["relation"] for view in picture["views"] if "i + 1" in view["expression"])
     meets = any(np.shares_memory(a[start:], a[i : i + 1]) for i in range(passes))
     if meets:
@@ -70,7 +70,7 @@ def test_a_copy_is_counted_once_where_it_is_made(size, copies):
         text += f"def f{number}(x): return f{number - 1}(x){'.copy()' * is_copy}\n"
     with recording(a=np.arange(float(size))) as run:
         run.run(f"{text}b = f{len(copies)}(a)")
-        assert sum(row.bytes_copied for row in run.ledger.rows.values()) == 8 * size * sum(copies)
+        assert sum(row.bytes_copied for row in run.table.rows.values()) == 8 * size * sum(copies)
 
 
 @settings(max_examples=60)
@@ -85,7 +85,7 @@ def test_a_call_is_said_to_change_an_argument_only_if_it_did(argument, writes):
 
     with recording(a=np.ones(40), library=library) as run:
         run.run(f"def made():\n    x = a + 1\n    return x\nlibrary({argument})")
-        assert bool(run.ledger.mutations) == (writes and argument in ("a", "a[1:]"))
+        assert bool(run.table.mutations) == (writes and argument in ("a", "a[1:]"))
 
 
 def test_a_story_says_what_the_view_shares(tmp_path):
@@ -124,7 +124,7 @@ def test_each_branch_of_a_statement_is_counted_by_itself(statement, period, star
     with recording(np=np, a=np.ones(4), chosen=chosen) as run:
         run.run(f"for choice in chosen:\n    {statement.format('choice')}")
         run.state.sampler.settle()
-        rows = {row.site.text: row for row in run.ledger.rows.values()}
+        rows = {row.site.text: row for row in run.table.rows.values()}
     for text, count in (("a[1:]", sum(chosen)), ("a.copy()", 400 - sum(chosen))):
         row = rows[text]
         assert row.count == count or row.may_lack_some

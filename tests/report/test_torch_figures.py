@@ -30,7 +30,7 @@ def test_only_a_layer_that_writes_changes_its_argument(call, argument):
                 y = proj(x)
                 z = {call.format(argument)}
         """)
-        assert bool(run.ledger.mutations) == LAYERS[call]
+        assert bool(run.table.mutations) == LAYERS[call]
 
 
 @settings(max_examples=15)
@@ -41,7 +41,7 @@ def test_a_deep_copy_counts_what_it_allocated(layers, width, is_tied, part):
         model[-1].weight = model[0].weight
     with recording(copy=copy, model=model) as run:
         run.run(f"twin = copy.deepcopy(model{part})")
-        counted = sum(row.bytes_copied for row in run.ledger.rows.values())
+        counted = sum(row.bytes_copied for row in run.table.rows.values())
     tensors = run.names["twin"].values() if part else run.names["twin"].parameters()
     storages = {tensor.data_ptr(): tensor.untyped_storage().nbytes() for tensor in tensors}
     assert counted == sum(storages.values())
@@ -61,7 +61,7 @@ def test_a_row_names_the_value_whose_data_was_taken(call, source, gradient):
     names = {"t": torch.zeros(2).double(), "w": torch.ones(2, requires_grad=True)}
     with recording(torch=torch, i=torch.tensor([1]), **names) as run:
         run.run(call)
-        (row,) = run.ledger.rows.values()
+        (row,) = run.table.rows.values()
     assert (row.source_text, row.memory, row.gradient) == (source, "copied", gradient)
 
 

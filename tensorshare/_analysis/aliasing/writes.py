@@ -387,11 +387,11 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 )
             if origin is not allocation.home:
                 _look_for_repeats(state, write, past)
-            state.ledger.write(allocation, past)
+            state.table.write(allocation, past)
         if execution.is_partial:
             continue
         if write.how is How.HIDDEN and write.changed and target.site is not operation.site.target:
-            state.sampler.count_as(operation.site, state.ledger.mutation(operation.site, target))
+            state.sampler.count_as(operation.site, state.table.mutation(operation.site, target))
         state.tell("write", write, execution.has_tensors)
 
 

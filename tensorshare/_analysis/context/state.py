@@ -25,8 +25,8 @@ from ..._trace.values import Value
 from ..shadow.detecting import Detector
 from .callees import Callees
 from .describing import Describer
-from .ledger import Ledger
 from .sampling import Sampler
+from .table import Table
 
 MAX_STACK, MAX_DEPTH = 6, 40
 _AUTOGRAD = "tensorshare._analysis.autograd"  # it imports torch, so is never loaded from here
@@ -94,14 +94,14 @@ class State:
         self.units = units
         self.describer = Describer(capture, sampler)
         self.callees = Callees()
-        self.ledger = Ledger()
+        self.table = Table()
         self.frame: FrameType = None  # type: ignore[assignment]  # set only while a probe runs
         self.gpu: Device | None = None  # until the program starts CUDA
         self.device_graph_at = 0  # see `graphs.made_at`
         self.start_round(())
 
     def start_round(self, listeners: Sequence[Listener]) -> None:
-        """Forget all but the ledger, so that nothing leaks from one test into the next."""
+        """Forget all but the table, so that nothing leaks from one test into the next."""
         self.capture.forget_memory()
         if self.gpu is not None:
             self.gpu.start_afresh()
@@ -218,7 +218,7 @@ class State:
 
     def copies_at(self, sites: Sequence[Site]) -> Copies:
         self.sampler.settle(sites)
-        rows = [row for site in sites for row in self.ledger.by_site.get(site, ())]
+        rows = [row for site in sites for row in self.table.by_site.get(site, ())]
         return Copies(
             total=sum(row.bytes_copied for row in rows),
             largest=max((row.largest for row in rows), default=0),
@@ -226,7 +226,7 @@ class State:
         )
 
     def draw_lost_write(self, write: Write, copy: Reference) -> None:
-        self.ledger.draw_lost_write(write, copy)
+        self.table.draw_lost_write(write, copy)
 
     def backwards_watched(self, since: int) -> bool:
         return self.backward_skipped_at < since

@@ -229,12 +229,12 @@ def _why(
         sides,
         results,
     )
-    why = state.ledger.reasons.get(key)
+    why = state.table.reasons.get(key)
     if why is None:
-        if len(state.ledger.reasons) > MAX_REASONS:
-            state.ledger.reasons.clear()
+        if len(state.table.reasons) > MAX_REASONS:
+            state.table.reasons.clear()
         why = reason(old, new, memory, gradient, _request(operation, no_grad))
-        state.ledger.reasons[key] = why
+        state.table.reasons[key] = why
     return why
 
 

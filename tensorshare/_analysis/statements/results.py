@@ -16,8 +16,8 @@ from ..autograd import cuts
 from ..context import teaching
 from ..context.branches import branch_of
 from ..context.execution import Execution
-from ..context.ledger import Tally
 from ..context.state import Fetches, State
+from ..context.table import Tally
 from ..copies import conversions
 from ..devices import transfers
 
@@ -212,14 +212,14 @@ def _enter(
         repacked and not (operation.callee and operation.callee.observed)
     ):
         return  # the same arrays in another container
-    row = state.ledger.conversion(operation.site, value, conversion, copied)
+    row = state.table.conversion(operation.site, value, conversion, copied)
     row.may_lack_some |= bool(execution.gate.tap.skipped and branch_of(operation.site))
     row.depends_on_device |= operation.is_transfer or _only_moves(conversion)
     slot = teaching.listed(operation, value, conversion.memory)
     measured = teaching.measured(operation) if row.varies else None
-    state.sampler.count_as(operation.site, Tally(state.ledger, row, copied, slot, measured))
+    state.sampler.count_as(operation.site, Tally(state.table, row, copied, slot, measured))
     if conversion.memory is Memory.SHARED and operation.result is not None:
-        state.ledger.draw(operation.site, source, operation.result)
+        state.table.draw(operation.site, source, operation.result)
     if id(row) not in state.outcomes:
         state.outcomes.add(id(row))
         if state.sampler.runs_of(execution.gate) > 1 and state.sampler.schedule.is_afresh:

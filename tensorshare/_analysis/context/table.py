@@ -60,7 +60,7 @@ class Tally:
     """Counts the executions after an inspected one. They go to its row, but for those in which the
     capture saw the other outcome. Each is taken to copy as much, unless the capture measured it."""
 
-    ledger: Ledger
+    table: Table
     row: Row
     copied: int  # bytes, by that execution
     slot: Slot | None
@@ -69,7 +69,7 @@ class Tally:
     def add(self, executions: int) -> None:
         slot = self.slot
         if slot is not None and slot.exceptions:
-            other = self.ledger.opposite_of(self.row)
+            other = self.table.opposite_of(self.row)
             other.count += slot.exceptions
             other.bytes_copied += slot.exceptional_bytes
             executions -= slot.exceptions
@@ -127,7 +127,7 @@ class Map:
         band.add(past.layout)
 
 
-class Ledger:
+class Table:
     def __init__(self) -> None:
         self.clear()
 
