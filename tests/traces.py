@@ -20,7 +20,7 @@ from tensorshare._capture import Block, Call, Reference, Routine, Slot
 from tensorshare._model.source import NO_LITERAL, Source
 from tensorshare._report.model import in_order, one_for_each_bug
 from tensorshare._rules import registry
-from tensorshare._trace.events import Listener, Step
+from tensorshare._trace.events import Listener
 
 HOOKS = [name for name, hook in vars(Listener).items() if callable(hook) and name != "wants"]
 COLLECTIONS = {kind.__name__: kind for kind in (tuple, list, set, frozenset)}
@@ -101,9 +101,6 @@ class Records:
             return ["slice", value.start, value.stop, value.step]
         if cls in COLLECTIONS.values():
             return [cls.__name__, *map(self.plain, value)]
-        if cls is Step:
-            held = [leaf.identity for leaf in value.parameters if value.in_a_module(leaf.identity)]
-            value = value._replace(in_a_module=held)
         if isinstance(value, tuple):
             return ["named", name_of(cls), *map(self.plain, value)]
         self._unvisited.append(value)
@@ -154,10 +151,7 @@ class Records:
             case ["slice", *ends]:
                 return slice(*ends)
             case ["named", cls, *items]:
-                value = class_named(cls)(*map(self.live, items))
-                if type(value) is Step:
-                    return value._replace(in_a_module=value.in_a_module.__contains__)
-                return value
+                return class_named(cls)(*map(self.live, items))
             case [kind, *items]:
                 return COLLECTIONS[kind](map(self.live, items))
         return plain
@@ -171,7 +165,7 @@ class Audience:
             return {name: functools.partial(answer, name) for name in names.split()}
 
         self.sampler = SimpleNamespace(clock=0, **asking("executions writes_watched look_closer"))
-        questions = "stack calls fingerprint digest copies_at backwards_watched divergences"
+        questions = "stack calls fingerprint ledger copies_at backwards_watched divergences"
         run = SimpleNamespace(sampler=self.sampler, **asking(f"{questions} draw_lost_write"))
         classes = map(registry.load, registry.RULES)
         self._rules = [cls(run) for cls in classes if not cls.measures]

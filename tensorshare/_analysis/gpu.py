@@ -27,7 +27,8 @@ from .._model.ordering import WaitKind
 from .._model.source import Site
 from .._system.processes import after_fork
 from .._system.wait_log import CannotListen, WaitLog
-from .._trace.events import Leaf, Operation
+from .._trace.events import Operation
+from .._trace.parameters import Leaf
 from .._trace.values import Value
 from .context.locating import running_site
 from .context.state import State

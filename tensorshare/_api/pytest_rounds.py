@@ -32,7 +32,7 @@ def ignored_by(item: pytest.Item) -> set[str]:
 
 
 def has_news(report: Report) -> bool:
-    return any(map(report.get, ("findings", "suspects", "silenced", "parameters")))
+    return any(map(report.get, ("findings", "suspects", "silenced", "parameters", "training")))
 
 
 def _key(story: Finding) -> object:

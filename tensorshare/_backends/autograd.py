@@ -29,7 +29,7 @@ MAX_NODES = 12_000
 _TOKEN = object()
 # In older versions the only way to a saved tensor is to unpack it.
 HAS_RAW_SAVED = hasattr(torch._C._autograd.SavedTensor, "data")
-_saved_names: dict[type, list[str]] = {}
+_saved_names: dict[type, list[tuple[str, str]]] = {}
 _renewed: dict[int, int] = {}  # the identities of tensors that have taken a dead one's address
 _unused_identities = itertools.count(1, 2)  # no address is odd
 
@@ -135,7 +135,11 @@ def _search(result: Any, edge: Edge, source: Any) -> bool:
 
 def walk(roots: Iterable[Any]) -> Iterator[Node]:
     """Each node that backward from these tensors would run. Raises TooDeep."""
-    pending = list({node: None for node in map(grad_fn, roots) if node is not None})
+    return walk_from([node for node in map(grad_fn, roots) if node is not None])
+
+
+def walk_from(nodes: Iterable[Node]) -> Iterator[Node]:
+    pending = list(dict.fromkeys(nodes))
     seen = set(pending)
     while pending:
         node = pending.pop()
@@ -146,9 +150,18 @@ def walk(roots: Iterable[Any]) -> Iterator[Node]:
                 pending.append(parent)
 
 
+def inputs_of(node: Node) -> list[Node]:
+    """Raises TooDeep."""
+    return [parent for parent, _ in _parents(node)]
+
+
+def leaves_among(nodes: Iterable[Node]) -> list[Any]:
+    return [node.variable for node in nodes if type(node) is Accumulate]
+
+
 def leaves(tensors: list[Any]) -> list[Any]:
     """The trainable tensors that backward from these would reach. Raises TooDeep."""
-    found = [node.variable for node in walk(tensors) if type(node) is Accumulate]
+    found = leaves_among(walk(tensors))
     return found + [t for t in tensors if _requires_grad(t) and grad_fn(t) is None]
 
 
@@ -178,7 +191,7 @@ def reach_of(root: Any) -> Reach:
 def parents(tensor: Any) -> frozenset[int]:
     """The `Edge.number` of each tensor that this one was computed from. Raises TooDeep."""
     node = grad_fn(tensor)
-    found = [parent for parent, _ in _parents(node)] if node is not None else []
+    found = inputs_of(node) if node is not None else []
     return frozenset(
         identity(parent.variable) if type(parent) is Accumulate else sequence_of(parent)
         for parent in found
@@ -191,19 +204,36 @@ def inside_function() -> bool:
     return both_off and not torch.is_inference_mode_enabled()
 
 
+def _names_saved_by(cls: type) -> list[tuple[str, str]]:
+    """Each with the attribute that unpacks it."""
+    if cls not in _saved_names:
+        raw = (name for name in dir(cls) if name.startswith("_raw_saved_"))
+        names = (name.removeprefix("_raw_saved_") for name in raw)
+        _saved_names[cls] = [
+            (name, "saved_tensors" if name == "tensors" else f"_saved_{name}") for name in names
+        ]
+    return _saved_names[cls]
+
+
+def is_freed(node: Node) -> bool:
+    """A pass has let go of what it saved. Only what is gone is asked for, so no hook runs."""
+    for name, unpacked in _names_saved_by(type(node)):
+        try:
+            raw = getattr(node, f"_raw_saved_{name}")
+            if HAS_RAW_SAVED and type(raw) is not tuple and raw.data is None:
+                getattr(node, unpacked)
+        except RuntimeError as error:
+            return "second time" in str(error)
+    return False
+
+
 def saved_tensors(node: Node) -> Iterator[tuple[str, Any, bool]]:
     """What a node saved for backward, and whether that is what a pack hook made of it.
 
     The raw form runs no unpack hook and no version check. Without HAS_RAW_SAVED, the caller must
     know that no such hook is in use.
     """
-    cls = type(node)
-    names = _saved_names.get(cls)
-    if names is None:
-        raw = (name for name in dir(cls) if name.startswith("_raw_saved_"))
-        names = _saved_names[cls] = [name.removeprefix("_raw_saved_") for name in raw]
-    for name in names:
-        unpacked = "saved_tensors" if name == "tensors" else f"_saved_{name}"
+    for name, unpacked in _names_saved_by(type(node)):
         try:
             found = getattr(node, f"_raw_saved_{name}" if HAS_RAW_SAVED else unpacked)
             items = list(found) if type(found) is tuple else [found]

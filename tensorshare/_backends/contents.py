@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 import sys
 import zlib
@@ -87,6 +88,15 @@ def checksum(layout: Layout) -> int | None:
             return None
         total = zlib.crc32(chunk, total)
     return total
+
+
+def is_zero(layout: Layout) -> bool | None:
+    """Whether every byte is. None if they cannot be read."""
+    first = _elements(layout, range(1))
+    if first is None:
+        return None
+    pieces = itertools.chain([first], chunks(layout))
+    return not any(piece and piece.count(0) < len(piece) for piece in pieces)
 
 
 def chunks(layout: Layout) -> Iterator[bytes | None]:

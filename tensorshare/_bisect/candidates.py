@@ -25,6 +25,9 @@ SHARING_RULES = (
     "accidental-tie",
     "discarded-result",
     "grad-cut",
+    "reused-graph",
+    "stale-gradient",
+    "never-updated",
 )
 _TEST = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)")
 

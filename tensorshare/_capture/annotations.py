@@ -57,6 +57,8 @@ class Cause(enum.StrEnum):
     FUNCTION = "an autograd.Function"
     CHECKPOINT = "a reentrant checkpoint"
     DISCRETE = "an integer or boolean result"
+    SAMPLE = "sample()"  # of a distribution that also has rsample()
+    LIBRARY = "a library call that keeps no graph"
 
 
 class Cut(NamedTuple):
@@ -74,6 +76,8 @@ class Cut(NamedTuple):
     added: bool = False  # it is now a constant term of a differentiable scalar
     clock: int = 0
     mixed: bool = False  # it has also gone into a differentiable value, as a weight or a target
+    weighs: bool = False  # it has been a factor of one, as a reward is of a log-probability
+    is_data: bool = False  # the program has taken its log-probability, or has detached it again
 
     @property
     def explicit(self) -> bool:

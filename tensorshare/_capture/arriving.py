@@ -380,6 +380,8 @@ def named(capture: Capture, run: Run, cell: Cell, source: Reference) -> Referenc
     name = cell.made = capture.derive(run, source, slot, AS_NAME if slot.kind > BIND else slot.link)
     capture.settle(name)
     replaced = capture.bind(slot.variable, name, run.call)  # type: ignore[arg-type]
+    if run.is_inspected:
+        cell.former = replaced
     if cell.block is not NO_BLOCK and replaced is not None and replaced.block is cell.block:
         cell.replaced = replaced
         if slot.link is AS_NAME:

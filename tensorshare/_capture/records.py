@@ -422,6 +422,7 @@ class Cell:
     reference: Reference | None = None  # by which it came
     made: Reference | None = None  # the fork that this probe made of it
     replaced: Reference | None = None  # what that name or attribute had before
+    former: Reference | None = None  # what that variable had before, in whatever memory
     key = 0  # of the subscript that it is given
     is_sliced = False
     index: Any = None  # the same, as `Entry` has it

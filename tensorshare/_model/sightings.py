@@ -27,6 +27,7 @@ class Sightings:
     holds_more_than_arrays = False  # it gave a list with a number or another list among them
     mixes_dtypes = False  # a write, whose result would have another dtype if it were out of place
     is_read_only = False  # an attribute that cannot be set, such as a property with no setter
+    is_given_to_a_hook = False  # a parameter, by which torch hands a layer's input or output over
     replaces_a_parameter = False  # a store, where a module takes nothing but a `Parameter`
 
     # The counts of its references, once a write through one has reached another reader or a weight.

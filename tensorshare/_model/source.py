@@ -178,6 +178,10 @@ class Site:
         self.receiver = ""  # what its function calls its own object, if that is a method
         self.seen = Sightings()
 
+    def beside(self, span: Span, statement: Span) -> Site:
+        """Another place in its file, for a story or an edit that needs nothing but the text."""
+        return Site(self.source, span, statement, self.function, Kind.OTHER)
+
     def adopt(self) -> None:
         for child in (self.target, self.index, *self.arguments):
             if child is not None:

@@ -70,6 +70,42 @@ def around(site: Site) -> list[Any]:
     return found
 
 
+def node_of(site: Site) -> Any:
+    """An empty statement, if no node has its span."""
+    return tree_of(site.source).by_span.get(site.span) or ast.Pass()
+
+
+def statement_of(site: Site) -> ast.stmt:
+    return next(node for node in (node_of(site), *around(site)) if isinstance(node, ast.stmt))
+
+
+def runs_once_for(site: Site, later: Site) -> bool:
+    """They are in one block, or the first is only in `with` statements there."""
+
+    def conditions(one: Site) -> list[Any]:
+        kinds = (*LOOPS, ast.If, ast.Try, *FUNCTIONS)
+        return [node for node in around(one) if isinstance(node, kinds)]
+
+    is_before = site.source is later.source and site.line < later.line
+    return is_before and conditions(site) == conditions(later)
+
+
+def store_of_attribute(near: Site, name: str) -> ast.Assign | ast.AnnAssign | None:
+    """The one assignment to an attribute of that name in a site's function, or else in its file."""
+    for scope in (around(near)[-1:], [tree_of(near.source).root]):
+        stores = [
+            node
+            for outer in scope
+            for node in ast.walk(outer)
+            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value is not None
+            for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
+            if isinstance(target, ast.Attribute) and target.attr == name
+        ]
+        if len(stores) == 1:
+            return stores[0]
+    return None
+
+
 def is_inside(site: Site, *kinds: type) -> bool:
     return any(isinstance(node, kinds) for node in around(site))
 

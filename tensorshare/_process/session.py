@@ -22,6 +22,7 @@ from .._report.merge import Merger
 from .._report.model import (
     Finding,
     Report,
+    Training,
     empty,
     in_order,
     likeliest_first,
@@ -176,9 +177,9 @@ class Session:
     def _follow_training(self) -> None:
         state = self.observer.prepare().state
         with own_imports():
-            from .._analysis.training import Training
+            from .._analysis.training_hooks import TrainingHooks
 
-        Training(state, self.observer, self.notice).install()
+        TrainingHooks(state, self.observer, self.notice).install()
         sys.modules["torch"].cuda._lazy_call(functools.partial(self.guarded, self._follow_gpu))
 
     def _follow_gpu(self) -> None:
@@ -259,9 +260,18 @@ class Session:
         report["findings"] = self._found(measure)
         report["suspects"] = likeliest_first(self._asked(rule.suspects for rule in self.rules))
         report["parameters"] = self._asked(rule.parameters for rule in self.rules)
+        report["training"] = self._asked([self._training_tables])
         report["directory"] = self._directory
         silence(report, lambda finding: self._silenced_by(finding, ignored))
         return report
+
+    def _training_tables(self) -> list[Training]:
+        inspector = self.observer.inspector
+        if inspector is None or not inspector.state.training.passes:
+            return []
+        with own_imports():
+            from .training_tables import tables
+        return tables(inspector.state.ledger())
 
     def report(self, *, measure: bool) -> Report:
         with self.observer.paused():

@@ -50,6 +50,7 @@ def render(report: Report, rules: Mapping[str, RuleText]) -> str:
         "silenced": list(map(_story, set_aside)),
         "watches": report.get("watches", []),
         "parameters": [{**g, "title": wording.stalled(g)} for g in report.get("parameters", ())],
+        "training": [{**t, "title": wording.training(t)} for t in report.get("training", ())],
         "rules": {name: text.description for name, text in rules.items() if name in used},
         "conversions": [_row(row) for row in report["conversions"]],
         "mutations": [{**row, "times": wording.times(row)} for row in report.get("mutations", ())],

@@ -15,6 +15,7 @@ from .model import (
     Location,
     Report,
     Stalled,
+    Training,
     Watched,
     finding_key,
     in_order,
@@ -23,6 +24,7 @@ from .model import (
 )
 
 Row = dict[str, Any]
+MAX_TRAINING_TABLES = 100
 _SHAPES = re.compile(r"\([-\d, .]*\)")
 
 
@@ -108,6 +110,7 @@ class Merger:
         self._suspects = _Stories()
         self._silenced = _Stories()
         self._parameters: dict[object, Stalled] = {}
+        self._training: dict[object, Training] = {}
         self._watches: dict[tuple[str, int], Watched] = {}
         self._ending: Ending | None = None
         self._commands: dict[str, None] = {}
@@ -140,6 +143,10 @@ class Merger:
             key = group["cause"], *map(_step, group["locations"])
             names = self._parameters.get(key, group)["names"] + group["names"]
             self._parameters[key] = {**group, "names": list(dict.fromkeys(names))}
+        for table in report.get("training", ()):
+            if len(self._training) < MAX_TRAINING_TABLES:
+                places = map(_step, (*table["locations"], *table["losses"]))
+                self._training.setdefault((table["optimizer"], *places), table)
         for watch in report.get("watches", ()):
             known = self._watches.get((watch["file"], watch["line"]))
             self._watches[watch["file"], watch["line"]] = _joined(known, watch) if known else watch
@@ -191,6 +198,8 @@ class Merger:
             merged["silenced"] = in_order(self._silenced.result())
         if "parameters" in merged:
             merged["parameters"] = list(self._parameters.values())
+        if "training" in merged:
+            merged["training"] = list(self._training.values())
         if "watches" in merged:
             merged["watches"] = list(self._watches.values())
         if self._ending is not None:

@@ -7,6 +7,11 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 FORMAT = 1
 SEVERITIES = ("error", "warning", "hint")
+# The first rule's finding stands for the second's, if that has its line in this role.
+_OUTRANKED = {
+    ("grad-cut", "never-updated"): "made",
+    ("never-updated", "accidental-tie"): "shared",
+}
 COLLECTION = "(collection)"  # stands for a test's name while pytest imports the test files
 
 
@@ -74,6 +79,23 @@ class Stalled(TypedDict):
     locations: list[Location]
 
 
+class TrainingRow(TypedDict):
+    name: str
+    parameters: int
+    gradients: list[str]  # one for each loss: used, leaked, reached or none
+    moved: str  # yes, partly, no or unknown
+
+
+class Training(TypedDict):
+    """Which losses reach the modules of one optimizer."""
+
+    optimizer: str
+    steps: int
+    locations: list[Location]
+    losses: list[Location]
+    modules: list[TrainingRow]
+
+
 class Watched(TypedDict):
     file: str
     line: int
@@ -115,6 +137,7 @@ class Report(TypedDict):
     suspects: NotRequired[list[Finding]]
     silenced: NotRequired[list[Finding]]
     parameters: NotRequired[list[Stalled]]
+    training: NotRequired[list[Training]]
     watches: NotRequired[list[Watched]]
     ending: NotRequired[Ending]
     command: NotRequired[str]
@@ -174,7 +197,17 @@ def one_for_each_bug(findings: list[Finding]) -> list[Finding]:
 
     specific = [one for one in findings if "signs" not in one and one["severity"] != "hint"]
     told = {place for one in specific for place in writes(one)}
-    return [one for one in findings if "signs" not in one or not writes(one) & told]
+    findings = [one for one in findings if "signs" not in one or not writes(one) & told]
+    return [one for one in findings if not any(_says_more(other, one) for other in findings)]
+
+
+def _says_more(finding: Finding, other: Finding) -> bool:
+    """One line can make a tensor that never trains in two rules' eyes."""
+    role = _OUTRANKED.get((finding["rule"], other["rule"]))
+    if role is None or finding["severity"] == "hint":
+        return False
+    line = primary(finding)["file"], primary(finding)["line"], role
+    return any((p["file"], p["line"], p["role"]) == line for p in other["locations"])
 
 
 def likeliest_first(suspects: Iterable[Finding]) -> list[Finding]:
@@ -226,6 +259,8 @@ def places_in(report: Report) -> Iterator[Location]:
         yield from story["locations"]
     for group in report.get("parameters", ()):
         yield from group["locations"]
+    for table in report.get("training", ()):
+        yield from (*table["locations"], *table["losses"])
     for watch in report.get("watches", ()):
         yield from watch["locations"]
     if "ending" in report and "location" in report["ending"]:

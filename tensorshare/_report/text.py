@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 
 from . import table, wording
 from .columns import WIDTH, elided, short_place, wrapped
-from .model import Bisection, Finding, Location, Report, Stalled, Watched, is_estimate, new_findings
+from .model import (
+    Bisection,
+    Finding,
+    Location,
+    Report,
+    Stalled,
+    Training,
+    Watched,
+    is_estimate,
+    new_findings,
+)
 from .printable import printable, printable_line
 from .table import NOTABLE_BYTES, Row
 
@@ -51,6 +62,25 @@ def stalled(group: Stalled, *, every_name: bool = False) -> str:
         listed += f" and {len(names) - MAX_NAMES:,} more, which --all lists"
     headline = wrapped("", wording.stalled(group), 4)
     return "\n".join([headline, wrapped(f"  {'names':<9} ", listed), *steps(group["locations"])])
+
+
+def training(table: Training) -> str:
+    """A column for each line that calls backward."""
+    header = ["module", *(short_place(loss, 24) for loss in table["losses"]), "moved"]
+    rows = [
+        [
+            elided(row["name"], 40),
+            *(wording.FATES.get(one, one) for one in row["gradients"]),
+            row["moved"],
+        ]
+        for row in table["modules"]
+    ]
+    cells = [list(map(printable, row)) for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip_longest(*cells, fillvalue="")]
+    lines = ("  ".join(map(str.ljust, row, widths)) for row in cells)
+    grid = [f"  {line}".rstrip() for line in lines]
+    places = steps([*table["locations"], *table["losses"]])
+    return "\n".join([wrapped("", wording.training(table), 4), *places, *grid])
 
 
 def _bisection(search: Bisection) -> str:
@@ -112,6 +142,9 @@ def _tables(report: Report, every_row: bool) -> tuple[list[str], list[str]]:
     if any(row.get("device_dependent") for row in shown):
         notes.append(table.DEVICE_NOTE)
     groups = [stalled(group, every_name=every_row) for group in report.get("parameters", ())]
+    if every_row and report.get("training"):
+        groups += map(training, report["training"])
+        notes.append(wording.FATES_NOTE)
     listed = table.render(shown) if shown else ""
     return [*groups, _mutations(mutations), _costliest(rows), listed], notes
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from .._model.layout import format_bytes
-from .model import SEVERITIES, Ending, Finding, Report, Stalled, is_estimate, new_findings
+from .model import SEVERITIES, Ending, Finding, Report, Stalled, Training, is_estimate, new_findings
 
 UNFINISHED = "the run has not ended, or was killed before it could write its report"
 _IMPORT = re.compile(r"((?:from \w+ )?import [\w.]+(?: as \w+)?)(?:\n|; )")
@@ -63,6 +63,18 @@ def remarks(finding: Finding) -> list[tuple[str, str]]:
     if finding.get("proven"):
         found.append(("proven", "the program fails without this fix, and passes with it"))
     return found
+
+
+FATES = {"none": "-"}
+FATES_NOTE = (
+    "used: a step took that loss's gradient; leaked: it took it, though the loss was for another; "
+    "reached: it got there, and no step took it"
+)
+
+
+def training(table: Training) -> str:
+    steps = f", {plural(table['steps'], 'step')}" if table["locations"] else ""
+    return f"gradients for {table['optimizer']}{steps}"
 
 
 def stalled(group: Stalled) -> str:

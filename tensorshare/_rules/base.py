@@ -14,6 +14,7 @@ from .._trace.events import Listener, Observation
 from .._trace.references import Link, Reference
 
 Story = Sequence[Location | None]
+Judged = tuple[Finding, str]  # with what speaks against it, if anything does
 
 
 class Rule(Listener):
@@ -52,12 +53,22 @@ class Rule(Listener):
             if self.urgent and self.on_urgent is not None:
                 self.on_urgent(found)
 
-    def conclusions(self) -> Iterator[Finding]:
-        """Findings that rest on something not having happened so far."""
+    def judged(self) -> Iterator[Judged]:
+        """What rests on the whole run so far. With a doubt it is a suspect, and else a finding."""
         return iter(())
 
+    def conclusions(self) -> Iterator[Finding]:
+        """Findings that rest on something not having happened so far."""
+        return (found for found, doubt in self.judged() if not doubt)
+
     def suspects(self) -> list[Finding]:
-        return []
+        judged = list(self.judged())
+        told = {finding_key(found) for found, doubt in judged if not doubt}
+        doubtful: dict[object, Finding] = {}
+        for found, doubt in judged:
+            if finding_key(found) not in told:
+                doubtful.setdefault(finding_key(found), suspect(found, doubt))
+        return list(doubtful.values())
 
     def parameters(self) -> list[Stalled]:
         """Those that do not train. Listing them is no finding."""
@@ -113,6 +124,10 @@ def at(site: Site, role: str, note: str = "", stack: Stack = ()) -> Location:
     if stack:
         place["stack"] = [{"file": f, "line": line, "function": name} for f, line, name in stack]
     return place
+
+
+def maybe_at(site: Site | None, role: str, note: str = "") -> Location | None:
+    return None if site is None else at(site, role, note)
 
 
 def suspect(doubtful: Finding, doubt: str) -> Finding:

@@ -19,7 +19,7 @@ _FOLDERS = {
     "misuse": """lost-write overlapping-write readonly-write dangling-buffer reinterpreted-bytes
         legacy-constructor failed-conversion discarded-result""",
     "gradients": """grad-cut silent-grad-corruption modified-before-backward graph-retained
-        stale-optimizer""",
+        reused-graph stale-gradient never-updated stale-optimizer""",
     "models": "accidental-tie broken-tie",
     "devices": "device-dependent device-race stale-capture",
     "hints": "redundant-copy slow-construction oversized-storage",

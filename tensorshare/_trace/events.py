@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
 from .._model.callee import Callee
@@ -13,6 +13,8 @@ from .._model.vocabulary import GATHERING_WRITERS
 from .allocations import Allocation, How, Past, Stack
 from .devices import Race, StaleInput
 from .divergences import Divergence
+from .ledger import Hiding, Ledger
+from .parameters import Leaf, Model
 from .references import Call, Cut, Reference
 from .values import Value
 
@@ -85,6 +87,7 @@ class Keep(NamedTuple):
     handle: Reference | None = None  # the name, if it was bound to one
     key: str | None = None  # the place in the container that it replaces
     escapes: bool = False  # returned to code that is not observed
+    replaced: Reference | None = None  # what the name stood for until then
 
 
 class Rebinding(NamedTuple):
@@ -106,31 +109,12 @@ class Leak(NamedTuple):
     is_called: bool  # it is a hook, or the model's own code names it
 
 
-class Leaf(NamedTuple):
-    """A tensor that can be trained."""
+class SharedLayer(NamedTuple):
+    """A model was given another's weights to copy, and has some of the other's very own."""
 
-    identity: int
-    layout: Layout
-    allocation: Allocation | None
-    has_grad: bool
-    version: int | None
-
-
-class Model(NamedTuple):
-    """A module that is part of no other, as one statement left it."""
-
-    identity: int
-    name: str
     site: Site
-    parameters: dict[str, Slot]  # by their paths, so a tied one is here more than once
-    copied: bool  # the statement put in an explicit copy
-
-
-class Slot(NamedTuple):
-    identity: int
-    memory: tuple[int, int]  # the storage, and the offset in it
-    shape: tuple[int, ...]
-    trainable: bool
+    paths: dict[int, str]  # of those, by their identities
+    born: tuple[Site, ...] = ()  # as in the first one's record
 
 
 class Repeat(NamedTuple):
@@ -161,6 +145,13 @@ class Saved(NamedTuple):
     changed: bool
 
 
+class Term(NamedTuple):
+    """One of the terms whose sum is the loss."""
+
+    leaves: frozenset[int]
+    cuts: tuple[Cut, ...]  # those that it has come through
+
+
 class Backward(NamedTuple):
     site: Site
     cuts: tuple[Cut, ...]  # those that the loss has come through
@@ -169,6 +160,8 @@ class Backward(NamedTuple):
     saved: list[Saved]
     accumulates: bool  # backward() proper, not autograd.grad or create_graph
     buffers: list[Buffer]
+    terms: list[Term]  # only if there are cuts, and several terms
+    scored: set[int]  # the leaves of a last layer whose output is itself the loss
 
 
 class Step(NamedTuple):
@@ -176,13 +169,29 @@ class Step(NamedTuple):
     optimizer: int  # its id
     parameters: list[Leaf]
     backward: Backward | None  # the latest, if that was inspected
-    in_a_module: Callable[[int], bool]  # valid only during the event
 
 
 class Dangling(NamedTuple):
     view: Value
     made: Reference | None
     moved: Site | None
+
+
+class Freeing(NamedTuple):
+    """A backward pass that did not retain its graph."""
+
+    site: Site
+    sequence: int  # the number of the next autograd node
+    clock: int
+
+
+class Reuse(NamedTuple):
+    """Backward has met a graph that an earlier pass freed."""
+
+    earlier: Freeing
+    nodes: frozenset[int]  # the old ones that the new graph is joined to
+    holder: str  # a model's attribute or buffer that is in the graph, if there is one
+    is_trained: bool  # an optimizer holds a tensor behind those nodes
 
 
 class Crash(NamedTuple):
@@ -192,6 +201,11 @@ class Crash(NamedTuple):
     message: str
     operation: Operation
     backward: Backward | None  # if it was raised inside one
+    is_grad_enabled: bool = True
+    # Each of these is looked for only if the message speaks of it:
+    reuse: Reuse | None = None
+    hidden: tuple[Hiding, ...] = ()
+    with_graphs: tuple[tuple[str, int], ...] = ()  # the models' attributes, and their nodes
 
 
 class Copies(NamedTuple):
@@ -234,8 +248,8 @@ class Observation(Protocol):
     def fingerprint(self, layout: Layout) -> int | None:
         """Of the elements as they are now."""
 
-    def digest(self, layout: Layout) -> int | None:
-        """The same, of every byte."""
+    def ledger(self) -> Ledger:
+        """Of training, up to this moment."""
 
     def copies_at(self, sites: Sequence[Site]) -> Copies:
         """As the report's table has it."""
@@ -277,6 +291,8 @@ class Listener:
         """Described before it ran, and told once it has ended without an error."""
 
     def step(self, step: Step) -> None: ...
+
+    def shared_layer(self, shared: SharedLayer) -> None: ...
 
     def model(self, model: Model) -> None:
         """It is new, or its parameters are not those that it had."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._model.callee import Callee
-from .._model.layout import Layout
+from .._model.layout import Edge, Layout
 from .._model.source import Site
 from .allocations import Allocation
 from .references import Cut, ModelReference, Place, Reference, Route
@@ -47,6 +47,8 @@ class Value:
     cuts: tuple[Cut, ...] = ()
     leaves: frozenset[int] = frozenset()  # behind it, when it is about to be cut off
     parents: frozenset[int] = frozenset()  # and what it was made from
+    held: Edge | None = None  # for an object: that of the first tensor in it that has a graph
+    can_rsample = False
     plain: Any = None  # the value itself, for a number, a short string or a basic index
     masks = False  # as an index
     callee: Callee | None = None

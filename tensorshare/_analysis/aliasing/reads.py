@@ -73,6 +73,8 @@ def check(state: State, operation: Operation, inputs: Sequence[Value]) -> None:
         return
     # Against other data, or into more than one number, its values have gone into the program.
     is_used = result is None or not result.is_summary or len({a.allocation for a in arrays}) > 1
+    if site.kind is Kind.OPERATOR and result is not None and result.sort is Sort.ARRAY:
+        is_used |= arrays[0].is_summary  # it had only one element to begin with
     for array in arrays:
         is_looked_at = not _only_feeds_itself(operation, array)
         teaching.read(array, is_looked_at=is_looked_at, is_used=is_used or index is not None)

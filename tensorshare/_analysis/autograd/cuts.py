@@ -12,11 +12,13 @@ from collections.abc import Iterable
 from types import FrameType
 
 from ..._backends.containers import members
+from ..._backends.passive import attribute, method
 from ..._instrument.units import is_observed
 from ..._model import vocabulary as words
 from ..._model.callee import Callee
 from ..._model.source import Kind, Site
 from ..._model.verdicts import Gradient
+from ..._trace.allocations import How
 from ..._trace.events import Operation
 from ..._trace.references import Cause, Cut
 from ..._trace.values import Sort, Value
@@ -30,6 +32,8 @@ MAX_FRAMES = 30
 _ADDITIONS = ("Add", "add", "add_")
 _SUMS = (*_ADDITIONS, "Sub", "sub")
 _SCALINGS = ("Mult", "Div", "USub", "mul", "div", "mean", "sum", "scale", "squeeze", "float", "to")
+_PRODUCTS = ("Mult", "mul", "MatMult", "dot")
+_UNASKED = (Cause.SAMPLE, Cause.LIBRARY)
 _DETACHES = ("detach", "detach_", "requires_grad_", "stop_gradient")
 _ORDERINGS = ("Lt", "LtE", "Gt", "GtE")
 _INTEGER_TYPE = re.compile(r"int|long|bool", re.I)
@@ -38,11 +42,15 @@ _INTEGER_TYPE = re.compile(r"int|long|bool", re.I)
 def merged(groups: Iterable[tuple[Cut, ...]]) -> tuple[Cut, ...]:
     """One for each site; those that say most come first."""
     cuts = [cut for group in groups for cut in group]
-    mixed = {cut.site for cut in cuts if cut.mixed}
     unique: dict[Site, Cut] = {}
     for cut in sorted(cuts, key=lambda cut: (not cut.added, cut.explicit)):
-        if cut.site not in unique:
-            unique[cut.site] = cut._replace(mixed=True) if cut.site in mixed else cut
+        first = unique.setdefault(cut.site, cut)
+        if first is not cut:
+            unique[cut.site] = first._replace(
+                mixed=first.mixed or cut.mixed,
+                weighs=first.weighs or cut.weighs,
+                is_data=first.is_data or cut.is_data,
+            )
     return tuple(unique.values())[:MAX_CUTS]
 
 
@@ -75,6 +83,20 @@ def before_use(state: State, parent: Site, value: Value, obj: object) -> None:
     elif parent.name in ("to", "type") and parent.target is value.site:
         if any(_INTEGER_TYPE.search(argument.name) for argument in parent.arguments):
             before_cut(state, value, obj)
+
+
+def before_method(state: State, value: Value, obj: object) -> None:
+    """A library's object may hold a graph, as a distribution does that of its parameters."""
+    assert state.graphs is not None
+    tensors = state.graphs.with_graphs_in(obj)
+    if tensors:
+        value.leaves, value.parents = state.graphs.behind(tensors)
+        value.held = state.graphs.edge_of(tensors[0])
+        value.can_rsample = method(obj, "has_rsample") is True or _wraps_one_that_can(obj)
+
+
+def _wraps_one_that_can(distribution: object) -> bool:
+    return method(attribute(distribution, "base_dist"), "has_rsample") is True
 
 
 def before_module_call(state: State, callee: Callee, module: Value, obj: object) -> None:
@@ -110,14 +132,42 @@ def _switch(state: State) -> Site | None:
     return None
 
 
+def _filled_by(operation: Operation) -> list[Value]:
+    """The arguments that a library has written its result into, as `all_gather` does."""
+    return [write.target for write in operation.writes if write.how is How.HIDDEN]
+
+
+def _dropped_by_a_library(operation: Operation, result: Value) -> list[Value]:
+    """The inputs that had a graph, if the call gave real numbers and none of those has one."""
+    callee = operation.callee
+    if callee is None or callee.observed or callee.is_class or callee.is_module:
+        return []
+    if callee.package in words.PLAIN_PACKAGES or words.is_metadata(callee):
+        return []
+    outputs = [*result.arrays(), *_filled_by(operation)]
+    tensors = [one for one in outputs if one.kind == "torch" and _is_continuous(one)]
+    if not tensors or any(one.requires_grad for one in outputs):
+        return []
+    return [
+        value
+        for value in operation.inputs
+        if value.held or (value.sort is not Sort.MODULE and _has_a_graph(value))
+    ]
+
+
+def _has_a_graph(value: Value) -> bool:
+    return any(array.requires_grad for array in value.arrays())
+
+
 def _new(state: State, operation: Operation, result: Value) -> tuple[Cut, ...]:
     graphs, callee = state.graphs, operation.callee
     behind = [value for value in operation.inputs if value.leaves]
+    dropped = _dropped_by_a_library(operation, result) if graphs and graphs.grad_enabled() else []
     converted = [c.source for c in operation.conversions if c.gradient is Gradient.CUT]
     converted = [
         source for source in converted if source.layout and source.layout.library == "torch"
     ]
-    if graphs is None or not (behind or converted):
+    if graphs is None or not (behind or converted or dropped):
         return ()
     switch = None
     if not graphs.grad_enabled():
@@ -127,8 +177,12 @@ def _new(state: State, operation: Operation, result: Value) -> tuple[Cut, ...]:
         cause = _cause(operation, result)
     elif callee is not None and callee.module == "torch.utils.checkpoint":
         cause = Cause.CHECKPOINT
-    elif any(not _is_continuous(array) for array in result.arrays()):
+    elif behind and any(not _is_continuous(array) for array in result.arrays()):
         cause = Cause.DISCRETE
+    elif dropped:
+        state.cutting_calls.add(operation.site)  # from now on, what lies behind it is noted
+        is_a_sample = operation.name == "sample" and dropped[0].can_rsample
+        cause = Cause.SAMPLE if is_a_sample else Cause.LIBRARY
     else:
         return ()
     is_tracked = any(array.requires_grad for array in result.arrays())
@@ -141,11 +195,11 @@ def _new(state: State, operation: Operation, result: Value) -> tuple[Cut, ...]:
         and not converted
     ):
         return ()
-    source = (converted or behind)[0]
+    source = (converted or behind or dropped)[0]
     cut = Cut(
         operation.site,
         source.site,
-        source.layout.edge if source.layout else None,
+        source.layout.edge if source.layout else source.held,
         frozenset().union(*(value.leaves for value in behind)),
         cause,
         bool(source.key),
@@ -167,7 +221,7 @@ def carried(operation: Operation, result: Value, new: tuple[Cut, ...] = ()) -> t
         if operation.name not in words.METADATA_IN_PLACE:
             return ()
     name = operation.name
-    sums = name in _SUMS and result.requires_grad and _is_scalar(result)
+    sums = name in _SUMS and result.requires_grad
     tracked = [value for value in operation.inputs if value.requires_grad]
     partners = {value.layout.edge.number for value in tracked if value.layout and value.layout.edge}
     linear = name in _SUMS or (name in _SCALINGS and len(tracked) < 2)
@@ -177,8 +231,10 @@ def carried(operation: Operation, result: Value, new: tuple[Cut, ...] = ()) -> t
     groups = [new]
     for value in tainted:
         is_constant = not value.requires_grad
-        is_term = sums and is_constant and _is_scalar(value)
         for cut in value.cuts:
+            # Elements that are added may be a target or noise, unless nobody asked for the cut.
+            is_whole = (_is_scalar(value) and _is_scalar(result)) or cut.cause in _UNASKED
+            is_term = sums and is_constant and is_whole
             if not _is_continuous(result) and cut.cause is not Cause.DISCRETE:
                 cut = cut._replace(mixed=True)
             is_straight_through = not partners.isdisjoint(cut.parents)
@@ -188,6 +244,8 @@ def carried(operation: Operation, result: Value, new: tuple[Cut, ...] = ()) -> t
             onward = cut._replace(
                 added=counts or (cut.added and linear and result.requires_grad),
                 mixed=cut.mixed or (is_constant and result.requires_grad and not is_term),
+                weighs=cut.weighs or (is_constant and result.requires_grad and name in _PRODUCTS),
+                is_data=cut.is_data or name == "log_prob" or name in _DETACHES,
                 left_torch=cut.left_torch or leaves_torch or (converts and not value.arrays()),
             )
             groups.append((onward,))
@@ -198,9 +256,31 @@ def after(state: State, execution: Execution, operation: Operation) -> None:
     result = operation.result
     assert result is not None
     if operation.site.kind is not Kind.COMPREHENSION:
-        result.cuts = carried(operation, result, _new(state, operation, result))
+        new = _new(state, operation, result)
+        result.cuts = carried(operation, result, new)
+        if new and new[0].cause is Cause.LIBRARY:
+            _pass_to_outputs(operation, new)
+    if operation.name in _SUMS and result.requires_grad:
+        _name_terms(state, operation)
     result.cuts = result.cuts or from_generator(state, execution, operation.site)
     mark(state, result)
+
+
+def _pass_to_outputs(operation: Operation, cuts: tuple[Cut, ...]) -> None:
+    filled = _filled_by(operation)
+    holders = [value for value in operation.inputs if any(one in filled for one in value.members)]
+    for value in (*filled, *holders):
+        if value.origin is not None:
+            value.origin.cuts = cuts
+
+
+def _name_terms(state: State, addition: Operation) -> None:
+    for value in addition.inputs:
+        edge = value.layout.edge if value.layout else None
+        if edge is not None and edge.kind == "node":
+            if len(state.term_sites) > MAX_MARKS:
+                del state.term_sites[next(iter(state.term_sites))]
+            state.term_sites[edge.number] = value.site
 
 
 def after_traced(state: State, operation: Operation) -> None:

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-import gc
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import torch
 
-from ..._backends import autograd, layout_of, modules
-from ..._backends.passive import attribute, entries, is_module
+from ..._backends import autograd, layout_of, modules, terms
+from ..._backends.base import module_of
+from ..._backends.passive import namespace
 from ..._backends.torch import BACKEND
 from ..._capture import Block
 from ..._capture.annotations import Followed
+from ..._model.layout import Edge
 from ..._model.overlap import overlaps
 from ..._model.source import Site
 from ..._trace.allocations import Allocation, How
-from ..._trace.events import Backward, Leaf, Saved, Step
+from ..._trace.events import Backward, Saved, Step, Term
+from ..._trace.parameters import Leaf
 from ..._trace.references import Cut
 from ..context.state import State
 from . import models
@@ -25,6 +28,7 @@ from . import models
 _Base = torch._C.TensorBase
 # BatchNorm saves its running statistics, updates them at each forward, and never reads them back.
 _SAVED_BUT_UNUSED = ("running_mean", "running_var")
+MAX_ATTRIBUTES = 16
 grad_enabled = torch.is_grad_enabled
 inside_function = autograd.inside_function
 
@@ -56,6 +60,36 @@ def has_gradient(tensor: Any) -> bool:
         return is_tensor(tensor) and _is_leaf(tensor) and autograd.grad(tensor) is not None
 
 
+def is_a_leaf_tensor(obj: object) -> bool:
+    return is_tensor(obj) and _is_leaf(obj)
+
+
+def is_trainable(obj: Any) -> bool:
+    return is_a_leaf_tensor(obj) and _Base.requires_grad.__get__(obj)
+
+
+def version_of(tensor: Any) -> int | None:
+    return None if _Base.is_inference(tensor) else _Base._version.__get__(tensor)
+
+
+def with_graphs_in(obj: object, depth: int = 2) -> list[Any]:
+    """The attributes that require grad, also of those that are objects of its own package."""
+    found = []
+    package = module_of(type(obj)).rpartition(".")[0]
+    with torch._C.DisableTorchFunction():
+        for held in list(islice(namespace(obj).values(), MAX_ATTRIBUTES)):
+            if is_tensor(held):
+                found += [held] if _Base.requires_grad.__get__(held) else []
+            elif depth and package and module_of(type(held)).startswith(package):
+                found += with_graphs_in(held, depth - 1)
+    return found
+
+
+def edge_of(tensor: Any) -> Edge | None:
+    with torch._C.DisableTorchFunction():
+        return layout_of(tensor, BACKEND).edge
+
+
 def _is_leaf(tensor: Any) -> bool:
     try:
         return _Base.is_leaf.__get__(tensor)
@@ -81,15 +115,31 @@ def waiting_in(module: object) -> frozenset[int]:
         return frozenset(autograd.identity(p) for p in found if not has_gradient(p))
 
 
-def allocation_of(state: State, tensor: Any) -> Allocation | None:
+def _block_of(state: State, tensor: Any) -> Block | None:
     try:
         block = state.capture.memory.known(_Base.untyped_storage(tensor))
     except (RuntimeError, NotImplementedError):  # sparse, or wrapped by a transform
         return None
-    return (block.within or block).allocation if block else None
+    return (block.within or block) if block else None
 
 
-def _leaf(state: State, tensor: Any, site: Site) -> Leaf:
+def blocks_of(state: State, tensors: Iterable[Any]) -> list[Block]:
+    """Those that the capture has met."""
+    with torch._C.DisableTorchFunction():
+        return list(filter(None, (_block_of(state, tensor) for tensor in tensors)))
+
+
+def allocation_of(state: State, tensor: Any) -> Allocation | None:
+    block = _block_of(state, tensor)
+    return block.allocation if block else None
+
+
+def written_gradients(tensors: list[Any]) -> list[Any]:
+    """Those that have been changed in place since they were made."""
+    return [one for one in map(autograd.grad, tensors) if one is not None and version_of(one)]
+
+
+def leaf_of(state: State, tensor: Any, site: Site) -> Leaf:
     value = state.describer.look(tensor, site)
     assert value.layout is not None
     has_grad = bool(value.layout.is_leaf) and autograd.grad(tensor) is not None
@@ -146,8 +196,9 @@ def _saved(state: State, node: autograd.Node, site: Site) -> Iterator[Saved]:
 
 def backward(
     state: State, roots: list[Any], site: Site, accumulates: bool, reads_saved: bool
-) -> Backward:
-    """Raises TooDeep."""
+) -> tuple[Backward, list[Any]]:
+    """With the leaves themselves. Raises TooDeep."""
+    tensors = []
     nodes: set[int] = set()
     leaves: dict[int, Leaf] = {}
     saved: list[Saved] = []
@@ -155,8 +206,9 @@ def backward(
     with torch._C.DisableTorchFunction():
         for node in autograd.walk(roots):
             if type(node) is autograd.Accumulate:
-                leaf = _leaf(state, node.variable, site)
+                leaf = leaf_of(state, node.variable, site)
                 leaves[leaf.identity] = leaf
+                tensors.append(node.variable)
             else:
                 sequence = autograd.sequence_of(node)
                 nodes.add(sequence)
@@ -164,9 +216,23 @@ def backward(
                     saved.extend(_saved(state, node, site))
         identities = [*leaves, *map(autograd.identity, roots)]
         buffers = models.buffers_with_graphs(state)
-    state.describer.work += len(nodes) // 4
-    cuts = _cuts_in(state, nodes, identities)
-    return Backward(site, cuts, nodes, leaves, saved, accumulates, buffers)
+        cuts = _cuts_in(state, nodes, identities)
+        parts = _terms_in(state, roots) if accumulates and any(cut.leaves for cut in cuts) else []
+        scored = terms.scored_leaves(roots)
+    state.describer.work += len(nodes) * (1 + len(parts)) // 4
+    return Backward(site, cuts, nodes, leaves, saved, accumulates, buffers, parts, scored), tensors
+
+
+def _terms_in(state: State, roots: list[Any]) -> list[Term]:
+    found = []
+    every = [term.node for root in roots for term in terms.terms_of(root)]
+    for first in every if len(every) > 1 else ():
+        nodes = list(autograd.walk_from([first]))
+        leaves = frozenset(map(autograd.identity, autograd.leaves_among(nodes)))
+        keys = [("node", number) for number in sorted(map(autograd.sequence_of, nodes))]
+        cuts = {cut.site: cut for key in keys for cut in state.marks.get(key, ())}
+        found.append(Term(leaves, tuple(cuts.values())))
+    return found
 
 
 def _cuts_in(state: State, nodes: set[int], leaves: list[int]) -> tuple[Cut, ...]:
@@ -196,23 +262,18 @@ def cut_between(state: State, source: Any, result: object) -> Cut | None:
     )
 
 
-def _held_by(optimizer: object) -> list[Any]:
-    groups = attribute(optimizer, "param_groups", [])
-    return [p for group in groups for p in entries(group).get("params", ()) if is_tensor(p)]
-
-
-def has_woken(state: State, optimizer: object) -> bool:
-    """One of its tensors has its first gradient, as a rarely chosen expert may at any step."""
-    idle = state.idle.get(id(optimizer))
-    if not idle:
-        return False
-    with torch._C.DisableTorchFunction():
-        return any(autograd.identity(p) in idle and has_gradient(p) for p in _held_by(optimizer))
+def held_by(optimizer: object) -> list[Any]:
+    """What its groups list, which runs at every step and so checks little."""
+    try:
+        groups = object.__getattribute__(optimizer, "__dict__")["param_groups"]
+        return [tensor for group in groups for tensor in dict.__getitem__(group, "params")]
+    except (AttributeError, KeyError, TypeError):  # it has died, or only wraps another
+        return []
 
 
 def models_trained_by(state: State, optimizer: object) -> list[Block]:
     """Each that the capture has met, as a whole or as a layer of another."""
-    held = set(map(id, _held_by(optimizer)))
+    held = set(map(id, held_by(optimizer)))
     blocks = [one for one in state.capture.memory.blocks.values() if one.kind == Followed.MODEL]
     living = ((block, block.witness and block.witness()) for block in blocks)
     weights = ((block, modules.parameters(model)) for block, model in living if model is not None)
@@ -221,17 +282,5 @@ def models_trained_by(state: State, optimizer: object) -> list[Block]:
 
 def step(state: State, optimizer: object, site: Site, latest: Backward | None) -> Step:
     with torch._C.DisableTorchFunction():
-        leaves = [_leaf(state, tensor, site) for tensor in _held_by(optimizer)]
-    idle = {leaf.identity for leaf in leaves if leaf.layout.requires_grad and not leaf.has_grad}
-    state.idle[id(optimizer)] = idle & state.idle.get(id(optimizer), idle)
-    registered: list[set[int]] = []
-
-    def in_a_module(identity: int) -> bool:
-        if not registered:
-            with torch._C.DisableTorchFunction():
-                tables = (attribute(m, "_parameters", {}) for m in gc.get_objects() if is_module(m))
-                held = (p for table in tables for p in entries(table).values() if is_tensor(p))
-                registered.append(set(map(autograd.identity, held)))
-        return identity in registered[0]
-
-    return Step(site, id(optimizer), leaves, latest, in_a_module)
+        leaves = [leaf_of(state, one, site) for one in filter(is_tensor, held_by(optimizer))]
+    return Step(site, id(optimizer), leaves, latest)

@@ -11,7 +11,8 @@ import torch
 from ..._backends import autograd, closures, modules
 from ..._model import vocabulary as words
 from ..._model.source import Kind, Role, Site
-from ..._trace.events import Buffer, Leak, Model, Operation, Repeat, Slot
+from ..._trace.events import Buffer, Leak, Operation, Repeat
+from ..._trace.parameters import Model, Weight
 from ..._trace.values import Sort, Value
 from ..context.state import ParameterHome, State
 
@@ -22,7 +23,7 @@ UNNAMED = "self"  # of a model that only its own methods have shown so far
 _Base = torch._C.TensorBase
 
 
-def _slot(parameter: Any) -> Slot:
+def _weight(parameter: Any) -> Weight:
     identity = autograd.identity(parameter)
     try:
         memory = _Base.untyped_storage(parameter)._cdata, _Base.storage_offset(parameter)
@@ -31,10 +32,10 @@ def _slot(parameter: Any) -> Slot:
         memory, shape = (identity, 0), ()
     if 0 in shape:  # as a lazy parameter, or one that was sharded away
         memory = identity, 0
-    return Slot(identity, memory, shape, _Base.requires_grad.__get__(parameter))
+    return Weight(identity, memory, shape, _Base.requires_grad.__get__(parameter))
 
 
-def _tell_from_the_dead(state: State, parameter: Any, module: object, name: str) -> None:
+def note_home(state: State, parameter: Any, module: object, name: str) -> None:
     """A new model's parameters often take the addresses of a dead one's, and must not get its past.
 
     The program would notice a weak reference to a tensor, so its module and its storage are the
@@ -58,7 +59,7 @@ def _name_at(site: Site) -> str:
     return UNNAMED if site.is_receiver else site.text
 
 
-def _alive(state: State, object_id: int) -> Any:
+def living(state: State, object_id: int) -> Any:
     reference = state.describer.living.get(object_id)
     return reference() if reference else None
 
@@ -66,9 +67,9 @@ def _alive(state: State, object_id: int) -> Any:
 def look_over(state: State, object_id: int, site: Site, name: str, copied: bool = False) -> None:
     """Tell the rules of the model that a module is part of, if that is new or has changed."""
     whole = state.part_of.get(object_id, object_id)
-    if _alive(state, whole) is None:
+    if living(state, whole) is None:
         whole = object_id
-    root = _alive(state, whole)
+    root = living(state, whole)
     if root is None:
         state.models.pop(whole, None)
         return
@@ -77,12 +78,12 @@ def look_over(state: State, object_id: int, site: Site, name: str, copied: bool 
         del state.part_of[object_id]
         look_over(state, object_id, site, name, copied)
         return
-    slots = {}
+    weights = {}
     with torch._C.DisableTorchFunction():
         for prefix, module in parts:
             for own, parameter in modules.own_parameters(module):
-                _tell_from_the_dead(state, parameter, module, own)
-                slots[prefix + own] = _slot(parameter)
+                note_home(state, parameter, module, own)
+                weights[prefix + own] = _weight(parameter)
     for _, module in parts[1:]:
         state.part_of[id(module)] = whole
         state.models.pop(id(module), None)
@@ -96,9 +97,14 @@ def look_over(state: State, object_id: int, site: Site, name: str, copied: bool 
         name = known.name
     if known is None and len(state.models) >= MAX_MODELS:
         del state.models[next(iter(state.models))]
-    if known is None or known.parameters != slots or known.name != name:
-        model = state.models[whole] = Model(whole, name, site, slots, copied)
-        state.tell("model", model)
+    if known is None or known.parameters != weights or known.name != name:
+        _enter(state, Model(whole, name, site, weights, copied))
+
+
+def _enter(state: State, model: Model) -> None:
+    state.models[model.identity] = model
+    state.training.models.note(model)
+    state.tell("model", model)
 
 
 def refresh(state: State, site: Site) -> None:
@@ -111,7 +117,8 @@ def refresh(state: State, site: Site) -> None:
 def after_call(state: State, operation: Operation) -> None:
     """Any call but a forward pass may change the modules that it is given, or make one."""
     callee, result = operation.callee, operation.result
-    if callee is None or callee.is_module or operation.name in words.LISTINGS:
+    only_lists = operation.name in words.LISTINGS and operation.name != "requires_grad_"
+    if callee is None or callee.is_module or only_lists:
         return
     if operation.name in ("append", "add_module") and operation.receiver and operation.arguments:
         _appended(state, operation.site, operation.receiver, operation.arguments[-1])
@@ -128,7 +135,7 @@ def after_call(state: State, operation: Operation) -> None:
 
 
 def _find_leaks(state: State, site: Site, source: Value, result: Value) -> None:
-    original, copy = _alive(state, source.object_id), _alive(state, result.object_id)
+    original, copy = living(state, source.object_id), living(state, result.object_id)
     if source.sort is not Sort.MODULE or original is None or copy is None:
         return
     weights = {id(parameter) for _, parameter in modules.parameters(original)}
@@ -153,8 +160,7 @@ def named(state: State, site: Site, value: Value) -> None:
     """A variable is a better name for a model than its class."""
     known = state.models.get(value.object_id)
     if known is not None and known.name in (value.type, UNNAMED) and site.role is Role.ASSIGNED:
-        state.models[value.object_id] = known._replace(name=site.name)
-        state.tell("model", state.models[value.object_id])
+        _enter(state, known._replace(name=site.name))
 
 
 def _identities(obj: object) -> frozenset[int]:
@@ -163,7 +169,7 @@ def _identities(obj: object) -> frozenset[int]:
 
 
 def _appended(state: State, site: Site, container: Value, item: Value) -> None:
-    layer = _alive(state, item.object_id) if item.sort is Sort.MODULE else None
+    layer = living(state, item.object_id) if item.sort is Sort.MODULE else None
     if layer is not None:
         key = container.object_id, _identities(layer)
         if key[1] and state.appended.get(site) == key:
@@ -193,7 +199,7 @@ def buffers_with_graphs(state: State) -> list[Buffer]:
     """Raises TooDeep."""
     found = []
     for model in list(state.models.values()):
-        root = _alive(state, model.identity)
+        root = living(state, model.identity)
         for path, tensor in modules.buffers(root) if root is not None else ():
             node = autograd.grad_fn(tensor) if _Base.requires_grad.__get__(tensor) else None
             if node is not None:

@@ -20,11 +20,13 @@ def running_site(frame: FrameType) -> Site | None:
     return _running[key][1]
 
 
-def site_at(code: CodeType, instruction: int) -> Site | None:
+def site_at(code: CodeType, instruction: int, *, stores: bool = False) -> Site | None:
+    """With `stores`, an assignment to an attribute counts as an operation too."""
+    kinds = (*_OPERATIONS, Kind.STORE_ATTRIBUTE) if stores else _OPERATIONS
     positions = itertools.islice(code.co_positions(), instruction // 2, None)
     line, end_line, column, end_column = next(positions)
     nearby = [g for g in gates_of(code) if g.row[0][0] <= (line or 0) <= g.row[0][2]]
-    sites = [site for gate in nearby for site in gate.build() if site.kind in _OPERATIONS]
+    sites = [site for gate in nearby for site in gate.build() if site.kind in kinds]
     # A method call over several lines starts, for the compiler, at the method's name.
     ending = [site for site in sites if site.span[2:] == (end_line, end_column)]
     found = [site for site in ending if site.span[:2] == (line, column)] or ending[:1]

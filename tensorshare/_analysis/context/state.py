@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FrameType, ModuleType
@@ -19,7 +19,9 @@ from ..._model.layout import Layout
 from ..._model.source import Site, Source, Span
 from ..._trace.allocations import Past, Stack
 from ..._trace.divergences import Divergence
-from ..._trace.events import Backward, Copies, Leaf, Listener, Model, Operation, Write
+from ..._trace.events import Backward, Copies, Crash, Freeing, Listener, Operation, Reuse, Write
+from ..._trace.ledger import Ledger
+from ..._trace.parameters import Leaf, Model
 from ..._trace.references import Call, Cut, Place, Reference
 from ..._trace.values import Value
 from ..shadow.detecting import Detector
@@ -29,6 +31,7 @@ from .sampling import Sampler
 from .table import Table
 
 MAX_STACK, MAX_DEPTH = 6, 40
+MAX_FREEING = 16
 _AUTOGRAD = "tensorshare._analysis.autograd"  # it imports torch, so is never loaded from here
 Hook = Callable[[Any], None]
 
@@ -80,6 +83,26 @@ class Device(Protocol):
         """`is_ahead` says that it has yet to run."""
 
 
+class LedgerKeeper(Protocol):
+    """What keeps the ledger of training, as far as inspected statements tell it of themselves."""
+
+    def made(self, living: object, site: Site) -> None:
+        """A call has made this optimizer."""
+
+    def method_called(self, call: Site, receiver: object) -> None:
+        """Of a module or an optimizer."""
+
+    def gradient_read(self, tensor: Value, site: Site) -> None: ...
+
+    def before_operation(self, operation: Operation) -> None: ...
+
+    def after_operation(self, operation: Operation) -> None: ...
+
+    def examine(self, crash: Crash) -> Crash: ...
+
+    def settle(self) -> None: ...
+
+
 class State:
     def __init__(
         self, capture: Capture, sampler: Sampler, faults: Faults, units: dict[str, Unit]
@@ -98,7 +121,13 @@ class State:
         self.frame: FrameType = None  # type: ignore[assignment]  # set only while a probe runs
         self.gpu: Device | None = None  # until the program starts CUDA
         self.device_graph_at = 0  # see `graphs.made_at`
+        self.keeper: LedgerKeeper | None = None  # until the program imports torch
+        self._new_keeper: Callable[[State], LedgerKeeper] | None = None
         self.start_round(())
+
+    def keep_ledger_with(self, new_keeper: Callable[[State], LedgerKeeper]) -> None:
+        self._new_keeper = new_keeper
+        self.keeper = new_keeper(self)
 
     def start_round(self, listeners: Sequence[Listener]) -> None:
         """Forget all but the table, so that nothing leaks from one test into the next."""
@@ -122,8 +151,14 @@ class State:
         self.appended: dict[Site, tuple[int, frozenset[int]]] = {}
         self.buffer_nodes: dict[str, int] = {}
         self.latest_backward: Backward | None = None
-        self.idle: dict[int, set[int]] = {}  # each optimizer's tensors that have had no gradient
+        self.training = Ledger()
+        self.keeper = self._new_keeper(self) if self._new_keeper else None
+        self.freeing: deque[Freeing] = deque(maxlen=MAX_FREEING)
+        self.reuse: Reuse | None = None
+        self.cutting_calls: set[Site] = set()  # a library's, that have given no graph for one
+        self.term_sites: dict[int, Site] = {}  # the operands of sums, by their nodes
         self.stepped: dict[int, tuple[list[Block], object]] = {}  # what each optimizer writes
+        self.shown_state: set[int] = set()  # the optimizers that have handed theirs out since
         self.backward_skipped_at = 0
         self.unfinished: Backward | None = None
         self.graph_seen = False  # since the last backward, which is then worth inspecting too
@@ -213,8 +248,10 @@ class State:
     def fingerprint(self, layout: Layout) -> int | None:
         return contents.fingerprint(layout)
 
-    def digest(self, layout: Layout) -> int | None:
-        return contents.checksum(layout)
+    def ledger(self) -> Ledger:
+        if self.keeper is not None:
+            self.keeper.settle()
+        return self.training
 
     def copies_at(self, sites: Sequence[Site]) -> Copies:
         self.sampler.settle(sites)

@@ -41,7 +41,8 @@ def examine(state: State, error: BaseException) -> None:
     operation = started.operation if started else operations.assemble(state, execution, site)
     message = error.args[0] if error.args and type(error.args[0]) is str else ""
     backward = state.unfinished if state.unfinished and state.unfinished.site is site else None
-    state.tell("crash", Crash(type(error).__name__, message, operation, backward))
+    crash = Crash(type(error).__name__, message, operation, backward)
+    state.tell("crash", crash if state.keeper is None else state.keeper.examine(crash))
 
 
 def _reconstructed(state: State, site: Site, frame: FrameType) -> Execution:

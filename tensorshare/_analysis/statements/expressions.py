@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import FrameType
 
 from ..._capture import Cell
 from ..._instrument.units import is_observed
@@ -20,6 +21,7 @@ from ..context.state import State
 from . import operations, stores
 
 Handler = Callable[[State, Execution, Cell, object], Value | None]
+_RUNS_HOOKS = "Module._call_impl"
 _ITERATOR_HOMES = ("builtins", "collections", "itertools")
 
 
@@ -49,6 +51,8 @@ def _attribute(state: State, execution: Execution, cell: Cell, obj: object) -> V
             state.detector.read(site, owner, Use.ASSERTED)
     elif owner is not None and owner.sort is Sort.ARRAY:
         state.tell("gradient_read", owner)
+        if state.keeper is not None:
+            state.keeper.gradient_read(owner, site)
     value = state.describer.look(obj, site, cell)
     value.temporary &= site.name != "grad"  # older versions of torch hold it with no reference
     if owner is not None and owner.sort is Sort.MODULE and value.sort >= Sort.MODULE:
@@ -88,6 +92,8 @@ def _bind(state: State, execution: Execution, cell: Cell, obj: object) -> None:
     value.note_kind(site)
     if name is None:
         return
+    if site.role is Role.PARAMETER and value.sort >= Sort.CONTAINER and _is_a_hook(state.frame):
+        site.seen.is_given_to_a_hook = True
     name.route = value.route
     name.layout = value.layout if value.sort is Sort.ARRAY else None
     if value.sort is Sort.MODULE and state.graphs is not None:
@@ -97,7 +103,14 @@ def _bind(state: State, execution: Execution, cell: Cell, obj: object) -> None:
         if site.target and cell.replaced and cell.replaced in value.lineage():
             reads.of_rollback(state, site, value, cell.replaced)
         if execution.has_tensors:
-            state.tell("keep", Keep(site, value, None, name))
+            state.tell("keep", Keep(site, value, None, name, replaced=cell.former))
+
+
+def _is_a_hook(frame: FrameType) -> bool:
+    """The function that runs a module's hooks also calls its `forward`."""
+    caller = frame.f_back
+    is_run_by_a_module = caller is not None and caller.f_code.co_qualname.startswith(_RUNS_HOOKS)
+    return is_run_by_a_module and frame.f_code.co_name != "forward"
 
 
 def _store(state: State, execution: Execution, cell: Cell, obj: object) -> None:

@@ -20,6 +20,7 @@ from ..context.state import State
 from ..shadow.slots import slot_of
 
 _OPENING_METHODS = words.KEEPERS | words.TAKERS | {"copy", "values", "items"}
+_OF_AN_OPTIMIZER = ("zero_grad", "state_dict", "load_state_dict")
 
 
 def as_input(state: State, execution: Execution, parent: Site, value: Value, obj: object) -> None:
@@ -45,6 +46,8 @@ def as_input(state: State, execution: Execution, parent: Site, value: Value, obj
     elif kind is Kind.STORE_ATTRIBUTE and value.sort is Sort.MODULE:
         replaced = state.describer.classify(attribute(obj, parent.name))
         parent.seen.replaces_a_parameter |= replaced.name == "Parameter"
+        if parent.name == "requires_grad":
+            state.describer.open(value, obj)
     elif kind is Kind.ATTRIBUTE:
         if parent.name == "data":
             cuts.before_cut(state, value, obj)
@@ -86,7 +89,8 @@ def _of_call(state: State, execution: Execution, call: Site, value: Value, obj: 
             state.describer.open(value, obj)
     if value.layout is None and not value.members:
         return
-    if execution.has_tensors and (words.may_cut(callee) or callee.name in words.DISCRETE):
+    may_cut = words.may_cut(callee) or callee.name in words.DISCRETE or call in state.cutting_calls
+    if execution.has_tensors and may_cut:
         cuts.before_cut(state, value, obj)
     if value.layout is None:
         return
@@ -108,11 +112,18 @@ def _as_callee(state: State, execution: Execution, call: Site, value: Value, obj
     if state.gpu is not None:
         state.gpu.note_callee(call, callee, obj)
     execution.hold_if_lender(value, obj)
+    if value.sort in (Sort.MODULE, Sort.OPTIMIZER) and state.keeper is not None:
+        state.keeper.method_called(call, obj)
+        execution.live |= call.name in _OF_AN_OPTIMIZER
     if value.sort is Sort.ARRAY or value.members or callee.observed:
         return
+    if value.sort is Sort.OTHER and callee.is_bound and state.graphs is not None:
+        cuts.before_method(state, value, obj)
     if value.sort is Sort.CONTAINER and call.name in _OPENING_METHODS:
         if call.name not in words.TAKERS or value.object_id in state.capture.log.outdated:
             state.describer.open(value, obj)
+    elif value.sort is Sort.OPTIMIZER and call.name == "load_state_dict":
+        state.describer.open(value, obj)
     elif value.sort is Sort.MODULE:
         has_new_writer = slot_of(value.site).weights_met != state.capture.log.weight_writes
         if not callee.is_module or state.sampler.is_thorough(execution.gate) or has_new_writer:

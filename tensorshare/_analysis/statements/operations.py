@@ -52,6 +52,8 @@ def start(state: State, execution: Execution, site: Site) -> None:
     operation = assemble(state, execution, site)
     operation.clock = state.sampler.clock
     started = execution.started[site] = Started(operation, state.gpu.now() if state.gpu else 0)
+    if state.keeper is not None:
+        state.keeper.before_operation(operation)
     if site.kind is Kind.CALL:
         callee = operation.callee
         if callee is not None and state.describer.living:
@@ -105,6 +107,10 @@ def finish(state: State, execution: Execution, cell: Cell, obj: object) -> Value
         state.gpu.operation(operation, started.time if started else execution.time)
     if execution.is_partial:
         return result
+    if state.keeper is not None:
+        state.keeper.after_operation(operation)
+        if result.sort is Sort.OPTIMIZER and operation.callee and operation.callee.is_class:
+            state.keeper.made(obj, site)
     teaching.computed_with(operation)
     state.tell_operation(operation, execution.has_tensors)
     if state.graphs is not None:

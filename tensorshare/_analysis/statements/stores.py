@@ -74,6 +74,10 @@ def finish_store(state: State, execution: Execution, site: Site, cell: Cell | No
     if owner.sort is Sort.MODULE and stored is not None and state.graphs is not None:
         state.modules.after_store(state, site, owner, stored)
     if site.kind is Kind.STORE_ATTRIBUTE:
+        if state.keeper is not None:
+            state.keeper.after_operation(operation)
+        if "grad" in site.name and stored is not None and stored.type == "bool":
+            state.tell_operation(operation, execution.has_tensors)
         if stored is not None and site.name == "data" and owner.has_bytes_of(stored):
             state.detector.read(site, stored, Use.RESTORED, partner=owner.origin)
         elif stored is not None and stored.arrays() and cell is not None:

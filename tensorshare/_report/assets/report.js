@@ -120,6 +120,16 @@ function stalled(group) {
   return make("article", {}, make("h3", {}, group.title), make("table", {}, names, group.locations.map(placeStep)));
 }
 
+function training(table) {
+  const head = (...content) => make("th", { scope: "col" }, ...content);
+  const cell = (word) => make("td", { class: word }, word === "none" ? "–" : word);
+  const row = (one) => make("tr", {}, make("th", { scope: "row" }, code(one.name)), one.gradients.map(cell), cell(one.moved));
+  const heads = make("tr", {}, head("module"), table.losses.map((loss) => head(link(loss))), head("moved"));
+  const grid = make("table", { class: "grid" }, make("thead", {}, heads), make("tbody", {}, table.modules.map(row)));
+  const places = make("table", {}, [...table.locations, ...table.losses].map(placeStep));
+  return make("div", {}, make("article", {}, make("h3", {}, table.title), places), grid);
+}
+
 function mutation(row) {
   return make("p", {}, link(row), " ", code(row.expression), " changed its argument ", code(row.argument), ` (count ${row.times})`);
 }
@@ -136,6 +146,7 @@ function showFindings() {
   showList("silenced", PAGE.suspects, story);
   showList("watches", PAGE.findings, watch);
   showList("parameters", PAGE.findings, stalled);
+  showList("training", PAGE.findings, training);
 }
 
 function showRun() {
@@ -317,7 +328,7 @@ for (const [id, key] of Object.entries(CHOICES)) {
   offer(id, report.conversions.map((row) => row[key]));
   byId(id).onchange = showFiltered;
 }
-for (const name of ["mutations", "suspects", "silenced", "watches", "parameters"]) {
+for (const name of ["mutations", "suspects", "silenced", "watches", "parameters", "training"]) {
   for (const node of document.querySelectorAll(`#${name}, nav a[href="#${name}"]`)) node.hidden = !report[name].length;
 }
 for (const [name, description] of Object.entries(report.rules)) {

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from ..._model import branches, syntax
 from ..._model.source import Kind
+from ..._model.vocabulary import ALWAYS_COPIES
 from ..._trace.allocations import How
 from ..._trace.divergences import Divergence, Use, forks
-from ..._trace.references import Link
+from ..._trace.references import Link, Reference
 from . import intent, sides
 
 
@@ -33,10 +34,20 @@ def restored_onto_itself(d: Divergence) -> bool:
 
 def kept_again(d: Divergence) -> bool:
     if d.read.use is Use.COLLECTED:
-        return True
+        return not (d.read.layout.requires_grad and any(map(_is_beside_its_copy, d.reader)))
     # What gradients flow through has to follow its source, so it was not meant as a record.
     is_record = not d.read.layout.requires_grad
     return is_record and any(step.superseded and step.is_lasting for step in d.reader)
+
+
+def _is_beside_its_copy(keep: Reference) -> bool:
+    """As the `p` of `(p, p.detach().clone())`, which is there to follow the weights."""
+    for display in (site for site in keep.site.gate.sites if site.kind is Kind.DISPLAY):
+        parts = display.arguments
+        copies = [part.code for part in parts if part.name in ALWAYS_COPIES]
+        if any(copy.startswith(f"{part.code}.") for part in parts for copy in copies):
+            return True
+    return False
 
 
 def kept_among_copies(d: Divergence) -> bool:
@@ -44,6 +55,9 @@ def kept_among_copies(d: Divergence) -> bool:
 
 
 def kept_as_the_best(d: Divergence) -> bool:
+    """It was kept for one moment: as a record, or as a gradient that has since been cleared."""
+    if d.write.site.name == "zero_grad" and sides.keeps(sides.before_the_change(d)):
+        return True
     for step in sides.keeps(d.reader):
         if step.clock > d.write.clock or (d.write.how is How.UNKNOWN and not d.allocation.trained):
             break

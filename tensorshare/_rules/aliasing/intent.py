@@ -58,7 +58,7 @@ def declared_in_place(d: Divergence) -> bool:
         return True
     if any(call.permits and call.clock <= began for call in d.write.calls):
         return True
-    if first is None or not sides.is_parameter(first):
+    if first is None or not sides.is_parameter(first) or sides.is_a_hooks_write_to_a_weight(d):
         return False
     return says_in_place(first) or (first.site.name in _OUTPUTS and not only_feeds_its_result(d))
 
@@ -110,6 +110,8 @@ def returns_nothing(d: Divergence) -> bool:
     parameter = _outermost_during_its_call(d)
     if parameter is None or parameter.call is None or sides.function_name(parameter) == "__init__":
         return False
+    if sides.is_a_hooks_write_to_a_weight(d):
+        return False
     call = parameter.call
     is_for_its_write = _is_result_dropped(parameter) and not _is_given_a_part(parameter, d)
     if is_for_its_write and syntax.is_returned(parameter.site):
@@ -135,7 +137,8 @@ def helps_its_caller(d: Divergence) -> bool:
 
 def has_no_other_purpose(d: Divergence) -> bool:
     is_sorted_for_it = d.write.name in _REORDERINGS and bool(sides.open_parameters(d))
-    return bool(d.writer) and not sides.was_used(d) and not is_sorted_for_it
+    is_for_the_pass = sides.is_a_hooks_write_to_a_weight(d)
+    return bool(d.writer) and not (sides.was_used(d) or is_sorted_for_it or is_for_the_pass)
 
 
 def fills_a_buffer(d: Divergence) -> bool:
@@ -163,7 +166,8 @@ def updates_parameters(d: Divergence) -> bool:
     layout = d.write.layout
     is_a_step = layout.library == "torch" or (layout.space == "cuda" and d.write.takes_data)
     is_a_weight = d.allocation.trained and is_a_step
-    return is_a_weight and not sides.passes_for_a_new_value(d.write)
+    is_unwitting = sides.passes_for_a_new_value(d.write) or sides.is_a_hooks_write_to_a_weight(d)
+    return is_a_weight and not is_unwitting
 
 
 def advances_state(d: Divergence) -> bool:
@@ -175,7 +179,11 @@ def advances_state(d: Divergence) -> bool:
     is_patch = d.write.how is not How.UPDATE and not d.write.exact  # as `x[missing] = -1`
     whole = d.write.layout.bytes == d.allocation.size and not is_patch
     is_reset = any(step.is_attribute for step in d.writer)
-    return is_state and whole and not is_reset and any(p.accumulates for p in d.allocation.log)
+    gathered = [past.origin for past in d.allocation.log if past.accumulates]
+    # Under a second name that gathers nothing, the state is taken for a result to work on.
+    for name in sides.second_names(d.writer):
+        gathered = [way for way in gathered if name.site in (s.site for s in way.lineage())]
+    return is_state and whole and not is_reset and bool(gathered)
 
 
 def checked_by_a_test(d: Divergence) -> bool:

@@ -162,6 +162,13 @@ def borrowings(divergence: Divergence) -> list[Reference]:
     return sorted(found, key=lambda step: step.clock)
 
 
+def is_a_hooks_write_to_a_weight(d: Divergence) -> bool:
+    """A hook took what a layer gave or got for an activation, and that is a weight's own memory."""
+    is_a_weight = d.allocation.trained and not d.allocation.is_a_model
+    hooks = (step for step in open_parameters(d) if step.site.seen.is_given_to_a_hook)
+    return is_a_weight and any(hooks)
+
+
 def passes_for_a_new_value(write: Past) -> bool:
     """As `a.mul_(2)` in `b.add_(a.mul_(2))`: another operation computes with its result."""
     user = write.site.parent

@@ -239,7 +239,7 @@ def is_routine(d: Divergence, reading: Reading) -> bool:
     )
     if not is_weight or d.failed or any(sign.scope > Scope.WRITE for sign in reading.harm):
         return False
-    if sides.was_kept_to_be_read(d):
+    if sides.was_kept_to_be_read(d) or sides.is_a_hooks_write_to_a_weight(d):
         return False
     is_initialised = d.write.how is How.STORE and not d.write.takes_data
     if is_initialised:

@@ -18,6 +18,12 @@ ADVICE = {
     Cause.FUNCTION: "pass each tensor that should train to the function's apply()",
     Cause.CHECKPOINT: "pass use_reentrant=False",
     Cause.DISCRETE: "use a differentiable form, such as softmax or a straight-through estimator",
+    Cause.SAMPLE: "use rsample(), or weigh the sample's log_prob by the reward",
+    Cause.LIBRARY: "use a form of this call that keeps the graph",
+}
+_KEEPING_FORMS = {
+    "grad": "pass create_graph=True",
+    "all_gather": "put this rank's own tensor back in the list, or use torch.distributed.nn",
 }
 
 
@@ -25,6 +31,11 @@ def fix_for(cut: Cut) -> edits.Fix:
     site, source = cut.site, cut.source
     if cut.cause is Cause.CHECKPOINT and "use_reentrant" in site.keywords:
         return edits.replace(site.arguments[site.keywords.index("use_reentrant")], "False")
+    if cut.cause is Cause.SAMPLE and site.target is not None and site.name == "sample":
+        rest = site.code[len(site.target.code) :].replace("sample", "rsample", 1)
+        return edits.replace(site, site.target.code + rest)
+    if cut.cause in (Cause.SAMPLE, Cause.LIBRARY):
+        return _keeping_the_graph(cut)
     if cut.switch is not None and cut.switch.name == "no_grad" and cut.switch.target is not None:
         switched = edits.replace(cut.switch, f"{cut.switch.target.code}.enable_grad()")
         return switched._replace(text=f"{switched.text}  # or drop the `with`")
@@ -47,6 +58,18 @@ def fix_for(cut: Cut) -> edits.Fix:
     if wrapper is not None and site in wrapper.arguments[:1] and _makes_a_new_tensor(wrapper):
         site = wrapper  # which would cut it again
     return edits.replace(site, edits.operand(source) + _placing(site))
+
+
+def _keeping_the_graph(cut: Cut) -> edits.Fix:
+    call = cut.site
+    if call.called_name != "grad" or not call.arguments or "**" in call.keywords:
+        return edits.Fix(_KEEPING_FORMS.get(call.called_name, ADVICE[cut.cause]))
+    if "create_graph" in call.keywords:
+        return edits.replace(call.arguments[call.keywords.index("create_graph")], "True")
+    opened = call.code[:-1].rstrip().removesuffix(",")
+    has_comment = "#" in opened.rpartition("\n")[2]
+    advice = edits.Fix(_KEEPING_FORMS["grad"])
+    return advice if has_comment else edits.replace(call, f"{opened}, create_graph=True)")
 
 
 def _makes_a_new_tensor(call: Site) -> bool:

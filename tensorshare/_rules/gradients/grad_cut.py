@@ -10,32 +10,17 @@ from ..._model.source import Kind, Site
 from ..._model.verdicts import Gradient
 from ..._report.model import Finding, Location, Stalled
 from ..._trace.allocations import Notes
-from ..._trace.events import Backward, Crash, Keep, Model, Observation, Operation, Step
+from ..._trace.events import Backward, Crash, Keep, Observation, Operation, Step, Term
+from ..._trace.ledger import Ledger
 from ..._trace.references import Cause, Cut
 from ..._trace.values import Sort, Value
-from ..base import Rule, at, suspect
+from ..base import Judged, Rule, at, suspect
+from . import stalls
+from .autograd_errors import NO_GRAPH, NOT_A_LEAF, NOT_AN_INPUT, AutogradErrors
 from .cut_fixes import fix_for
-from .progress import Progress, Stall
+from .stalls import cut_at
 
 MAX_TRACKED = 4096
-_WHY = {
-    "cut": "the path to the loss ends in {}",
-    "unused": "never used for the loss, as far as observed code shows",
-    "no-optimizer": "in no optimizer",
-    "unknown": "in no optimizer, and no write was seen on a device whose memory is never read",
-    "replaced": "replaced in the model, while the optimizer holds the old ones",
-    "unchanged": "stepped with a gradient, and never changed",
-}
-
-
-def _cut_at(cut: Cut) -> list[Location | None]:
-    switch = at(cut.switch, "cut", "no graph is recorded in this block") if cut.switch else None
-    return [switch, at(cut.site, "cut", f"the path ends in {cut.cause}")]
-
-
-def _few(names: list[str]) -> str:
-    shown = ", ".join(f"`{name}`" for name in names[:3])
-    return shown + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
 class GradCut(Rule):
@@ -45,13 +30,19 @@ class GradCut(Rule):
     def __init__(self, run: Observation) -> None:
         super().__init__(run)
         self._converted = Notes[tuple[Site, Value]]()
-        self._progress = Progress(run)
+        self._errors = AutogradErrors()
         self._spent = -1  # the newest node of the last backward
         self._unflagged: dict[int, tuple[Site, Value]] = {}
         self._stored: dict[int, tuple[Site, Value, Site]] = {}
         self._on_the_way: dict[Site, tuple[Cut, Site]] = {}  # each with the backward of its loss
+        self._in_one_term: dict[Site, tuple[Cut, Site, Term]] = {}
+        self._samples: dict[Site, tuple[Cut, Site]] = {}  # that a layer has gone on with
+
+    def gradient_read(self, tensor: Value) -> None:
+        self._errors.gradient_read(tensor)
 
     def operation(self, operation: Operation) -> None:
+        self._errors.operation(operation)
         for source, result, _, gradient, _ in operation.conversions:
             edge = source.layout.edge if source.layout else None
             cleared = source.object_id == result.object_id and not result.requires_grad
@@ -67,6 +58,7 @@ class GradCut(Rule):
                         self._converted.put(result.allocation, (operation.site, source))
 
     def keep(self, keep: Keep) -> None:
+        self._errors.keep(keep)
         allocation, layout = keep.value.allocation, keep.value.layout
         converted = self._converted.pop(allocation)
         if converted and keep.handle and layout and not layout.is_leaf:
@@ -75,21 +67,38 @@ class GradCut(Rule):
             if edge and site is keep.value.site and len(self._stored) < MAX_TRACKED:
                 self._stored[edge.number] = site, leaf, keep.site
 
-    def model(self, model: Model) -> None:
-        self._progress.model(model)
-
     def _is_constant_term(self, cut: Cut, backward: Backward) -> bool:
         edge = cut.edge
         if not cut.added or cut.cause is Cause.DISCRETE:
             return False
+        if cut.cause in (Cause.SAMPLE, Cause.LIBRARY):
+            return not cut.weighs and self._is_fresh(cut)
         if edge is not None and edge.kind == "node":
             if edge.number in backward.nodes or edge.number <= self._spent:
                 return False  # it is in the loss anyway, or was in an earlier one
         # A stop-gradient on purpose also acts as a weight or a target, or is another model's.
         return not cut.mixed and (not cut.explicit or not cut.leaves.isdisjoint(backward.leaves))
 
+    def _is_fresh(self, cut: Cut) -> bool:
+        return cut.edge is None or cut.edge.kind != "node" or cut.edge.number > self._spent
+
+    def _note_partial_cuts(self, backward: Backward) -> None:
+        """Those of tensors that the loss also reaches by another way."""
+        for term in backward.terms:
+            for cut in term.cuts:
+                is_partial = not cut.leaves.isdisjoint(backward.leaves)
+                if not is_partial or not self._is_fresh(cut) or cut.cause is Cause.DISCRETE:
+                    continue
+                if cut.leaves.isdisjoint(term.leaves):
+                    self._in_one_term[cut.site] = cut, backward.site, term
+        for cut in backward.cuts:
+            is_partial = not cut.leaves.isdisjoint(backward.leaves)
+            if cut.cause is Cause.SAMPLE and cut.mixed and is_partial and self._is_fresh(cut):
+                self._samples[cut.site] = cut, backward.site
+
     def backward(self, backward: Backward) -> None:
-        self._progress.backward(backward)
+        if backward.accumulates:
+            self._note_partial_cuts(backward)
         for cut in backward.cuts:
             if self.offers_alternatives and cut.leaves and cut.cause in (Cause.DETACH, Cause.DATA):
                 self._on_the_way[cut.site] = cut, backward.site
@@ -105,7 +114,7 @@ class GradCut(Rule):
                 self._report_orphan(site, leaf, stored, at(backward.site, "backward"))
 
     def _report(self, cut: Cut, backward: Site, note: str) -> None:
-        story = [*_cut_at(cut), at(backward, "backward", note, self.run.stack())]
+        story = [*cut_at(cut), at(backward, "backward", note, self.run.stack())]
         message = f"no gradient reaches `{cut.source.text}`"
         self.report(cut.switch or cut.site, message, story, fix_for(cut))
 
@@ -122,7 +131,6 @@ class GradCut(Rule):
         self.report(site, message, [at(site, "converted", note), end], edits.replace(site, code))
 
     def step(self, step: Step) -> None:
-        self._progress.step(step)
         for leaf in step.parameters if self._unflagged else ():
             if leaf.identity in self._unflagged and not (
                 leaf.has_grad or leaf.layout.requires_grad
@@ -135,74 +143,82 @@ class GradCut(Rule):
                 fix = edits.replace(site, f"{edits.operand(value.site)}.detach()").only_for(value)
                 self.report(site, f"`{value.text}` stopped training", story, fix)
 
-    def _groups(self) -> dict[Stall, list[int]]:
-        groups: dict[tuple[str, Site | None], tuple[Stall, list[int]]] = {}
-        for identity, stall in self._progress.stalls():
-            place = (stall.cut.switch if stall.cut else None) or stall.site
-            groups.setdefault((stall.cause, place), (stall, []))[1].append(identity)
-        return dict(groups.values())
-
-    def conclusions(self) -> Iterator[Finding]:
-        return (found for found, is_chosen in self._starved() if not is_chosen)
+    def judged(self) -> Iterator[Judged]:
+        ledger = self.run.ledger()
+        yield from self._starved(ledger)
+        yield from self._idle_terms(ledger)
+        yield from self._unscored_samples()
 
     def suspects(self) -> list[Finding]:
-        doubt = "the program chooses this cut under a condition, as for a warm-up"
-        chosen = [suspect(found, doubt) for found, is_chosen in self._starved() if is_chosen]
-        return [*chosen, *self._for_trial()]
+        return [*super().suspects(), *self._for_trial()]
+
+    def _told(self, cut: Cut, backward: Site, note: str) -> Finding:
+        story = [*cut_at(cut), at(backward, "backward", note)]
+        message = f"no gradient goes back through `{cut.source.text}`"
+        return self.finding(cut.switch or cut.site, message, story, fix_for(cut))
 
     def _for_trial(self) -> Iterator[Finding]:
         """A cut of one path among several looks like any target's. Only a rerun can tell."""
         for cut, backward in self._on_the_way.values():
-            note = "the loss depends on the cut value"
-            story = [*_cut_at(cut), at(backward, "backward", note)]
-            message = f"no gradient goes back through `{cut.source.text}`"
-            found = self.finding(cut.site, message, story, fix_for(cut))
+            found = self._told(cut, backward, "the loss depends on the cut value")
             yield suspect(found, "its parameters may get their gradient by another path")
 
-    def _starved(self) -> Iterator[tuple[Finding, bool]]:
-        """Each with whether its cut is one that the program switches on and off."""
-        progress = self._progress
-        for stall, identities in self._groups().items():
-            record = progress.records.get(identities[0])
-            if stall.cut is None or record is None or record.cut is None or record.step is None:
+    def _idle_terms(self, ledger: Ledger) -> Iterator[Judged]:
+        """A term that still has a graph is a constant too, if no step uses what that reaches."""
+        for cut, backward, term in self._in_one_term.values():
+            reached = list(filter(None, map(ledger.records.get, term.leaves)))
+            behind = list(filter(None, map(ledger.records.get, cut.leaves)))
+            is_trained = any(site is backward for one in behind for _, site in one.used_from)
+            is_used = any(site is backward for one in reached for _, site in one.used_from)
+            has_own_loss = all(one.uses for one in reached) or not cut.explicit
+            if is_trained and not is_used and has_own_loss and not cut.weighs:
+                note = "one term of this loss reaches nothing that is stepped with it"
+                yield self._told(cut, backward, note), ""
+
+    def _unscored_samples(self) -> Iterator[Judged]:
+        """A sample trains its distribution either through `rsample` or through its `log_prob`."""
+        for cut, backward in self._samples.values():
+            if not cut.is_data and not cut.weighs:
+                note = "the loss depends on the sample, and has no log-probability of it"
+                yield {**self._told(cut, backward, note), "severity": "warning"}, ""
+
+    def _starved(self, ledger: Ledger) -> Iterator[Judged]:
+        for stall, identities in stalls.grouped(ledger).items():
+            records = list(filter(None, map(ledger.records.get, identities)))
+            step = stalls.latest_step(records[0]) if records else None
+            if stall.cut is None or step is None or records[0].cut is None:
                 continue
-            if all(map(progress.follows_another, identities)):
+            if all(stalls.follows_another(ledger, record) for record in records):
                 continue
-            cut, backward = record.cut
-            names = progress.names()
-            starved = _few([names[identity] for identity in identities])
+            cut, backward = records[0].cut
+            starved = stalls.names_of(ledger, records)
             story = [
-                *_cut_at(cut),
+                *cut_at(cut),
                 at(backward, "backward", "the loss depends on the cut value"),
-                at(record.step, "stepped", f"{starved} never had a gradient"),
+                at(step, "stepped", f"{starved} never had a gradient"),
             ]
-            message = f"no gradient reaches {starved}"
             site = cut.switch or cut.site
+            found = self.finding(site, f"no gradient reaches {starved}", story, fix_for(cut))
             is_chosen = cut.explicit and syntax.is_optional_for(site, backward)
-            yield self.finding(site, message, story, fix_for(cut)), is_chosen
+            doubt = "the program chooses this cut under a condition, as for a warm-up"
+            yield found, doubt if is_chosen else ""
 
     def parameters(self) -> list[Stalled]:
-        groups = self._groups()
-        names = self._progress.names() if groups else {}
-        found = []
-        for stall, identities in groups.items():
-            order = {identity: number for number, identity in enumerate(reversed(names))}
-            listed = [names[identity] for identity in sorted(identities, key=order.__getitem__)]
-            why = _WHY[stall.cause].format(stall.cut.cause if stall.cut else "")
-            places = (
-                _cut_at(stall.cut) if stall.cut else [stall.site and at(stall.site, stall.cause)]
-            )
-            locations = [place for place in places if place]
-            found.append(Stalled(cause=stall.cause, reason=why, names=listed, locations=locations))
-        return found
+        return stalls.listed(self.run.ledger())
 
     def crash(self, crash: Crash) -> None:
-        operation = crash.operation
-        if "does not require grad and does not have a grad_fn" in crash.message:
+        operation, known = crash.operation, self.count
+        explanation = self._errors.of_a_rebinding(crash, self.run.ledger())
+        has_no_path = NO_GRAPH in crash.message or NOT_AN_INPUT in crash.message
+        if explanation is None and has_no_path and not self._errors.is_mode_left_off(crash):
             for cut in [cut for value in operation.inputs for cut in value.cuts[:1]]:
-                self._report(cut, operation.site, "it raised: the loss does not require grad")
-        elif "can't optimize a non-leaf" in crash.message:
+                self._report(cut, operation.site, "it raised: the path ends before its goal")
+        elif NOT_A_LEAF in crash.message:
             given = [a for v in operation.inputs if v.sort is not Sort.MODULE for a in v.arrays()]
             if any(array.layout and array.layout.is_leaf is False for array in given):
                 for site, leaf, stored in self._stored.values():
                     self._report_orphan(site, leaf, stored, at(operation.site, "raised"))
+        if explanation is None and self.count == known:
+            explanation = self._errors.otherwise(crash)
+        if explanation is not None:
+            self.report(*explanation)

@@ -37,6 +37,8 @@ def _fix_for(past: Past) -> edits.Fix:
     layouts = (step.layout for step in past.origin.lineage() if step.layout is not None)
     if past.site.name != "step" and any(one.requires_grad and one.is_leaf for one in layouts):
         return edits.Fix("update this parameter only after every backward through it")
+    if past.site.name == "step":
+        return _out_of_place(past.site, None)
     writer = past.origin.tag or past.origin
     return _out_of_place(past.site, past.target)._replace(parts_at=writer.site)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import sys
+from collections.abc import Iterator
 from itertools import pairwise
 
 from ..._fixes import edits
@@ -14,7 +15,8 @@ from ..._model.verdicts import Memory
 from ..._trace.events import Observation, Operation
 from ..._trace.references import Link
 from ..._trace.values import Sort, Value
-from ..base import Rule, at
+from ..base import Judged, Rule, at
+from . import idle_statements
 
 _REARRANGES = words.listed(
     """clip round around sort append delete insert nan_to_num expand expand_as swapaxes normalize
@@ -114,12 +116,21 @@ class DiscardedResult(Rule):
     def __init__(self, run: Observation) -> None:
         super().__init__(run)
         self._judged: set[Site] = set()
+        self._flags: dict[Site, Operation] = {}
 
     def wants(self, site: Site) -> bool:
-        return site.role is Role.DISCARDED
+        return site.role is Role.DISCARDED or site.kind is Kind.STORE_ATTRIBUTE
+
+    def judged(self) -> Iterator[Judged]:
+        ledger = self.run.ledger()
+        yield from idle_statements.idle_clippings(self, ledger)
+        for store in self._flags.values():
+            yield from idle_statements.unfrozen(self, ledger, store)
 
     def operation(self, operation: Operation) -> None:
         site, result, callee = operation.site, operation.result, operation.callee
+        if site.kind is Kind.STORE_ATTRIBUTE and idle_statements.sets_no_flag(operation):
+            self._flags.setdefault(site, operation)
         if result is None or callee is None:
             return
         if site in self._judged or callee.package not in words.ARRAY_PACKAGES:

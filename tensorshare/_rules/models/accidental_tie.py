@@ -10,11 +10,12 @@ from ..._fixes import edits
 from ..._model import syntax
 from ..._model.source import Kind, Site, span_of
 from ..._report.model import Finding
-from ..._trace.events import Leak, Model, Observation, Operation, Rebinding, Repeat
+from ..._trace.events import Crash, Leak, Observation, Operation, Rebinding, Repeat, SharedLayer
+from ..._trace.parameters import Model
 from ..._trace.references import Reference
-from ..base import Rule, at, suspect
-from . import borrowing
-from .twins import Twins
+from ..base import Judged, Rule, at, suspect
+from . import borrowing, in_common
+from .twins import Twin, Twins
 
 _SHARING = re.compile(r"shar(?:e|ing)|(?<![a-z])t(?:ie[ds]?|ying)(?![a-z])|reus|recurren", re.I)
 _OUR_NAMES = re.compile("tensorshare|accidental-tie")  # to name the rule is to state no intent
@@ -73,20 +74,23 @@ class AccidentalTie(Rule):
         self._repeats: dict[Site, Repeat] = {}
         self._tied: dict[Site, tuple[Model, list[str]]] = {}
         self._twins = Twins()
+        self._layers: dict[Site, SharedLayer] = {}
         self._leaks: dict[int, Leak] = {}  # by the copy's id
         self._borrowed: dict[Site, tuple[Reference, Site]] = {}
 
     def rebinding(self, rebinding: Rebinding) -> None:
-        self._twins.rebinding(rebinding)
+        self._report_twin(self._twins.rebinding(rebinding))
+
+    def _report_twin(self, twin: Twin | None) -> None:
+        if twin is not None:
+            self.report(twin.fork.site, twin.message, twin.story, twin.fork.fix)
 
     def leak(self, leak: Leak) -> None:
         if leak.copy not in self._leaks or leak.is_called:
             self._leaks[leak.copy] = leak
 
     def operation(self, operation: Operation) -> None:
-        twin = self._twins.operation(operation)
-        if twin is not None:
-            self.report(twin.fork.site, twin.message, twin.story, twin.fork.fix)
+        self._report_twin(self._twins.operation(operation))
         for parameter in borrowing.trained_parameters(operation):
             self._borrowed[parameter.site] = parameter, operation.site
         receiver, callee = operation.receiver, operation.callee
@@ -120,7 +124,25 @@ class AccidentalTie(Rule):
             elif paths:
                 self._tied.pop(site, None)  # its entries have since been replaced by copies
 
-    def _judged(self) -> Iterator[tuple[Finding, str]]:
+    def shared_layer(self, shared: SharedLayer) -> None:
+        self._layers.setdefault(shared.site, shared)
+
+    def crash(self, crash: Crash) -> None:
+        if "Some tensors share memory" in crash.message or "shared tensors" in crash.message:
+            told = in_common.refused_by_safetensors(self.run.ledger(), crash)
+            if told is not None:
+                self.report(*told)
+
+    def judged(self) -> Iterator[Judged]:
+        ledger = self.run.ledger()
+        yield from self._repeated_layers()
+        yield from in_common.optimizer_state(self, ledger)
+        for found, site in in_common.stepped_twice(self, ledger):
+            yield found, "the code around it speaks of sharing" if _said_to_be_shared(site) else ""
+        for shared in self._layers.values():
+            yield from in_common.layer_of_a_copy(self, ledger, shared)
+
+    def _repeated_layers(self) -> Iterator[Judged]:
         for site, (model, paths) in self._tied.items():
             layer = _repeated(site)
             note = f"`{paths[0]}` and `{paths[1]}` are one tensor"
@@ -133,9 +155,5 @@ class AccidentalTie(Rule):
             else:
                 yield found, ""
 
-    def conclusions(self) -> Iterator[Finding]:
-        return (found for found, doubt in self._judged() if not doubt)
-
     def suspects(self) -> list[Finding]:
-        doubtful = [suspect(found, doubt) for found, doubt in self._judged() if doubt]
-        return [*doubtful, *self._lent_again()]
+        return [*super().suspects(), *self._lent_again()]

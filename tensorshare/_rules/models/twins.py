@@ -16,7 +16,7 @@ from ..._fixes import edits
 from ..._model import vocabulary as words
 from ..._model.source import Kind, Role, Site
 from ..._report.model import Location
-from ..._trace.allocations import Notes
+from ..._trace.allocations import How, Notes
 from ..._trace.divergences import parting, steps_below
 from ..._trace.events import Operation, Rebinding
 from ..._trace.references import Link, ModelReference, Reference, Route
@@ -51,11 +51,26 @@ class Twins:
         self._stands_for = Notes[Weights]()
         self._shared_at = Notes[Fork]()  # where two objects came to hold this memory
 
-    def rebinding(self, rebinding: Rebinding) -> None:
+    def rebinding(self, rebinding: Rebinding) -> Twin | None:
+        """A line that joins them again, after training, takes them to have come apart."""
         site, tensor, data = rebinding.site, rebinding.tensor, rebinding.data
-        if tensor.route and data.route and not tensor.has_bytes_of(data):
+        if not tensor.route or not data.route or data.allocation is None:
+            return None
+        if not tensor.has_bytes_of(data):
             fix = edits.copy_at(data.site, "torch")._replace(parts_at=None)
             self._shared_at.put(data.allocation, Fork(site, fix, False))
+            return None
+        fork = self._shared_at.get(data.allocation)
+        steps = [past for past in data.allocation.log if past.how is How.STEP]
+        if fork is None or fork.site is not site or not steps:
+            return None
+        copy, source = tensor.route[0].text, data.route[0].text
+        story: list[Location | None] = [
+            at(site, "shared", "it copies no weights"),
+            at(steps[-1].site, "stepped", "this changes both"),
+            at(site, "combined", "it runs again, with nothing left to bring over"),
+        ]
+        return Twin(fork, f"`{copy}` has the very weights of `{source}`", story)
 
     def operation(self, operation: Operation) -> Twin | None:
         callee = operation.callee

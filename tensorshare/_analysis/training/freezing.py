@@ -1,0 +1,67 @@
+"""Notices when tensors that an optimizer has been training stop requiring grad, and by which line.
+
+The flags are compared before and after each inspected call that is given a model, and at each step
+that finds a tensor with no gradient. Calls end from the inside out, so each that has run since a
+freeze adds itself to that freeze's chain.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from ..._model.source import Kind, Role
+from ..._trace.events import Operation
+from ..._trace.ledger import Freeze, Ledger, Record
+from ..._trace.values import Sort
+
+MAX_CALLS = 8
+_requires_grad = torch._C.TensorBase.requires_grad.__get__
+
+
+class Freezing:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._latest: Freeze | None = None
+        self._thawed_at = 0
+
+    def look(self, records: list[Record], tensors: list[Any], clock: int) -> None:
+        flags = map(_requires_grad, tensors)
+        for record, is_trainable in zip(records, flags, strict=True):
+            if is_trainable == record.is_trainable:
+                continue
+            record.is_trainable = is_trainable
+            record.freeze = record.latest = None
+            if is_trainable:
+                self._thawed_at = clock
+            elif record.uses:
+                record.freeze = self._freeze(clock)
+
+    def _freeze(self, clock: int) -> Freeze:
+        """Of a loop over parameters only the first passes are seen, so the rest go with them."""
+        latest, steps = self._latest, self._ledger.steps
+        if latest is None or latest.steps != steps:
+            latest = self._latest = Freeze(clock, steps)
+        return latest
+
+    def after(self, operation: Operation) -> None:
+        freeze, site = self._latest, operation.site
+        if freeze is None or freeze.clock <= operation.clock or freeze.steps != self._ledger.steps:
+            return
+        if site not in freeze.calls:
+            freeze.calls = (*freeze.calls[1 - MAX_CALLS :], site)
+        freeze.is_a_switch |= self._thawed_at > operation.clock
+        freeze.is_kept = _gives_it_another_name(operation)
+
+
+def _gives_it_another_name(operation: Operation) -> bool:
+    """As `teacher = frozen(student)` does, and `model = frozen(model)` does not."""
+    result, site = operation.result, operation.site
+    given = [value for value in operation.inputs if result and value.object_id == result.object_id]
+    if not given or given[0].sort is not Sort.MODULE:
+        return False
+    while site.parent is not None and site.parent.target is site and site.parent.kind is Kind.CALL:
+        site = site.parent  # as in `student.requires_grad_(False).eval()`
+    store = site.gate.sites[-1]
+    return site.role is Role.ASSIGNED and not given[0].site.text.startswith(store.text)

@@ -1,0 +1,253 @@
+"""Follows each tensor's `.grad` through backward passes, steps and clearings, by its counters.
+
+A look at a gradient takes its **mark**: None, or the id of the tensor with its version counter. If
+the mark changes during a backward pass, that pass has added to it. If it changes at any other time,
+the program has cleared or replaced the gradient, and its past no longer counts.
+
+A write through `.data` leaves the counter alone, and a new tensor can take a dead one's id. So
+before a gradient is said to have outlived a step, two more things are checked: that its storage is
+the one that the step saw, and that its bytes are not all zero. Only such gradients pay for that.
+Callers disable `__torch_function__`.
+"""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any, NamedTuple
+
+import torch
+
+from ..._backends import contents, layout_of
+from ..._backends.autograd import grad
+from ..._backends.torch import BACKEND
+from ..._model.source import Site
+from ..._trace.ledger import Carry, Ledger, Optimizer, Pass, Record, Use
+from .tensors import storage_of
+
+MAX_PASSES = 8  # remembered for one gradient: the first, and the latest
+MAX_CARRIES = 256
+EVERY_LOOK = 8  # gradients found blank this often are read again only at each power of two
+ON_A_DEVICE = "a write through `.data` may have cleared it, and a device's memory is never read"
+ANOTHERS_TOO = "the later loss also trains an optimizer that the earlier one does not reach"
+Mark = tuple[int, int] | None
+_version = torch._C.TensorBase._version.__get__
+
+
+class Mixture(NamedTuple):
+    """Whether it is a leak depends on which other optimizers go on to use the later pass."""
+
+    use: Use
+    passes: tuple[Pass, ...]
+    records: list[Record]
+
+
+def marks_of(tensors: list[Any]) -> list[Mark]:
+    try:
+        return [None if one is None else (id(one), _version(one)) for one in map(grad, tensors)]
+    except RuntimeError:  # one that was made in inference mode has no counter
+        return [None] * len(tensors)
+
+
+def _is_blank(tensor: Any) -> bool | None:
+    """Of its gradient. None where the bytes cannot be read."""
+    return contents.is_zero(layout_of(grad(tensor), BACKEND))
+
+
+def _has_served(record: Record) -> bool:
+    return record.use is not None or any(one.users or one.read_at for one in record.passes)
+
+
+class Gradients:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._storages: dict[Record, weakref.ref[Any] | None] = {}  # of watched gradients
+        self._unread: set[Record] = set()  # only their counters say that they were not cleared
+        self._mixtures: list[Mixture] = []
+        self.watches = False
+
+    def before_pass(self, records: list[Record], tensors: list[Any]) -> None:
+        for record, tensor, mark in zip(records, tensors, marks_of(tensors), strict=True):
+            if mark is not None and self._has_lasted(record, tensor, mark):
+                continue
+            if record.passes:
+                record.cleared_unused += record.use is None
+                record.passes = ()
+            record.mark = mark
+            record.use = None
+
+    def _has_lasted(self, record: Record, tensor: Any, mark: tuple[int, int]) -> bool:
+        """Whether the gradient still holds what the latest look found in it."""
+        if record.mark is None or not record.passes or mark[0] != record.mark[0]:
+            return False
+        if record.use is not None:
+            record.is_watched = self.watches = True
+        if mark != record.mark:
+            return False
+        if not _has_served(record):
+            return True
+        storage = self._storages.get(record)
+        if record.use is not None and storage is not None and storage() is None:
+            return False
+        looks = record.blank_looks
+        is_blank = True if looks > EVERY_LOOK and looks & (looks - 1) else _is_blank(tensor)
+        if is_blank is None:
+            self._unread.add(record)
+        record.blank_looks += bool(is_blank)
+        return not is_blank
+
+    def after_pass(self, latest: Pass, records: list[Record], tensors: list[Any]) -> bool:
+        """Whether it has added to any of these."""
+        alone, site = (latest,), latest.site
+        earlier: tuple[Pass, ...] = ()
+        joined: tuple[Pass, ...] = alone
+        has_added = False
+        for record, tensor, mark in zip(records, tensors, marks_of(tensors), strict=True):
+            if mark == record.mark:
+                continue
+            record.mark = mark
+            if mark is None:  # a hook has stepped and cleared it during the pass
+                record.passes, record.use = (), None
+                continue
+            has_added = True
+            if record.passes is not earlier:  # neighbours mostly have one past, and share it
+                earlier = record.passes
+                joined = (*earlier[:1], *earlier[1:][2 - MAX_PASSES :], latest)
+            record.passes = joined
+            record.reached_from.add(site)
+            if not record.uses and record.looks < EVERY_LOOK:
+                record.is_known_nonzero = _is_blank(tensor) is False
+        return has_added
+
+    def before_step(self, records: list[Record], tensors: list[Any]) -> None:
+        """Notice what the program has done to the gradients since the latest pass."""
+        for record, tensor, mark in zip(records, tensors, marks_of(tensors), strict=True):
+            if mark is not None and record.passes and record.uses and record.use is None:
+                record.mark = mark  # clipping and unscaling leave its past as it was
+            else:
+                self._before_an_odd_step(record, tensor, mark)
+
+    def _before_an_odd_step(self, record: Record, tensor: Any, mark: Mark) -> None:
+        use, passes = record.use, record.passes
+        if use is not None and use.number == self._ledger.steps:  # by the step around this one
+            return
+        is_fresh = bool(passes) and (use is None or passes[-1].number > use.passes)
+        is_first = record.is_known_nonzero and not record.uses
+        if is_fresh and (mark is None or (is_first and _is_blank(tensor))):
+            record.dropped += 1
+            record.dropped_from = passes[-1].site
+            record.passes, record.use = (), None
+            mark = None  # all zero is as good as none
+        elif mark is None or not (is_fresh or self._has_lasted(record, tensor, mark)):
+            record.passes, record.use = (), None
+        elif record.mark is None or mark[0] != record.mark[0]:
+            record.use = None  # the program has put in a gradient of its own making
+        record.mark = mark
+
+    def used(self, use: Use, records: list[Record]) -> list[Record]:
+        """Enter a step. Gives the records that had no new gradient for it, or their first."""
+        optimizer = use.optimizer
+        assert optimizer is not None
+        odd = []
+        passes: tuple[Pass, ...] | None = None
+        sources: list[tuple[Optimizer, Site]] = []
+        mixture = None
+        for record in records:
+            if record.mark is None:
+                record.idle_steps += 1
+                odd.append(record)
+                continue
+            if record.passes is not passes:
+                passes = record.passes
+                sources = [(optimizer, one.site) for one in passes]
+                mixture = self._enter_users(use, optimizer, passes)
+            earlier = record.use
+            if earlier is not None and earlier.number != use.number and passes:
+                self.carried(record, earlier, use)
+            elif mixture is not None:
+                mixture.records.append(record)
+            if not record.uses or not passes:
+                odd.append(record)
+            record.used_from.update(sources)
+            record.use = use
+            record.uses += 1
+            record.used_at = use.number
+            record.idle_steps = 0
+        return odd
+
+    def _enter_users(
+        self, use: Use, optimizer: Optimizer, passes: tuple[Pass, ...]
+    ) -> Mixture | None:
+        for one in passes:
+            one.users.setdefault(optimizer, use.passes)
+        if len(passes) < 2 or not any(len(one.users) > 1 or one.read_at for one in passes[:-1]):
+            return None
+        self._mixtures.append(Mixture(use, passes, []))
+        return self._mixtures[-1]
+
+    def after_step(self, records: list[Record], tensors: list[Any]) -> None:
+        """Some optimizers write to the gradients, and that is no clearing."""
+        for record, tensor, mark in zip(records, tensors, marks_of(tensors), strict=True):
+            if record.is_watched and mark and record.mark and mark[0] == record.mark[0]:
+                record.mark = mark
+                self._storages[record] = storage_of(grad(tensor))
+
+    def carried(self, record: Record, served: Use, use: Use) -> None:
+        """One tensor's gradient has gone into two steps."""
+        passes = [one for one in record.passes if one.number > served.passes]
+        later = tuple(one.site for one in passes if not _served_before(one, passes[-1]))
+        self._enter(Carry(use, record.passes[0].site, served, True, later, {record}))
+
+    def _enter(self, carry: Carry) -> None:
+        use, carries = carry.use, self._ledger.carries
+        key = use.site, carry.served.site, carry.is_own
+        if key not in carries and len(carries) >= MAX_CARRIES:
+            return
+        known = carries.setdefault(key, carry)
+        known.records |= carry.records
+        if known.counted_at != use.passes:
+            known.counted_at = use.passes
+            known.times += 1
+        if not self._unread.isdisjoint(carry.records) and not _is_in_plain_sight(carry):
+            known.doubt = ON_A_DEVICE
+
+    def settle(self) -> None:
+        """Every optimizer has had its turn at the latest pass, so the mixtures can be judged."""
+        while self._mixtures:
+            mixture = self._mixtures.pop()
+            leak = _leak_in(mixture) if mixture.records else None
+            if leak is not None:
+                self._enter(leak)
+
+
+def _is_in_plain_sight(carry: Carry) -> bool:
+    """The program steps one of torch's optimizers itself, and never touches the gradients."""
+    optimizer, site = carry.use.optimizer, carry.use.site
+    if optimizer is None or not optimizer.is_torchs or site.name != "step":
+        return False
+    return not any(record.read_at for record in carry.records)
+
+
+def _leak_in(mixture: Mixture) -> Carry | None:
+    """A pass leaks if it had served its purpose before a later one began, which has another.
+
+    Passes that accumulate have one purpose: whoever used the earlier ones uses the last too.
+    """
+    use, passes, records = mixture
+    last = passes[-1]
+    for number, one in reversed(list(enumerate(passes[:-1]))):
+        served = _served_before(one, last)
+        if served is not None:
+            later = tuple(other.site for other in passes[number + 1 :])
+            leak = Carry(use, one.site, served, False, later, set(records))
+            leak.doubt = "" if last.users.keys() <= one.users.keys() else ANOTHERS_TOO
+            return leak
+    return None
+
+
+def _served_before(one: Pass, last: Pass) -> Use | None:
+    for optimizer, passes in one.users.items():
+        if passes < last.number and optimizer not in last.users and optimizer.step is not None:
+            return Use(optimizer, optimizer.step, 0, passes)
+    if one.read_at is not None and one.site is not last.site:
+        return Use(None, one.read_at, 0, one.number)
+    return None
