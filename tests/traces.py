@@ -13,6 +13,7 @@ import functools
 import importlib
 import json
 import sys
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -95,7 +96,7 @@ class Records:
                 return ["constant", name]
         if isinstance(value, enum.Enum):
             return ["member", name_of(cls), value.name]
-        if cls is dict:
+        if cls in (dict, Counter):
             return ["dict", *([self.plain(k), self.plain(v)] for k, v in value.items())]
         if cls is slice:
             return ["slice", value.start, value.stop, value.step]

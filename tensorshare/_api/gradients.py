@@ -11,12 +11,15 @@ from .._backends import backend_of
 from .._backends.compare import item_of
 from .._backends.containers import Reach, members
 from .._backends.passive import is_module
-from .._model.layout import Layout
+from .._model.layout import Edge, Layout
+from .._model.module_paths import grouped_by_module
 from .._model.naming import arguments_in
+from .._report.columns import elided
 from .._report.printable import printable
 from . import path_ends
 
 MAX_SHOWN = 200
+MAX_MODULES = 24
 
 
 class Row(NamedTuple):
@@ -26,11 +29,19 @@ class Row(NamedTuple):
     where: str = ""  # the line at which its path ended, under observation
 
 
+class Term(NamedTuple):
+    """One of the terms whose sum is the loss."""
+
+    name: str  # its expression, under observation, or else the operation that made it
+    reached: list[str]
+
+
 @dataclass(frozen=True, repr=False)
 class Gradients:
     """Holds no reference to any tensor."""
 
     rows: tuple[Row, ...]
+    terms: tuple[Term, ...] = ()
 
     @property
     def reached(self) -> list[str]:
@@ -52,7 +63,34 @@ class Gradients:
         summary = f"backward would reach {len(self.reached):,} of {len(self.rows):,}"
         if len(shown) < len(self.rows):
             summary += f"; {MAX_SHOWN} are shown, and .reached and .unreached have all"
-        return f"{tabulate(cells, headers, disable_numparse=True)}\n{summary}"
+        told = f"{tabulate(cells, headers, disable_numparse=True)}\n{summary}"
+        if len(self.terms) < 2:
+            return told
+        headers = ["module", *(printable(elided(term.name, 24)) for term in self.terms)]
+        return f"{told}\n\n{tabulate(self._by_term(), headers, disable_numparse=True)}"
+
+    def _by_term(self) -> list[list[str]]:
+        """A row for each module, which says whether each term reaches it."""
+        reached = [set(term.reached) for term in self.terms]
+        modules = grouped_by_module([(row.name, row.name) for row in self.rows], MAX_MODULES)
+        return [
+            [printable(module), *(_share(names, own) for own in reached)]
+            for module, names in modules.items()
+        ]
+
+
+def _share(names: list[str], reached: set[str]) -> str:
+    count = len(reached.intersection(names))
+    return "yes" if count == len(names) else "partly" if count else "-"
+
+
+def _terms(loss: Any, edges: dict[str, Edge | None]) -> Iterator[Term]:
+    """Raises TooDeep."""
+    from .._backends import terms
+
+    for part in terms.parts_of(loss):
+        reached = [name for name, edge in edges.items() if edge and edge[:3] in part.edges]
+        yield Term(path_ends.expression_of(part.nodes) or part.operation, reached)
 
 
 def _tensors_in(name: str, obj: object, is_alone: bool) -> Iterator[tuple[str, Any]]:
@@ -85,7 +123,8 @@ def _why_not(loss: Any, tensor: Any, layout: Layout, has_checkpoint: bool) -> tu
 def gradients(loss: Any, *modules_or_tensors: object) -> Gradients:
     """Say which parameters `loss.backward()` would reach, without running it.
 
-    The result prints as a table, and has the lists of names `reached` and `unreached`. Under
+    The result prints as a table, and has the lists of names `reached` and `unreached`. If the loss
+    is a sum, a second table and `terms` say the same for each term. Under
     `tensorshare explain` it also gives the line at which each path ended.
     """
     if backend_of(loss) is None or item_of("", loss).layout.library != "torch":
@@ -99,16 +138,18 @@ def gradients(loss: Any, *modules_or_tensors: object) -> Gradients:
             named.setdefault(id(tensor), (path, tensor))
     if not named:
         raise TypeError("gradients needs a module with parameters, or a tensor, after the loss")
+    layouts = {name: item_of(name, tensor).layout for name, tensor in named.values()}
     try:
         reach = autograd.reach_of(loss)
+        parts = tuple(_terms(loss, {name: layout.edge for name, layout in layouts.items()}))
     except autograd.TooDeep:
         raise ValueError(f"the graph has over {autograd.MAX_NODES:,} nodes, the limit") from None
     rows = []
     for name, tensor in named.values():
-        layout = item_of(name, tensor).layout
+        layout = layouts[name]
         edge = layout.edge
         if edge is not None and (edge.kind, edge.number, edge.output) in reach.edges:
             rows.append(Row(name, True))
         else:
             rows.append(Row(name, False, *_why_not(loss, tensor, layout, reach.has_checkpoint)))
-    return Gradients(tuple(rows))
+    return Gradients(tuple(rows), parts)

@@ -30,6 +30,13 @@ def observed(source: object, result: object) -> PathEnd | None:
     return PathEnd(cut.cause, f"{cut.site.source.label}:{cut.site.line}", cut.site.statement_text)
 
 
+def expression_of(nodes: list[int]) -> str:
+    """Of the first of these autograd nodes that observed code has added to something."""
+    inspector = Session.current and Session.current.observer.inspector
+    sites = inspector.state.term_sites if inspector else {}
+    return next((sites[node].text for node in nodes if node in sites), "")
+
+
 def shown_by(result: Layout, shares: bool) -> PathEnd | None:
     """What the result alone gives away."""
     dtype = result.dtype or ""

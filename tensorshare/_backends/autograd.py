@@ -170,21 +170,25 @@ class Reach(NamedTuple):
     has_checkpoint: bool  # a reentrant one, whose inner graph is made only during backward
 
 
+def edge_to(node: Node, output: int) -> tuple[str, int, int]:
+    if type(node) is Accumulate:
+        return "leaf", identity(node.variable), 0
+    return "node", sequence_of(node), output
+
+
+def edges_into(nodes: Iterable[Node]) -> set[tuple[str, int, int]]:
+    """Those of the nodes' inputs. Raises TooDeep."""
+    return {edge_to(*step) for node in nodes for step in _parents(node)}
+
+
 def reach_of(root: Any) -> Reach:
     """Every tensor that backward from this one would give a gradient. Raises TooDeep."""
     with torch._C.DisableTorchFunction():
         first = grad_fn(root)
         if first is None:
             return Reach({("leaf", identity(root), 0)}, False)
-        steps = [(first, _output_nr(root))]
         nodes = list(walk([root]))
-        steps += [step for node in nodes for step in _parents(node)]
-        edges = {
-            ("leaf", identity(node.variable), 0)
-            if type(node) is Accumulate
-            else ("node", sequence_of(node), output)
-            for node, output in steps
-        }
+        edges = {edge_to(first, _output_nr(root)), *edges_into(nodes)}
     return Reach(edges, any(type(node).__name__ == "CheckpointFunctionBackward" for node in nodes))
 
 

@@ -16,7 +16,7 @@ _TEXT = (str, type(None), type(...))
 _NUMBERS = (int, float, bool, complex)
 _CODE = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, types.MethodType)
 NUMPY_FUNCTIONS = ("ufunc", "_ArrayFunctionDispatcher")
-_GRAD_MODES = ("no_grad", "enable_grad", "inference_mode", "autocast")
+_GRAD_MODES = ("no_grad", "enable_grad", "inference_mode", "autocast", "set_grad_enabled")
 _RECORDS = ("SimpleNamespace", "dict_values")
 
 

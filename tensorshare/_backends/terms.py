@@ -10,6 +10,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import torch
+
 from .._model.vocabulary import listed
 from . import autograd
 from .autograd import Node
@@ -56,6 +58,27 @@ def terms_of(root: Any) -> list[Term]:
         else:
             pending += [Term(one, ()) for one in reversed(inputs)]
     return list(found.values())
+
+
+class Part(NamedTuple):
+    """A term, in plain values."""
+
+    operation: str
+    nodes: list[int]  # the numbers of its scalings, and then its own
+    edges: set[tuple[str, int, int]]  # as in a `Reach`
+
+
+def parts_of(root: Any) -> list[Part]:
+    """Raises TooDeep."""
+    found = []
+    with torch._C.DisableTorchFunction():
+        for node, scalings in terms_of(root):
+            own = (*scalings, node)
+            edges = autograd.edges_into(autograd.walk_from([own[0]]))
+            edges |= {autograd.edge_to(one, 0) for one in own}
+            name = "a leaf" if type(node) is autograd.Accumulate else operation_of(node)
+            found.append(Part(name, list(map(autograd.sequence_of, own)), edges))
+    return found
 
 
 def scored_leaves(roots: Iterable[Any]) -> set[int]:

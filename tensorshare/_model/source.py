@@ -208,6 +208,10 @@ class Site:
         return target is not None and target.kind is Kind.ATTRIBUTE and target.name == "flat"
 
     @property
+    def is_a_statement(self) -> bool:
+        return self.span == self.statement
+
+    @property
     def line(self) -> int:
         return self.span[0]
 

@@ -97,9 +97,9 @@ class Hiding(NamedTuple):
 class Freeze:
     """Tensors that had been training stopped requiring grad."""
 
-    clock: int  # when that was noticed
+    clock: int  # when the latest of them was noticed
     steps: int  # of all optimizers, by then
-    calls: tuple[Site, ...] = ()  # the statement that did it, then the calls that led there
+    calls: tuple[Site, ...] = ()  # each statement that did it, before the calls that led there
     is_a_switch: bool = False  # it made others trainable
     is_kept: bool = False  # the outermost call gave the frozen module, for another name
 

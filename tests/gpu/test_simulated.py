@@ -183,6 +183,7 @@ def test_an_optimizer_may_have_stepped_before_cuda_was_started(tmp_path):
         weight = torch.ones(2, requires_grad=True)
         optimizer = torch.optim.SGD([weight], lr=0.1)
         for step in range(200):
+            optimizer.zero_grad()
             weight.sum().backward()
             optimizer.step()
             if step == 150:

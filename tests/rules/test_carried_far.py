@@ -84,6 +84,7 @@ SILENT = {
         for _ in range(300):
             frames += [waiting(np.ones(1)) for _ in range(31)]
             [next(frame) for frame in frames[-31:]]
+            optimizer.zero_grad()
             model(torch.ones(2)).sum().backward()
             optimizer.step()
     """,

@@ -39,13 +39,14 @@ def inputs_read(operation: Operation, started: Started | None) -> Sequence[Value
         return ()
     if callee is not None and (callee.observed or words.is_metadata(callee)):
         return ()
-    if receiver is not None and receiver.sort < Sort.ARRAY and receiver.sort is not Sort.MODULE:
+    is_a_state = receiver is not None and receiver.sort in (Sort.MODULE, Sort.OPTIMIZER)
+    if receiver is not None and receiver.sort < Sort.ARRAY and not is_a_state:
         if callee is None or receiver.length is not None:
             return ()
     passed_on = {c.source.site for c in operation.conversions if c.memory in SHARING}
     if started is not None:
         passed_on.update(pending.write.target.site for pending in started.writes)
-    if receiver is not None and receiver.sort is Sort.MODULE and operation.name != "forward":
+    if receiver is not None and is_a_state and operation.name != "forward":
         passed_on.add(receiver.site)
     result = operation.result
     if result is not None and result.sort is Sort.CONTAINER:

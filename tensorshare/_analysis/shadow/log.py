@@ -144,7 +144,7 @@ def missed(allocation: Allocation, reader: Reference, layout: Layout, after: int
     for past in reversed(allocation.log):
         if past.clock <= after:
             break
-        if reader.sees(past.origin, past.happened_at):
+        if reader.sees(past.origin, past.happened_at) or _is_through_grad(past, reader):
             if past.how is How.STORE and past.exact:
                 stores.append(past)
         elif past.changed is not False and overlaps(past.layout, layout):
@@ -152,6 +152,12 @@ def missed(allocation: Allocation, reader: Reference, layout: Layout, after: int
                 if not _is_replaced(allocation, past.layout, layout, stores):
                     found.append(past)
     return found
+
+
+def _is_through_grad(past: Past, reader: Reference) -> bool:
+    """Backward and `zero_grad` write through `.grad`, and so does a reader with no later fork."""
+    tag = reader.tag or reader
+    return past.how is How.STEP and tag.site.name == "grad" and tag.site.kind is not Kind.BIND
 
 
 def _may_be_earlier(past: Past, reader: Reference) -> bool:

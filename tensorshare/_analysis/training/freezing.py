@@ -16,7 +16,7 @@ from ..._trace.events import Operation
 from ..._trace.ledger import Freeze, Ledger, Record
 from ..._trace.values import Sort
 
-MAX_CALLS = 8
+MAX_CALLS = 16
 _requires_grad = torch._C.TensorBase.requires_grad.__get__
 
 
@@ -43,14 +43,15 @@ class Freezing:
         latest, steps = self._latest, self._ledger.steps
         if latest is None or latest.steps != steps:
             latest = self._latest = Freeze(clock, steps)
+        latest.clock = clock
         return latest
 
     def after(self, operation: Operation) -> None:
         freeze, site = self._latest, operation.site
         if freeze is None or freeze.clock <= operation.clock or freeze.steps != self._ledger.steps:
             return
-        if site not in freeze.calls:
-            freeze.calls = (*freeze.calls[1 - MAX_CALLS :], site)
+        earlier = [call for call in freeze.calls if call is not site]
+        freeze.calls = (*earlier[: MAX_CALLS - 1], site)
         freeze.is_a_switch |= self._thawed_at > operation.clock
         freeze.is_kept = _gives_it_another_name(operation)
 

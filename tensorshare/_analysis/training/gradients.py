@@ -27,7 +27,9 @@ from .tensors import storage_of
 MAX_PASSES = 8  # remembered for one gradient: the first, and the latest
 MAX_CARRIES = 256
 EVERY_LOOK = 8  # gradients found blank this often are read again only at each power of two
-ON_A_DEVICE = "a write through `.data` may have cleared it, and a device's memory is never read"
+ON_A_DEVICE = (
+    "a write that leaves its counter alone may have cleared it, and a device's memory is never read"
+)
 ANOTHERS_TOO = "the later loss also trains an optimizer that the earlier one does not reach"
 Mark = tuple[int, int] | None
 _version = torch._C.TensorBase._version.__get__
@@ -191,10 +193,11 @@ class Gradients:
                 record.mark = mark
                 self._storages[record] = storage_of(grad(tensor))
 
-    def carried(self, record: Record, served: Use, use: Use) -> None:
-        """One tensor's gradient has gone into two steps."""
+    def carried(self, record: Record, served: Use, use: Use, coming: Site | None = None) -> None:
+        """One tensor's gradient goes into two steps. `coming` is a pass that is about to add to it."""
         passes = [one for one in record.passes if one.number > served.passes]
         later = tuple(one.site for one in passes if not _served_before(one, passes[-1]))
+        later += (coming,) if coming else ()
         self._enter(Carry(use, record.passes[0].site, served, True, later, {record}))
 
     def _enter(self, carry: Carry) -> None:
@@ -224,7 +227,8 @@ def _is_in_plain_sight(carry: Carry) -> bool:
     optimizer, site = carry.use.optimizer, carry.use.site
     if optimizer is None or not optimizer.is_torchs or site.name != "step":
         return False
-    return not any(record.read_at for record in carry.records)
+    is_replayed = carry.is_own and not carry.added_by  # as by a CUDA graph, of which no hook tells
+    return not is_replayed and not any(record.read_at for record in carry.records)
 
 
 def _leak_in(mixture: Mixture) -> Carry | None:

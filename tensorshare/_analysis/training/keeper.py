@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable
 from threading import get_ident
 from types import FrameType
@@ -55,7 +56,7 @@ class Keeper:
         self._versions: list[int | None] = []  # within a step, as its closure last saw them
         self._settled_at = 0
         self._has_read_gradients = False
-        self._zeroed: list[Book] = []  # by the call that is under way
+        self._zeroed: weakref.ref[Any] | None = None  # by the call that is under way
 
     @property
     def watches(self) -> bool:
@@ -93,7 +94,7 @@ class Keeper:
         self._gradients.before_pass(optimizer.records, tensors)
         for record in optimizer.records if has_moved else ():
             if record.use is not None:
-                self._gradients.carried(record, use, use._replace(passes=ledger.passes))
+                self._gradients.carried(record, use, use._replace(passes=ledger.passes), site)
 
     def inspect_pass(self, running: Running, backward: Backward, tensors: list[Any]) -> None:
         """Before it runs, with the leaves of its graph."""
@@ -122,7 +123,9 @@ class Keeper:
             record.passes[-1].read_at = None  # so it was no input
         self._gradients.before_pass([record], [tensor])
         if by_hand is not None and record.use is not None:
-            self._gradients.carried(record, by_hand, by_hand._replace(passes=number))
+            self._gradients.carried(
+                record, by_hand, by_hand._replace(passes=number), running.entry.site
+            )
         running.loose_records.append(record)
         running.loose_tensors.append(tensor)
 
@@ -133,11 +136,11 @@ class Keeper:
                 if self._gradients.after_pass(entry, book.optimizer.records, tensors):
                     book.active_at = entry.number
                     book.passes.append(entry)
-                    self._log_writes(book, tensors, entry.site)
+                    self._log_writes(tensors, entry.site)
             if running.loose_records:
                 self._after_the_loose_ones(running)
 
-    def _log_writes(self, book: Book, tensors: list[Any], site: Site) -> None:
+    def _log_writes(self, tensors: list[Any], site: Site) -> None:
         """A gradient is an array like any other, once the program has taken it."""
         if self._has_read_gradients:
             blocks = graphs.blocks_of(self._state, graphs.written_gradients(tensors))
@@ -147,6 +150,7 @@ class Keeper:
     def _after_the_loose_ones(self, running: Running) -> None:
         entry, records = running.entry, running.loose_records
         self._gradients.after_pass(entry, records, running.loose_tensors)
+        self._log_writes(running.loose_tensors, entry.site)
         for record, tensor in zip(records, running.loose_tensors, strict=True):
             if record.passes[-1:] == (entry,) and len(record.first_passes) < MAX_PASSES:
                 record.first_passes += (entry,)
@@ -288,8 +292,8 @@ class Keeper:
         elif call.name == "state_dict" and id(receiver) in self._state.stepped:
             self._state.shown_state.add(id(receiver))
         elif call.name == "zero_grad":
-            self._zeroed = self._covered_by(receiver)
-            for book in self._zeroed:
+            self._zeroed = weakref.ref(receiver)
+            for book in self._covered_by(receiver):
                 others = [site for site in book.optimizer.zeroed_at if site is not call]
                 book.optimizer.zeroed_at = (*others[1 - MAX_ZEROINGS :], call)
 
@@ -317,9 +321,10 @@ class Keeper:
     def after_operation(self, operation: Operation) -> None:
         site = operation.site
         if operation.name == "zero_grad" and operation.callee and not operation.callee.observed:
+            zeroed = self._zeroed and self._zeroed()
             with _unhooked():
-                for book in self._zeroed:
-                    self._log_writes(book, self._books.tensors_of(book, site), site)
+                tensors = modules.trainable_in(zeroed) or graphs.held_by(zeroed)
+                self._log_writes(list(filter(graphs.is_a_leaf_tensor, tensors)), site)
         elif operation.name.startswith("clip_grad") and self._ledger.steps:
             self._note_clipping(site)
         elif self._ledger.steps and _may_freeze(operation):

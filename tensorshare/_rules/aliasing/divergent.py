@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._fixes import edits
+from ..._model.source import Site
 from ..._report.model import Finding
-from ..base import Rule
+from ..._trace.events import Operation
+from ..._trace.values import Sort
+from ..base import Rule, at, changed_at
 from . import verdicts
 from .signs import STALE_SNAPSHOT, WRITE_THROUGH, is_routine
 
@@ -15,7 +19,7 @@ MAX_SUSPECTS = 50
 class _Divergent(Rule):
     @property
     def count(self) -> int:
-        return len(self.run.divergences())
+        return len(self.run.divergences()) + super().count
 
     def _told(self, *, certain: bool) -> list[Finding]:
         found, suspects = verdicts.judge(tuple(self.run.divergences()), self.sampler.clock)
@@ -38,3 +42,27 @@ class WriteThrough(_Divergent):
 
 class StaleSnapshot(_Divergent):
     name = STALE_SNAPSHOT
+
+    def wants(self, site: Site) -> bool:
+        return site.name == "load_state_dict"
+
+    def operation(self, operation: Operation) -> None:
+        """An optimizer hands out the very dicts of its state, so no array in them has a fork."""
+        optimizer, saved = operation.receiver, next(iter(operation.arguments), None)
+        if optimizer is None or optimizer.sort is not Sort.OPTIMIZER or saved is None:
+            return
+        kept = saved.origin.root if saved.origin else None
+        if kept is None or kept.site.name != "state_dict":
+            return
+        own = {member.allocation for member in optimizer.members}
+        shared = filter(None, own.intersection(member.allocation for member in saved.members))
+        steps = (past for allocation in shared for past in allocation.log if not past.is_unseen)
+        step = next((past for past in steps if past.clock > kept.clock), None)
+        if step is not None:
+            story = [
+                at(kept.site, "kept", "it holds the optimizer's own tensors"),
+                changed_at(step),
+                at(operation.site, "read", "it restores nothing"),
+            ]
+            fix = edits.replace(kept.site, edits.deep_copy(kept.site, kept.site.code))
+            self.report(kept.site, f"`{saved.text}` changed after it was kept", story, fix)

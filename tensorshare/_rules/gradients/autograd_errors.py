@@ -46,7 +46,10 @@ class AutogradErrors:
         self._read = tensor
 
     def operation(self, operation: Operation) -> None:
-        if operation.name == "set_grad_enabled" and operation.site.role is Role.DISCARDED:
+        if (
+            operation.site.called_name == "set_grad_enabled"
+            and operation.site.role is Role.DISCARDED
+        ):
             self._mode = operation.site
 
     def is_mode_left_off(self, crash: Crash) -> bool:

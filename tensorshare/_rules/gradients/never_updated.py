@@ -68,7 +68,8 @@ class NeverUpdated(Rule):
             at(step, "stepped", f"it finds no gradient for {names_of(ledger, dropped)}"),
         ]
         message = f"the gradients for `{optimizer.name}` are cleared before each step"
-        fix = _cleared_earlier(between[0], backward, step) if between else None
+        is_movable = between and syntax.runs_once_for(between[0], step)
+        fix = _cleared_after(between[0], step) if is_movable else None
         advice = edits.Fix("clear the gradients before backward, or after the step")
         found = self.finding(cleared or step, message, story, fix or advice)
         is_whole = len(unused) == len(optimizer.records)
@@ -94,7 +95,8 @@ class NeverUpdated(Rule):
                 at(step, "stepped", "it gets the last of those gradients alone"),
             ]
             message = f"most gradients for `{optimizer.name}` are cleared before a step uses them"
-            fix = edits.Fix("to accumulate, clear the gradients only after each step")
+            advice = edits.Fix("to accumulate, clear the gradients only after each step")
+            fix = _cleared_after(cleared, step) or advice
             yield self.finding(cleared, message, story, fix), ""
 
     def _never_stepped(self, ledger: Ledger, optimizer: Optimizer) -> Iterator[Judged]:
@@ -111,7 +113,7 @@ class NeverUpdated(Rule):
             *(at(site, "backward", f"it reaches {names_of(ledger, wasted)}") for site in backwards),
         ]
         name = optimizer.name
-        fix = edits.Fix(f"call `{name}.step()` after the backward pass")
+        fix = _with_a_step(optimizer, backwards)
         found = self.finding(made, f"`{name}` never takes a step", story, fix)
         zeroed_as = {site.target.name for site in optimizer.zeroed_at if site.target}
         names = {name.rpartition(".")[2], *zeroed_as}
@@ -129,10 +131,20 @@ def _has_a_step_for(near: Site, names: set[str]) -> bool:
     return any(names & syntax.words_in(call) for call in steps)
 
 
-def _cleared_earlier(cleared: Site, backward: Site, step: Site) -> edits.Fix | None:
+def _with_a_step(optimizer: Optimizer, backwards: list[Site]) -> edits.Fix:
+    """After the first backward pass that follows its own `zero_grad`."""
+    cleared = optimizer.zeroed_at[-1] if optimizer.zeroed_at else None
+    own = (site for site in backwards if cleared and syntax.runs_once_for(cleared, site))
+    backward = next(own, None)
+    is_its_own = cleared and cleared.target and optimizer.kind in cleared.target.seen.kinds
+    if backward and cleared and cleared.target and is_its_own and backward.is_a_statement:
+        return edits.replace(backward, f"{backward.code}; {cleared.target.code}.step()")
+    return edits.Fix(f"call `{optimizer.name}.step()` after the backward pass")
+
+
+def _cleared_after(cleared: Site, step: Site) -> edits.Fix | None:
     """The call moves to after the step, which is right with accumulation too."""
-    is_plain = all(site.statement == site.span for site in (cleared, step))
-    if not is_plain or not syntax.runs_once_for(cleared, step):
+    if not (cleared.is_a_statement and step.is_a_statement) or cleared.function != step.function:
         return None
     removed = edits.replace(cleared, "pass")
     moved = edits.replace(step, f"{step.code}; {cleared.code}")

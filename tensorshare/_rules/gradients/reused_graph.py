@@ -122,7 +122,7 @@ class ReusedGraph(Rule):
             )
         advice = edits.Fix(f"detach `{name}` after each backward pass")
         if store is None:
-            return advice
+            return edits.Fix(f"{advice.text}, or compute it anew for each step")
         if self.sampler.executions(_outermost_store(store)) > 1:
             return self._detached_for_each_step(backward, store, use) or advice
         if reuse.is_trained:
@@ -146,9 +146,9 @@ class ReusedGraph(Rule):
                 return edits.replace(place, code) if code else None
         site = store.site
         is_in_scope = site.source is backward.source and site.function == backward.function
-        if not is_in_scope or backward.statement != backward.span or not edits.is_assignable(site):
-            if not is_in_scope or site.kind is not Kind.BIND or backward.statement != backward.span:
-                return None
+        is_a_place = site.kind in (Kind.BIND, Kind.STORE_ATTRIBUTE)
+        if not (is_in_scope and is_a_place and backward.is_a_statement):
+            return None
         name = site.text
         detached = f"{name}.detach()"
         if store.value.sort is not Sort.ARRAY:

@@ -135,7 +135,7 @@ class DiscardedResult(Rule):
             return
         if site in self._judged or callee.package not in words.ARRAY_PACKAGES:
             return
-        if result.sort is Sort.GRAD_MODE and callee.is_class:
+        if result.sort is Sort.GRAD_MODE and callee.is_class and callee.name != "set_grad_enabled":
             self._grad_mode(site)
         elif result.sort is Sort.ARRAY and result.temporary and not operation.writes:
             self._out_of_place(operation, result)

@@ -74,7 +74,7 @@ class AccidentalTie(Rule):
         self._repeats: dict[Site, Repeat] = {}
         self._tied: dict[Site, tuple[Model, list[str]]] = {}
         self._twins = Twins()
-        self._layers: dict[Site, SharedLayer] = {}
+        self._layers: dict[frozenset[int], SharedLayer] = {}
         self._leaks: dict[int, Leak] = {}  # by the copy's id
         self._borrowed: dict[Site, tuple[Reference, Site]] = {}
 
@@ -125,7 +125,7 @@ class AccidentalTie(Rule):
                 self._tied.pop(site, None)  # its entries have since been replaced by copies
 
     def shared_layer(self, shared: SharedLayer) -> None:
-        self._layers.setdefault(shared.site, shared)
+        self._layers.setdefault(frozenset(shared.paths), shared)
 
     def crash(self, crash: Crash) -> None:
         if "Some tensors share memory" in crash.message or "shared tensors" in crash.message:

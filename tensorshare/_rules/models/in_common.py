@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from ..._fixes import edits
 from ..._model.source import Site
 from ..._report.model import Finding
+from ..._trace.allocations import How
 from ..._trace.events import Crash, SharedLayer
-from ..._trace.ledger import Ledger
+from ..._trace.ledger import Ledger, Record
 from ..base import Judged, Rule, Story, at, maybe_at
 from ..gradients.stalls import few, latest_step
 
@@ -55,13 +56,20 @@ def layer_of_a_copy(rule: Rule, ledger: Ledger, shared: SharedLayer) -> Iterator
     if step is not None:
         names = few([shared.paths[record.identity] for record in trained])
         story = [
-            *(at(site, "made") for site in shared.born[-1:]),
+            *(at(site, "made") for site in shared.born[:1]),
             at(shared.site, "combined", f"the source's {names} are the copy's own"),
             at(step, "stepped", "this changes both models at once"),
+            *(at(site, "changed") for site in _other_writes(trained[0])),
         ]
         fix = edits.Fix("give the copy layers of its own, as copy.deepcopy of the model does")
         message = f"the copy shares {names} with the model that it is loaded from"
         yield rule.finding(shared.site, message, story, fix, "warning"), ""
+
+
+def _other_writes(record: Record) -> list[Site]:
+    """As those of an update that was meant for the copy alone."""
+    log = record.leaf.allocation.log if record.leaf.allocation else ()
+    return list(dict.fromkeys(past.site for past in log if past.how is How.UPDATE))
 
 
 def refused_by_safetensors(

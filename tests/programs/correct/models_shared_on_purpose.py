@@ -42,5 +42,6 @@ for step in range(4):
     features = body(torch.randn(4, 2))
     if step < 100:
         features = features.detach()
+    optimizer.zero_grad()
     head(torch.cat([features, features])).sum().backward()
     optimizer.step()

@@ -25,6 +25,7 @@ for _ in range(20):
 print(path.points.sum().item())
 
 for _ in range(20):  # each wrapper dies at once, and leaves its id to the next
+    optimizer.zero_grad()
     Path(path.points).points.square().mean().backward()
     optimizer.step()
     path[1:].points.square().mean().backward()

@@ -12,6 +12,7 @@ def fit(parameters):
         rows = []
         for x in torch.ones(4, 2):
             rows.append(encoder(x).tolist())  # <-
+        optimizer.zero_grad()
         head(torch.FloatTensor(rows)).sum().backward()
         optimizer.step()
     print("symptom:", any(p.grad is None for p in parameters))

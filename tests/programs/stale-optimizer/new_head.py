@@ -21,4 +21,4 @@ model[1] = nn.Linear(4, 2)
 fit(optimizer)
 # --- innocent twin ---
 model[1] = nn.Linear(4, 2)
-fit(torch.optim.SGD(model[1].parameters(), lr=0.01))
+fit(torch.optim.SGD(model.parameters(), lr=0.01))

@@ -9,6 +9,7 @@ model, best_accuracy, file = nn.Linear(2, 1), 0, io.BytesIO()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 # --- faulty ---
 for accuracy in (0.5, 0.9, 0.7, 0.6):
+    optimizer.zero_grad()
     model(torch.ones(2)).sum().backward()
     optimizer.step()
     improved = accuracy > best_accuracy
@@ -21,6 +22,7 @@ print("symptom:", torch.load(file)["model"]["bias"].item() == model.bias.item())
 # --- innocent twin ---
 latest = {"model": model.state_dict()}
 for _ in range(4):
+    optimizer.zero_grad()
     model(torch.ones(2)).sum().backward()
     optimizer.step()
 torch.save(latest, file)

@@ -9,6 +9,7 @@ optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 
 def run(take):
     for _ in range(4):
+        optimizer.zero_grad()
         model(torch.ones(2)).sum().backward()
         optimizer.step()
         snapshots.append(take())  # <-

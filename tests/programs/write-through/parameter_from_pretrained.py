@@ -10,6 +10,7 @@ pretrained = np.ones((4, 2), dtype=np.float32)
 def tune(weight):
     optimizer = torch.optim.SGD([weight], lr=0.1)
     for _ in range(3):
+        optimizer.zero_grad()
         weight.sum().backward()
         optimizer.step()  # <-
     print("symptom:", np.abs(weight.detach().numpy() - pretrained).sum() == 0)
