@@ -17,17 +17,19 @@ def from_a_hook(
     state: State, observer: Observer, action: Callable[..., T], *arguments: object
 ) -> T | None:
     """Meanwhile `state.frame` is the innermost frame of observed code, or None."""
+    return observer.exclusively(_in_that_frame, state, sys._getframe(1), action, arguments)
 
-    def in_that_frame() -> T:
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not None and frame.f_code.co_filename not in state.units:
-            frame = frame.f_back
-        state.sampler.tick()
-        state.frame = frame  # type: ignore[assignment]
-        try:
-            return action(*arguments)
-        finally:
-            state.frame = None  # type: ignore[assignment]
-            state.describer.stranded.clear()
 
-    return observer.exclusively(in_that_frame)
+def _in_that_frame(
+    state: State, frame: FrameType | None, action: Callable[..., T], arguments: tuple[object, ...]
+) -> T:
+    units = state.units
+    while frame is not None and frame.f_code.co_filename not in units:
+        frame = frame.f_back
+    state.sampler.tick()
+    state.frame = frame  # type: ignore[assignment]
+    try:
+        return action(*arguments)
+    finally:
+        state.frame = None  # type: ignore[assignment]
+        state.describer.stranded.clear()

@@ -11,11 +11,12 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from threading import get_ident
 from types import FrameType
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
@@ -44,10 +45,12 @@ from .training import reuse, sharing
 from .training.keeper import Keeper, Running
 
 _is_compiling = torch.compiler.is_compiling
+_ENGINE_PARAMETERS = ("grad_tensors", "keep_graph", "create_graph", "inputs")  # after the outputs
 _graph_task = torch._C._current_graph_task_id
 
 
-class Pending(NamedTuple):
+@dataclass(slots=True)
+class Pending:
     """What is left to do when a backward pass ends."""
 
     running: Running | None
@@ -55,7 +58,8 @@ class Pending(NamedTuple):
     freeing: Freeing | None
 
 
-class Stepping(NamedTuple):
+@dataclass(slots=True)
+class Stepping:
     """An optimizer's step that is under way, unless it has raised."""
 
     frame: int  # the id of that of torch's wrapper
@@ -72,14 +76,14 @@ class TrainingHooks:
         self._gates: dict[tuple[str, Site], Gate] = {}
         self._may_unpack = True
         self._running: Running | None = None
-        self._steps: dict[int, list[Stepping]] = {}  # by thread, the outermost first
+        self._steps: defaultdict[int, list[Stepping]] = defaultdict(list)  # by thread
 
-    @property
-    def _keeper(self) -> Keeper:
-        return cast(Keeper, self._state.keeper)
+    def _new_keeper(self, state: State) -> Keeper:
+        self._keeper = Keeper(state)
+        return self._keeper
 
     def install(self) -> None:
-        self._state.keep_ledger_with(Keeper)
+        self._state.keep_ledger_with(self._new_keeper)
         wrappers = self._watch_backward(), self._watch_loading()
         register_optimizer_step_pre_hook(self._before_step)
         register_optimizer_step_post_hook(self._after_step)
@@ -173,12 +177,19 @@ class TrainingHooks:
     def _before_backward(self, outputs: Any, args: Any, kwargs: Any) -> Pending | None:
         if _is_compiling():
             return None
-        pending = self._run(self._begin_pass, outputs, args, kwargs)
-        if _creates_a_graph(args, kwargs) and not all(map(graphs.is_on_the_host, outputs)):
+        if len(args) < len(_ENGINE_PARAMETERS):
+            args += tuple(map(kwargs.get, _ENGINE_PARAMETERS[len(args) :]))
+        _, retains, creates, inputs = args[:4]
+        fills = bool(kwargs.get("accumulate_grad"))
+        pending = self._run(self._begin_pass, outputs, inputs, fills, retains, creates)
+        if creates and not all(map(graphs.is_on_the_host, outputs)):
             self._state.device_graph_at = autograd.next_sequence()
         return pending
 
-    def _begin_pass(self, outputs: Any, args: Any, kwargs: Any) -> Pending | None:
+    def _begin_pass(
+        self, outputs: Any, inputs: Any, fills: bool, retains: bool, creates: bool
+    ) -> Pending | None:
+        """`fills` says that it adds to `.grad`, and `creates` that it makes a graph of its own."""
         state, keeper, site = self._state, self._keeper, self._site()
         state.backwards += 1
         is_news = state.graph_seen
@@ -187,7 +198,6 @@ class TrainingHooks:
         if site is None:
             state.backward_skipped_at = state.sampler.clock
             return None
-        fills = bool(kwargs.get("accumulate_grad"))
         is_outermost = _graph_task() < 0  # a reentrant checkpoint runs a pass within the pass
         running = None
         if fills and is_outermost:
@@ -196,13 +206,12 @@ class TrainingHooks:
         gate = self._inspects("backward", site, is_news)
         inspected = None
         if gate is not None:
-            accumulates = fills and not _creates_a_graph(args, kwargs)
-            inspected = self._inspect_pass(gate, site, outputs, accumulates, fills)
-            keeper.differentiated(() if fills else _argument(args, kwargs, 3, "inputs") or (), site)
+            inspected = self._inspect_pass(gate, site, outputs, fills and not creates, fills)
+            keeper.differentiated(() if fills else inputs or (), site)
         if inspected is None:
             state.backward_skipped_at = state.sampler.clock
         freeing = None
-        if is_outermost and not _argument(args, kwargs, 1, "keep_graph"):
+        if is_outermost and not retains:
             freeing = Freeing(site, autograd.next_sequence(), state.sampler.clock)
         return Pending(running, inspected, freeing)
 
@@ -229,12 +238,13 @@ class TrainingHooks:
         return backward
 
     def _after_backward(self, pending: Pending) -> None:
-        running, inspected, freeing = pending
+        running, inspected, freeing = pending.running, pending.inspected, pending.freeing
         if freeing is not None:
             self._state.freeing.append(freeing)
         if running is not None:
             self._running = None
-            self._exclusively(self._keeper.end_pass, running)
+            if running.held or running.loose_records:
+                self._exclusively(self._keeper.end_pass, running)
         if inspected is not None:
             self._run(self._tell, inspected)
 
@@ -259,9 +269,9 @@ class TrainingHooks:
 
     def _steps_under_way(self) -> list[Stepping]:
         """No hook says that a step has raised, so each is looked for on the stack."""
-        steps = self._steps.get(get_ident())
+        steps = self._steps[get_ident()]
         if not steps:
-            return []
+            return steps
         frames = set()
         frame: FrameType | None = sys._getframe(1)
         while frame is not None:
@@ -280,25 +290,32 @@ class TrainingHooks:
         site = self._site()
         if site is None:
             return
-        outer = [step for step in self._steps_under_way() if step.frame != frame]
-        self._steps[get_ident()] = [*outer, Stepping(frame, id(optimizer), site)]
-        self._keeper.begin_step(optimizer, site, bool(outer))
+        steps = self._steps_under_way()
+        if steps and steps[-1].frame == frame:  # one that raised has left its frame's id to this
+            steps.pop()
+        is_nested = bool(steps)
+        steps.append(Stepping(frame, id(optimizer), site))
+        is_routine = self._keeper.begin_step(optimizer, site, is_nested)
         if not has_closure:
-            self._step(optimizer, site, True)
+            is_news = not is_routine and self._keeper.use_gradients(optimizer, site, not is_nested)
+            self._step(optimizer, site, is_news, True)
+
+    def _end_step_with_closure(self, optimizer: object, site: Site) -> None:
+        """Its gradients were made inside it."""
+        self._step(optimizer, site, self._keeper.use_gradients(optimizer, site, False), False)
 
     def _after_step(self, optimizer: object, args: Any, kwargs: Any) -> None:
         steps = None if _is_compiling() else self._steps.get(get_ident())
         if not steps or steps[-1].optimizer != id(optimizer):
             return
         site = steps.pop().site
-        if _has_closure(args, kwargs):  # the gradients were made inside the step
-            self._run(self._step, optimizer, site, False)
+        if _has_closure(args, kwargs):
+            self._run(self._end_step_with_closure, optimizer, site)
         if self._keeper.watches:
             self._exclusively(self._keeper.end_step, optimizer, site)
 
-    def _step(self, optimizer: object, site: Site, is_ahead: bool) -> None:
+    def _step(self, optimizer: object, site: Site, is_news: bool, is_ahead: bool) -> None:
         state = self._state
-        is_news = self._keeper.use_gradients(optimizer, site)
         if is_news and id(optimizer) in state.stepped:
             state.graph_seen = True
         is_news |= state.latest_backward is not None or id(optimizer) not in state.stepped
@@ -350,15 +367,6 @@ def _parameters_among(state: State, leaves: dict[int, Leaf]) -> list[Leaf]:
 def _count_as_trained(state: State, how: str, leaves: Iterable[Leaf]) -> None:
     shapes = Counter(leaf.layout.shape for leaf in leaves)
     state.most_trained |= Counter({f"{how} {shape}": count for shape, count in shapes.items()})
-
-
-def _argument(args: Any, kwargs: Any, position: int, name: str) -> Any:
-    """Of the engine's, counted from after the outputs."""
-    return kwargs.get(name, args[position] if len(args) > position else None)
-
-
-def _creates_a_graph(args: Any, kwargs: Any) -> bool:
-    return bool(_argument(args, kwargs, 2, "create_graph"))
 
 
 def _has_closure(args: Any, kwargs: Any) -> bool:

@@ -11,6 +11,7 @@ SEVERITIES = ("error", "warning", "hint")
 _OUTRANKED = {
     ("grad-cut", "never-updated"): "made",
     ("never-updated", "accidental-tie"): "shared",
+    ("accidental-tie", "stale-snapshot"): "read",
 }
 COLLECTION = "(collection)"  # stands for a test's name while pytest imports the test files
 
@@ -202,7 +203,7 @@ def one_for_each_bug(findings: list[Finding]) -> list[Finding]:
 
 
 def _says_more(finding: Finding, other: Finding) -> bool:
-    """One line can make a tensor that never trains in two rules' eyes."""
+    """Two rules can find one line at fault, each in its own way."""
     role = _OUTRANKED.get((finding["rule"], other["rule"]))
     if role is None or finding["severity"] == "hint":
         return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
 from .._model.callee import Callee
@@ -177,7 +178,8 @@ class Dangling(NamedTuple):
     moved: Site | None
 
 
-class Freeing(NamedTuple):
+@dataclass(slots=True)
+class Freeing:
     """A backward pass that did not retain its graph."""
 
     site: Site

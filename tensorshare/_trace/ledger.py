@@ -133,6 +133,7 @@ class Record:
     dropped: int = 0  # steps that found it cleared, where a pass had filled it just before
     dropped_from: Site | None = None
     read_at: Site | None = None  # the program took its gradient there
+    is_data_taken: bool = False  # and somewhere its `.data`, which has a counter of its own
     is_only_scored: bool = True  # each loss was linear in it, as an actor's is in its critic
     cut: tuple[Cut, Site] | None = None  # on its way to the loss, and the backward from that loss
 

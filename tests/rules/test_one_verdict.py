@@ -16,7 +16,7 @@ PROGRAMS = sorted((ROOT / "tests/programs").glob("*-*/*.py"))
 SHARING_RULES = ("write-through", "stale-snapshot")
 # Their rules, or their library's arrays, rest on the sample of executions that are inspected.
 SAMPLED = {
-    "as_a_late_test": ("label_as_size", "late_preview", "folds", "series_over_array"),
+    "as_a_late_test": ("label_as_size", "late_preview", "optimizer_state", "series_over_array"),
     "late_in_a_loop": ("series_over_array",),
 }
 EARLIER = 300  # passes, or tests

@@ -68,6 +68,7 @@ def test_a_write_counts_though_the_version_counter_stays(tmp_path):
             train(model[1].weight, torch.ones(2))
             for p in model[0].parameters():
                 p.data -= 0.1 * p.grad
+            model.zero_grad()
         print(train.explanation.mutated, train.explanation.unknown)
     """
     run = explain_quickly(tmp_path, RELABEL + re.sub(r"(?m)^ {8}", "", text))

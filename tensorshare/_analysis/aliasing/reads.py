@@ -149,6 +149,7 @@ def _check_pairs(state: State, site: Site, arrays: list[Value]) -> None:
     for array in arrays:
         other = first.setdefault((array.allocation, array.layout and array.layout.region), array)
         is_tied = other.site is array.site and bool(array.allocation and array.allocation.trained)
+        is_tied |= ".param_groups[" in array.key + other.key  # an optimizer beside its model
         # Whether two models are one is for the rule on models to say.
         is_tied |= bool(
             array.route

@@ -266,7 +266,10 @@ def held_by(optimizer: object) -> list[Any]:
     """What its groups list, which runs at every step and so checks little."""
     try:
         groups = object.__getattribute__(optimizer, "__dict__")["param_groups"]
-        return [tensor for group in groups for tensor in dict.__getitem__(group, "params")]
+        found: list[Any] = []
+        for group in groups:
+            found += dict.__getitem__(group, "params")
+        return found
     except (AttributeError, KeyError, TypeError):  # it has died, or only wraps another
         return []
 

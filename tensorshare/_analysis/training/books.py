@@ -12,6 +12,7 @@ from ..._backends.base import module_of, type_name, weak_entry
 from ..._model.source import Site
 from ..._trace.ledger import Ledger, Optimizer, Pass, Record
 from ..autograd import graphs
+from .routine import Routine
 from .tensors import Tensors
 
 MAX_OPTIMIZERS = 1024
@@ -29,7 +30,10 @@ class Book:
     active_at: int  # the latest pass that reached it, or came before its step
     ids: list[int] = field(default_factory=list)  # of the tensors that the records are of
     passes: deque[Pass] = field(default_factory=lambda: deque(maxlen=MAX_PASSES))  # since its step
+    routine: Routine = field(default_factory=Routine)
+    is_plain: bool = False  # the latest pass found every gradient None, and ran in no closure
     stepped_at: int = 0  # the number of its latest step
+    owed: int = 0  # steps that are to be inspected
     odd: list[Record] = field(default_factory=list)  # as `Gradients.used` gave them then
     told: set[tuple[Record, bool]] = field(default_factory=set)  # and whether each was idle
 
@@ -53,7 +57,7 @@ class Books:
 
     def at_work(self) -> list[Book]:
         since, thread = self._ledger.passes - RESTS_AFTER, get_ident()
-        books = list(self.by_id.values())
+        books = self.by_id.copy().values()  # one may die meanwhile
         return [book for book in books if book.active_at >= since and book.thread == thread]
 
     def tensors_of(self, book: Book, site: Site) -> list[Any]:
@@ -68,6 +72,7 @@ class Books:
 
     def _enrol(self, book: Book, living: object, tensors: list[Any], site: Site) -> None:
         optimizer = book.optimizer
+        book.routine = Routine()
         if not all(map(graphs.is_a_leaf_tensor, tensors)):  # a look at `.grad` would warn
             tensors = []
         optimizer.records = [self._tensors.held_by(living, tensor, site) for tensor in tensors]

@@ -67,35 +67,45 @@ class Gradients:
         self._mixtures: list[Mixture] = []
         self.watches = False
 
-    def before_pass(self, records: list[Record], tensors: list[Any]) -> None:
-        for record, tensor, mark in zip(records, tensors, marks_of(tensors), strict=True):
-            if mark is not None and self._has_lasted(record, tensor, mark):
+    def before_pass(self, records: list[Record], tensors: list[Any]) -> bool:
+        """Whether any of them has a gradient."""
+        marks = marks_of(tensors)
+        for record, tensor, mark in zip(records, tensors, marks, strict=True):
+            is_zeroed_as_ever = record.blank_looks > EVERY_LOOK and mark != record.mark
+            if mark and not is_zeroed_as_ever and self._has_lasted(record, tensor, mark):
                 continue
             if record.passes:
                 record.cleared_unused += record.use is None
                 record.passes = ()
             record.mark = mark
             record.use = None
+        return any(marks)
 
     def _has_lasted(self, record: Record, tensor: Any, mark: tuple[int, int]) -> bool:
         """Whether the gradient still holds what the latest look found in it."""
         if record.mark is None or not record.passes or mark[0] != record.mark[0]:
             return False
-        if record.use is not None:
-            record.is_watched = self.watches = True
-        if mark != record.mark:
-            return False
         if not _has_served(record):
-            return True
+            return mark == record.mark
+        if mark != record.mark and (record.is_watched or record.use is None):
+            return False
         storage = self._storages.get(record)
         if record.use is not None and storage is not None and storage() is None:
             return False
+        if self._is_cleared(record, tensor):
+            return False
+        # If its counter has moved, perhaps the step itself wrote it. The next one will show that.
+        if record.use is not None:
+            record.is_watched = self.watches = True
+        return mark == record.mark
+
+    def _is_cleared(self, record: Record, tensor: Any) -> bool:
         looks = record.blank_looks
         is_blank = True if looks > EVERY_LOOK and looks & (looks - 1) else _is_blank(tensor)
         if is_blank is None:
             self._unread.add(record)
         record.blank_looks += bool(is_blank)
-        return not is_blank
+        return bool(is_blank)
 
     def after_pass(self, latest: Pass, records: list[Record], tensors: list[Any]) -> bool:
         """Whether it has added to any of these."""
@@ -194,7 +204,7 @@ class Gradients:
                 self._storages[record] = storage_of(grad(tensor))
 
     def carried(self, record: Record, served: Use, use: Use, coming: Site | None = None) -> None:
-        """One tensor's gradient goes into two steps. `coming` is a pass that is about to add to it."""
+        """One gradient goes into two steps. `coming` is a pass that is about to add to it."""
         passes = [one for one in record.passes if one.number > served.passes]
         later = tuple(one.site for one in passes if not _served_before(one, passes[-1]))
         later += (coming,) if coming else ()
@@ -223,12 +233,12 @@ class Gradients:
 
 
 def _is_in_plain_sight(carry: Carry) -> bool:
-    """The program steps one of torch's optimizers itself, and never touches the gradients."""
+    """The program makes the step itself, and is not seen to take `.data` of the gradients."""
     optimizer, site = carry.use.optimizer, carry.use.site
-    if optimizer is None or not optimizer.is_torchs or site.name != "step":
+    if optimizer is not None and not (optimizer.is_torchs and site.name == "step"):
         return False
     is_replayed = carry.is_own and not carry.added_by  # as by a CUDA graph, of which no hook tells
-    return not is_replayed and not any(record.read_at for record in carry.records)
+    return not is_replayed and not any(record.is_data_taken for record in carry.records)
 
 
 def _leak_in(mixture: Mixture) -> Carry | None:

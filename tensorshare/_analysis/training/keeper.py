@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterable
+from dataclasses import dataclass
 from threading import get_ident
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -28,10 +29,12 @@ from .mismatches import Mismatches
 from .tensors import Tensors
 
 MAX_ZEROINGS = 4
+DRIFT_LOOKS = 3  # at the steps after a freeze, if the frozen tensors still have gradients
 _unhooked = torch._C.DisableTorchFunction
 
 
-class Running(NamedTuple):
+@dataclass(slots=True)
+class Running:
     """A backward pass that is under way. It holds tensors, and so must end with the pass."""
 
     entry: Pass
@@ -72,16 +75,30 @@ class Keeper:
         """`closure_of` is the id of the optimizer inside whose step it runs, or 0."""
         self._gradients.settle()
         self._ledger.passes += 1
+        entry = Pass(site, self._ledger.passes, {})
         held = []
         with _unhooked():
             for book in self._books.at_work():
-                tensors = self._books.tensors_of(book, site)
-                if id(book.living()) == closure_of:
-                    self._within_a_step(book, tensors, site)
-                else:
-                    self._gradients.before_pass(book.optimizer.records, tensors)
-                held.append((book, tensors))
-        return Running(Pass(site, self._ledger.passes, {}), held, [], [])
+                routine = book.routine
+                if not (routine.holds and routine.takes_pass(entry, graphs.held_by(book.living()))):
+                    held.append((book, self._before_a_pass(book, site, closure_of)))
+        return Running(entry, held, [], [])
+
+    def _in_full(self, book: Book, site: Site) -> list[Any]:
+        """Its tensors, with their records up to date."""
+        tensors = self._books.tensors_of(book, site)
+        if book.routine.holds and (waiting := book.routine.end(book.optimizer, tensors)):
+            book.passes.append(waiting)
+        return tensors
+
+    def _before_a_pass(self, book: Book, site: Site, closure_of: int) -> list[Any]:
+        tensors, records = self._in_full(book, site), book.optimizer.records
+        if id(book.living()) == closure_of:
+            self._within_a_step(book, tensors, site)
+            book.is_plain = False
+        else:
+            book.is_plain = not self._gradients.before_pass(records, tensors)
+        return tensors
 
     def _within_a_step(self, book: Book, tensors: list[Any], site: Site) -> None:
         """If the weights have moved since the closure last ran, its gradients were used."""
@@ -98,7 +115,7 @@ class Keeper:
 
     def inspect_pass(self, running: Running, backward: Backward, tensors: list[Any]) -> None:
         """Before it runs, with the leaves of its graph."""
-        looked_at = {record for book, _ in running.held for record in book.optimizer.records}
+        looked_at = {one for book in self._books.at_work() for one in book.optimizer.records}
         looked_at.update(running.loose_records)
         with _unhooked():
             for tensor in tensors:
@@ -177,19 +194,31 @@ class Keeper:
             for tensor in filter(graphs.is_trainable, inputs):
                 self._tensors.record_of(tensor, site).read_at = site
 
-    def begin_step(self, living: object, site: Site, is_nested: bool) -> None:
-        """A step that runs inside another, as a wrapped optimizer's does, is a part of it."""
-        book, ledger = self._books.of(living), self._ledger
-        ledger.steps += not is_nested
-        book.thread, book.active_at = get_ident(), ledger.passes
-        book.optimizer.step = site
-        self._versions = []
-        with _unhooked():
-            tensors = self._books.tensors_of(book, site)
-            self._gradients.before_step(book.optimizer.records, tensors)
+    def begin_step(self, living: object, site: Site, is_nested: bool) -> bool:
+        """Whether that is all there is to enter, since the step is routine.
 
-    def use_gradients(self, living: object, site: Site) -> bool:
-        """Whether there is news: a tensor's first gradient, or its first step without one."""
+        A step that runs inside another, as a wrapped optimizer's does, is a part of it.
+        """
+        book, ledger = self._books.of(living), self._ledger
+        optimizer = book.optimizer
+        ledger.steps += not is_nested
+        book.active_at = ledger.passes
+        optimizer.step = site
+        with _unhooked():
+            if book.routine.holds:
+                used = book.routine.takes_step(site, ledger.steps, graphs.held_by(living))
+                if used is not None:
+                    used.users[optimizer] = ledger.passes
+                    optimizer.steps += 1
+                    return True
+            book.thread = get_ident()
+            self._versions = []
+            tensors = self._in_full(book, site)
+            self._gradients.before_step(optimizer.records, tensors)
+        return False
+
+    def use_gradients(self, living: object, site: Site, may_be_routine: bool) -> bool:
+        """Whether to inspect the step, as for a tensor's first gradient, or first lack of one."""
         book, ledger = self._books.of(living), self._ledger
         optimizer = book.optimizer
         optimizer.steps += book.stepped_at != ledger.steps
@@ -200,17 +229,27 @@ class Keeper:
             latest = book.passes[-1].site
             unused = sum(one.site is latest and not one.users for one in book.passes)
             optimizer.discards[latest, unused] += 1
+        if may_be_routine and book.is_plain and len(book.passes) == 1:
+            with _unhooked():
+                book.routine.learn(graphs.held_by(living), book.passes[0], use)
+        else:
+            book.routine.start_again()
         book.passes.clear()
-        if odd == book.odd:
-            return False
-        self._look_at_flags(book, site)
-        book.odd = odd
-        news = {(record, record.mark is None) for record in odd} - book.told
-        book.told |= news
-        return bool(news)
+        if odd != book.odd:
+            self._look_at_flags(book, site)
+            book.odd = odd
+            news = {(record, record.mark is None) for record in odd} - book.told
+            book.told |= news
+            may_drift = any(record.freeze and record.mark for record in odd)
+            book.owed = max(book.owed, DRIFT_LOOKS if may_drift else bool(news))
+        is_owed = book.owed > 0
+        book.owed -= is_owed
+        return is_owed
 
     def end_step(self, living: object, site: Site) -> None:
         book = self._books.of(living)
+        if book.routine.holds:
+            return
         with _unhooked():
             self._gradients.after_step(book.optimizer.records, self._books.tensors_of(book, site))
 
@@ -310,6 +349,7 @@ class Keeper:
         if record is None:
             return
         record.read_at = record.read_at or site
+        record.is_data_taken |= site.parent is not None and site.parent.name == "data"
         if record.passes and not record.holders and tensor.type != "Parameter":
             record.passes[-1].read_at = site
 
@@ -319,13 +359,14 @@ class Keeper:
                 self._look_at_flags(book, operation.site)
 
     def after_operation(self, operation: Operation) -> None:
-        site = operation.site
-        if operation.name == "zero_grad" and operation.callee and not operation.callee.observed:
+        site, callee = operation.site, operation.callee
+        is_torchs = callee is not None and callee.package == "torch"
+        if is_torchs and operation.name == "zero_grad":
             zeroed = self._zeroed and self._zeroed()
             with _unhooked():
                 tensors = modules.trainable_in(zeroed) or graphs.held_by(zeroed)
                 self._log_writes(list(filter(graphs.is_a_leaf_tensor, tensors)), site)
-        elif operation.name.startswith("clip_grad") and self._ledger.steps:
+        elif is_torchs and operation.name.startswith("clip_grad") and self._ledger.steps:
             self._note_clipping(site)
         elif self._ledger.steps and _may_freeze(operation):
             self._state.sampler.tick()
@@ -338,8 +379,11 @@ class Keeper:
             for book in self._books.at_work():
                 marks = marks_of(self._books.tensors_of(book, site))
                 for record, mark in zip(book.optimizer.records, marks, strict=True):
-                    is_spent = record.use and record.use.passes == self._ledger.passes
-                    has_new |= mark is not None and not (is_spent and record.passes)
+                    use = record.use if record.passes else None
+                    is_spent = use is not None and use.passes == self._ledger.passes
+                    if book.routine.holds:
+                        is_spent = book.routine.waiting is None
+                    has_new |= mark is not None and not is_spent
         self._ledger.clippings.setdefault(site, []).append(has_new)
 
     def _look_at_flags(self, book: Book, site: Site) -> None:

@@ -67,7 +67,7 @@ class Twins:
         copy, source = tensor.route[0].text, data.route[0].text
         story: list[Location | None] = [
             at(site, "shared", "it copies no weights"),
-            at(steps[-1].site, "stepped", "this changes both"),
+            at(steps[-1].site, "changed", "this changes both"),
             at(site, "combined", "it runs again, with nothing left to bring over"),
         ]
         return Twin(fork, f"`{copy}` has the very weights of `{source}`", story)
