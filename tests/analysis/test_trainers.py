@@ -125,3 +125,112 @@ def test_a_buffer_is_updated_through_the_modules_own_setter(tmp_path):
     """
     run = explain(tmp_path, program, "--include", "torch.nn")
     assert run.report["findings"] == run.report["suspects"] == []
+
+
+HIDDEN_HEAD = (
+    MODEL.format(cut="")
+    .replace(
+        "self.body, self.head = nn.Linear(3, 3), nn.Linear(3, 1)",
+        "self.body = nn.Linear(3, 3); self.heads = [nn.Linear(3, 1)]",
+    )
+    .replace("self.head(", "self.heads[0](")
+)
+
+
+@pytest.mark.parametrize("loop", sorted(LOOPS.keys() - {"compiled step"}))
+def test_a_head_in_a_plain_list_is_found_whoever_runs_the_loop(loop, tmp_path):
+    run = explain_quickly(tmp_path, HIDDEN_HEAD + LOOPS[loop])
+    told = [(f["rule"], f["locations"][f["primary"]]["line"]) for f in run.alarms]
+    assert told == [("never-updated", 6)]
+
+
+NEVER_CLEARED = {
+    "lightning": LOOPS["lightning"].replace(
+        "        def configure",
+        "        def optimizer_zero_grad(self, *_): pass\n        def configure",
+    ),
+    "trainer": "    net.zero_grad = lambda: None\n" + LOOPS["trainer"],
+    **{
+        loop: LOOPS[loop].replace("optimizer.zero_grad()", "pass")
+        for loop in ("accelerate", "closure", "scaler")
+    },
+}
+
+
+@pytest.mark.parametrize("loop", NEVER_CLEARED)
+def test_gradients_that_are_never_cleared_are_found_whoever_runs_the_loop(loop, tmp_path):
+    run = explain_quickly(tmp_path, MODEL.format(cut="") + NEVER_CLEARED[loop])
+    assert [finding["rule"] for finding in run.alarms] == ["stale-gradient"]
+
+
+@pytest.mark.parametrize(
+    ("clearing", "rules"), [("pass", ["stale-gradient"]), ("optimizer.zero_grad()", [])]
+)
+@pytest.mark.parametrize("is_reentrant", [True, False])
+def test_a_checkpoint_runs_within_its_pass(is_reentrant, clearing, rules, tmp_path):
+    loop = f"""
+    from torch.utils.checkpoint import checkpoint
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+    for batch in loader:
+        {clearing}
+        checkpoint(net.head, net.body(batch["x"]), use_reentrant={is_reentrant}).sum().backward()
+        optimizer.step()
+    """
+    assert explain_quickly(tmp_path, MODEL.format(cut="") + loop).rules == rules
+
+
+DISTRIBUTED = """
+    import torch.distributed as dist
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    wrapped = nn.parallel.DistributedDataParallel(net, gradient_as_bucket_view={is_a_view})
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+    for batch in loader:
+        {clearing}
+        with wrapped.no_sync():
+            wrapped(**batch)["loss"].backward()
+        wrapped(**batch)["loss"].backward()
+        optimizer.step()
+"""
+
+
+@pytest.mark.parametrize("is_a_view", [True, False])
+@pytest.mark.parametrize("clearing", ["pass", "optimizer.zero_grad()", "net.zero_grad(False)"])
+def test_gradients_in_the_buckets_of_ddp(clearing, is_a_view, tmp_path):
+    loop = DISTRIBUTED.format(clearing=clearing, is_a_view=is_a_view)
+    run = explain_quickly(tmp_path, MODEL.format(cut="") + loop)
+    assert (run.code, run.rules) == (0, ["stale-gradient"] * (clearing == "pass"))
+
+
+def test_the_parameters_that_ddp_waits_for_are_named(tmp_path):
+    loop = """
+    import torch.distributed as dist
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    net.spare = nn.Linear(1, 1)
+    wrapped = nn.parallel.DistributedDataParallel(net)
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+    for batch in loader:
+        optimizer.zero_grad()
+        wrapped(**batch)["loss"].backward()
+        optimizer.step()
+    """
+    (finding,) = explain_quickly(tmp_path, MODEL.format(cut="") + loop).alarms
+    assert "spare.weight" in finding["message"]
+
+
+@pytest.mark.parametrize(("mend", "rules"), [("pass", ["grad-cut"]), ("parts[0] = own", [])])
+def test_all_gather_makes_a_term_a_constant(mend, rules, tmp_path):
+    loop = f"""
+    import torch.distributed as dist
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+    for batch in loader:
+        own = net.body(batch["x"])
+        parts = [torch.zeros_like(own)]
+        dist.all_gather(parts, own)
+        {mend}
+        loss = net(**batch)["loss"] + torch.cat(parts).var()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    """
+    assert explain_quickly(tmp_path, MODEL.format(cut="") + loop).rules == rules

@@ -134,3 +134,35 @@ def test_true_rows(tmp_path):
     rows = explain_quickly(tmp_path, text).report["conversions"]
     assert [row["gradient"] for row in rows if row["line"] == 5] == ["unknown"]
     assert [row for row in rows if row["line"] == 10] == []
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_each_term_reaches_what_its_own_backward_does(seed):
+    torch.manual_seed(seed)
+    model = nn.ModuleList(nn.Linear(2, 2) for _ in range(5))
+    values = [torch.ones(2)]
+    for layer in model:
+        given = values[torch.randint(len(values), ())]
+        values.append(layer(given.detach() if torch.rand(()) < 0.3 else given))
+    terms = [value.square() for value in values[-3:]]
+    found = tensorshare.gradients((terms[0] - 0.5 * terms[1]).mean() + terms[2].sum() / 3, model)
+    named = dict(model.named_parameters())
+    for term, told in zip(terms, found.terms, strict=True):
+        truth = torch.autograd.grad(
+            term.sum(), named.values(), retain_graph=True, allow_unused=True
+        )
+        assert told.reached == [name for name, g in zip(named, truth, strict=True) if g is not None]
+
+
+def test_under_observation_a_term_goes_by_its_expression(tmp_path):
+    program = """
+        import torch, tensorshare
+        model = torch.nn.ModuleDict({name: torch.nn.Linear(2, 2) for name in ("body", "head")})
+        hidden = model.body(torch.ones(2))
+        fit, penalty = model.head(hidden.detach()).norm(), hidden.norm()
+        print(tensorshare.gradients(fit + 0.1 * penalty, model))
+    """
+    rows = [line.split() for line in explain_quickly(tmp_path, program).stdout.split("\n")]
+    assert ["module", "fit", "0.1", "*", "penalty"] in rows
+    assert ["body", "-", "yes"] in rows
+    assert ["head", "yes", "-"] in rows

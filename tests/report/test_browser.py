@@ -314,3 +314,19 @@ def test_the_source_marks_the_line_that_crashed(open_page, tmp_path):
     assert "x / 0" in open_page(report).inner_text(
         "#source tr:has-text('raised ZeroDivisionError')"
     )
+
+
+def test_the_grid_of_losses_and_modules(open_page, report):
+    loss = {"file": "program.py", "line": 2, "role": "backward"}
+    row = {"name": HOSTILE, "parameters": 2, "gradients": ["leaked", "none"], "moved": "yes"}
+    table = {
+        "optimizer": "adam",
+        "steps": 3,
+        "locations": [],
+        "losses": [loss] * 2,
+        "modules": [row],
+    }
+    page = open_page(report | {"training": [table]})
+    cells = page.locator("#training .grid tbody :is(th, td)").all_inner_texts()
+    assert cells == [HOSTILE, "leaked", "\N{EN DASH}", "yes"]
+    assert open_page(report).locator("#training").is_hidden()

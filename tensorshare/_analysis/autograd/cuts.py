@@ -134,7 +134,9 @@ def _switch(state: State) -> Site | None:
 
 def _filled_by(operation: Operation) -> list[Value]:
     """The arguments that a library has written its result into, as `all_gather` does."""
-    return [write.target for write in operation.writes if write.how is How.HIDDEN]
+    is_an_operator = operation.callee is None or operation.callee.native  # autograd follows those
+    kinds = (How.HIDDEN,) if is_an_operator else (How.HIDDEN, How.STORE)
+    return [write.target for write in operation.writes if write.how in kinds]
 
 
 def _dropped_by_a_library(operation: Operation, result: Value) -> list[Value]:

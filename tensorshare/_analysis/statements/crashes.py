@@ -12,7 +12,7 @@ from ..._instrument.units import is_observed
 from ..._model.source import Kind, Site
 from ..._trace.events import Crash
 from ..context.execution import Execution
-from ..context.locating import site_at
+from ..context.locating import site_around, site_at
 from ..context.state import State
 from ..shadow.slots import slot_of
 from . import operands, operations
@@ -31,7 +31,9 @@ def examine(state: State, error: BaseException) -> None:
         units = ((state.units.get(t.tb_frame.f_code.co_filename), t.tb_lineno) for t in observed)
         lines = {(unit.source.label, line) for unit, line in units if unit is not None}
         state.detector.failed_at(lines, state.sampler.clock - RECENT)
-    site = site_at(observed[-1].tb_frame.f_code, observed[-1].tb_lasti) if observed else None
+    message = error.args[0] if error.args and type(error.args[0]) is str else ""
+    locate = site_around if type(error) is AttributeError and "NoneType" in message else site_at
+    site = locate(observed[-1].tb_frame.f_code, observed[-1].tb_lasti) if observed else None
     if site is None:
         return
     frame = state.frame = observed[-1].tb_frame
@@ -39,7 +41,6 @@ def examine(state: State, error: BaseException) -> None:
     execution = gate.pending.get(id(frame)) or _reconstructed(state, site, frame)
     started = execution.started.get(site)
     operation = started.operation if started else operations.assemble(state, execution, site)
-    message = error.args[0] if error.args and type(error.args[0]) is str else ""
     backward = state.unfinished if state.unfinished and state.unfinished.site is site else None
     crash = Crash(type(error).__name__, message, operation, backward)
     state.tell("crash", crash if state.keeper is None else state.keeper.examine(crash))

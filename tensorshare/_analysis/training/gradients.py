@@ -203,6 +203,10 @@ class Gradients:
                 record.mark = mark
                 self._storages[record] = storage_of(grad(tensor))
 
+    def forget_storages(self) -> None:
+        """Steps have passed that did not note theirs."""
+        self._storages.clear()
+
     def carried(self, record: Record, served: Use, use: Use, coming: Site | None = None) -> None:
         """One gradient goes into two steps. `coming` is a pass that is about to add to it."""
         passes = [one for one in record.passes if one.number > served.passes]
@@ -212,7 +216,7 @@ class Gradients:
 
     def _enter(self, carry: Carry) -> None:
         use, carries = carry.use, self._ledger.carries
-        key = use.site, carry.served.site, carry.is_own
+        key = use.optimizer, use.site, carry.served.site, carry.is_own
         if key not in carries and len(carries) >= MAX_CARRIES:
             return
         known = carries.setdefault(key, carry)

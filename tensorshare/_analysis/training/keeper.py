@@ -87,8 +87,10 @@ class Keeper:
     def _in_full(self, book: Book, site: Site) -> list[Any]:
         """Its tensors, with their records up to date."""
         tensors = self._books.tensors_of(book, site)
-        if book.routine.holds and (waiting := book.routine.end(book.optimizer, tensors)):
-            book.passes.append(waiting)
+        if book.routine.holds:
+            waiting = book.routine.end(book.optimizer, tensors)
+            book.passes.extend([waiting] if waiting else [])
+            self._gradients.forget_storages()
         return tensors
 
     def _before_a_pass(self, book: Book, site: Site, closure_of: int) -> list[Any]:

@@ -34,6 +34,7 @@ class AutogradErrors:
         self._rebound: dict[str, Keep] = {}  # by the variable
         self._read: Value | None = None  # the latest tensor whose `.grad` was taken
         self._mode: Site | None = None  # the latest call that set the grad mode outside a `with`
+        self._freeze: Site | None = None  # the latest statement that froze something
 
     def keep(self, keep: Keep) -> None:
         if keep.site.kind is Kind.BIND and rebound_names.stops_training(keep):
@@ -51,6 +52,9 @@ class AutogradErrors:
             and operation.site.role is Role.DISCARDED
         ):
             self._mode = operation.site
+        elif operation.name.startswith("requires_grad"):
+            if any(value.plain is False for value in operation.inputs):
+                self._freeze = operation.site
 
     def is_mode_left_off(self, crash: Crash) -> bool:
         return self._mode is not None and not crash.is_grad_enabled
@@ -113,7 +117,8 @@ class AutogradErrors:
             return Explanation(mode or site, "gradients are switched off", story, fix)
         message = "nothing that the loss was computed from requires grad"
         fix = edits.Fix("unfreeze what should train; if a library cuts the path, --include it")
-        return Explanation(site, message, [raised], fix)
+        frozen = maybe_at(self._freeze, "frozen", "this is the latest line that froze anything")
+        return Explanation(site, message, [frozen, raised], fix)
 
 
 def _had_trained(keep: Keep, ledger: Ledger) -> bool:

@@ -12,10 +12,9 @@ from ..._model.source import Kind, Role, Site
 from ..._model.syntax import contains
 from ..._report.model import Finding
 from ..._trace.allocations import Past
-from ..._trace.events import Backward, Buffer, Crash, Keep, Observation, Operation
+from ..._trace.events import Backward, Buffer, Keep, Observation, Operation
 from ..._trace.values import Sort, Value
 from ..base import Rule, at
-from .stalls import few
 
 # Additions that must be seen, with a backward between them and without.
 TRAINED, EVALUATED, EVALUATED_IN_ALL = 3, 6, 12
@@ -188,13 +187,6 @@ class GraphRetained(Rule):
             # A backward through an earlier addition shows that the graphs were kept to be used.
             if pile.first in backward.nodes and pile.first != pile.last:
                 self._needed.add(site)
-
-    def crash(self, crash: Crash) -> None:
-        if crash.with_graphs:
-            site, names = crash.operation.site, [name for name, _ in crash.with_graphs]
-            story = [at(site, "raised", "deepcopy refuses a tensor that has a graph")]
-            fix = edits.Fix(f"detach `{names[0]}` where it is stored")
-            self.report(site, f"{few(names)} holds an autograd graph", story, fix)
 
     def _follow(self, buffer: Buffer, backward: Backward) -> None:
         growth = self._buffers.setdefault(buffer.name, Growth(buffer.node))

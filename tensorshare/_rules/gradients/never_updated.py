@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ..._fixes import edits
 from ..._model import syntax
 from ..._model.source import Site
-from ..._trace.events import Crash, Keep
+from ..._trace.events import Crash, Keep, Observation, Operation
 from ..._trace.ledger import Ledger, Optimizer
 from ..base import Judged, Rule, at, maybe_at
 from . import frozen, rebound_names, unheld
@@ -21,6 +21,15 @@ class NeverUpdated(Rule):
     name = "never-updated"
     severity = "warning"
     tensors_only = True
+
+    def __init__(self, run: Observation) -> None:
+        super().__init__(run)
+        self._has_seen_a_loss = False
+
+    def operation(self, operation: Operation) -> None:
+        result = operation.result
+        if result is not None and result.requires_grad and result.is_summary:
+            self._has_seen_a_loss |= not result.is_parameter
 
     def keep(self, keep: Keep) -> None:
         if not self.has_reported(keep.site) and (told := rebound_names.dropped_update(keep)):
@@ -48,6 +57,7 @@ class NeverUpdated(Rule):
         for optimizer in ledger.optimizers:
             yield from self._dropped(ledger, optimizer)
             yield from self._discarded(optimizer)
+            yield from self._without_a_loss(optimizer)
             yield from self._never_stepped(ledger, optimizer)
         yield from unheld.judged(self, ledger)
         yield from frozen.judged(self, ledger)
@@ -99,6 +109,26 @@ class NeverUpdated(Rule):
             fix = _cleared_after(cleared, step) or advice
             yield self.finding(cleared, message, story, fix), ""
 
+    def _without_a_loss(self, optimizer: Optimizer) -> Iterator[Judged]:
+        """`grad-cut` and `stale-optimizer` tell of those whose loss goes astray."""
+        step, records = optimizer.step, optimizer.records
+        is_in_a_loop = optimizer.steps > RECURRENCES and optimizer.zeroed_at
+        if step is None or not is_in_a_loop or not self._has_seen_a_loss or optimizer.mismatch:
+            return
+        if any(one.uses or one.reached_from or one.cut or one.changed for one in records):
+            return
+        if any(record.is_trainable for record in records):
+            story = [
+                maybe_at(optimizer.made, "made"),
+                at(optimizer.zeroed_at[-1], "cleared"),
+                at(step, "stepped", f"{optimizer.steps:,} times, and never with a gradient"),
+            ]
+            message = f"no backward pass reaches what `{optimizer.name}` holds"
+            fix = edits.Fix("call backward() on its loss before the step")
+            is_certain = _has_no_choice_between(optimizer.zeroed_at[-1], step)
+            doubt = "" if is_certain else "its loss may start later in training"
+            yield self.finding(step, message, story, fix), doubt
+
     def _never_stepped(self, ledger: Ledger, optimizer: Optimizer) -> Iterator[Judged]:
         records, made = optimizer.records, optimizer.made
         if optimizer.steps or made is None or any(one.changed or one.is_stepped for one in records):
@@ -129,6 +159,15 @@ def _has_a_step_for(near: Site, names: set[str]) -> bool:
     calls = (node for node in nodes if isinstance(node, ast.Call))
     steps = (call for call in calls if "step" in syntax.name_of(call.func))
     return any(names & syntax.words_in(call) for call in steps)
+
+
+def _has_no_choice_between(cleared: Site, step: Site) -> bool:
+    """They are in one block, with no condition that could switch a loss on."""
+    if not syntax.runs_once_for(cleared, step):
+        return False
+    nodes = ast.walk(syntax.around(step)[-1])
+    choices = (node for node in nodes if isinstance(node, ast.If | ast.IfExp))
+    return not any(cleared.line < choice.lineno < step.line for choice in choices)
 
 
 def _with_a_step(optimizer: Optimizer, backwards: list[Site]) -> edits.Fix:

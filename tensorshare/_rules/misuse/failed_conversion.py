@@ -237,6 +237,8 @@ class FailedConversion(Rule):
                 "the library refused it",
                 edits.Fix("see which calls take it: tensorshare matrix"),
             )
+        if crash.with_graphs:
+            fix = edits.Fix(f"detach `{crash.with_graphs[0][0]}` where it is stored")
         step = _arose(source, cause.shows if cause else None)
         story = [
             at(step.site, "arose", why) if step and step.site.statement != site.statement else None,
