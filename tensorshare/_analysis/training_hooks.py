@@ -42,7 +42,8 @@ from .hooks import from_a_hook
 from .observer import Observer
 from .shadow.slots import slot_of
 from .training import reuse, sharing
-from .training.keeper import Keeper, Running
+from .training.keeper import Keeper
+from .training.passes import Running
 
 _is_compiling = torch.compiler.is_compiling
 _ENGINE_PARAMETERS = ("grad_tensors", "keep_graph", "create_graph", "inputs")  # after the outputs
@@ -202,12 +203,12 @@ class TrainingHooks:
         running = None
         if fills and is_outermost:
             steps = self._steps_under_way()
-            running = self._running = keeper.begin_pass(site, steps[-1].optimizer if steps else 0)
+            running = self._running = keeper.passes.begin(site, steps[-1].optimizer if steps else 0)
         gate = self._inspects("backward", site, is_news)
         inspected = None
         if gate is not None:
             inspected = self._inspect_pass(gate, site, outputs, fills and not creates, fills)
-            keeper.differentiated(() if fills else inputs or (), site)
+            keeper.passes.differentiated(() if fills else inputs or (), site)
         if inspected is None:
             state.backward_skipped_at = state.sampler.clock
         freeing = None
@@ -234,7 +235,7 @@ class TrainingHooks:
             state.describer.work = 0
         state.unfinished = backward
         if fills and self._running is not None:
-            self._keeper.inspect_pass(self._running, backward, leaves)
+            self._keeper.passes.inspect(self._running, backward, leaves)
         return backward
 
     def _after_backward(self, pending: Pending) -> None:
@@ -244,7 +245,7 @@ class TrainingHooks:
         if running is not None:
             self._running = None
             if running.held or running.loose_records:
-                self._exclusively(self._keeper.end_pass, running)
+                self._exclusively(self._keeper.passes.end, running)
         if inspected is not None:
             self._run(self._tell, inspected)
 
@@ -257,14 +258,15 @@ class TrainingHooks:
     def _tell(self, backward: Backward) -> None:
         state = self._state
         state.unfinished = None
-        self._keeper.after_inspected_pass(backward)
+        self._keeper.steps.note_cuts(backward)
+        state.training.models.note_backward(backward.site, backward.leaves)
         state.tell("backward", backward)
         if backward.accumulates:
             state.latest_backward = backward
             _count_as_trained(state, "reached", _parameters_among(state, backward.leaves))
             for optimizer in _stepped_out_of_sight(state):
                 step = graphs.step(state, optimizer, backward.site, backward)
-                self._keeper.step_out_of_sight(optimizer, step)
+                self._keeper.steps.stand_in(optimizer, step)
                 state.tell("step", step)
 
     def _steps_under_way(self) -> list[Stepping]:
@@ -295,14 +297,16 @@ class TrainingHooks:
             steps.pop()
         is_nested = bool(steps)
         steps.append(Stepping(frame, id(optimizer), site))
-        is_routine = self._keeper.begin_step(optimizer, site, is_nested)
+        is_routine = self._keeper.steps.begin(optimizer, site, is_nested)
         if not has_closure:
-            is_news = not is_routine and self._keeper.use_gradients(optimizer, site, not is_nested)
+            is_news = not is_routine and self._keeper.steps.use_gradients(
+                optimizer, site, not is_nested
+            )
             self._step(optimizer, site, is_news, True)
 
     def _end_step_with_closure(self, optimizer: object, site: Site) -> None:
         """Its gradients were made inside it."""
-        self._step(optimizer, site, self._keeper.use_gradients(optimizer, site, False), False)
+        self._step(optimizer, site, self._keeper.steps.use_gradients(optimizer, site, False), False)
 
     def _after_step(self, optimizer: object, args: Any, kwargs: Any) -> None:
         steps = None if _is_compiling() else self._steps.get(get_ident())
@@ -311,8 +315,8 @@ class TrainingHooks:
         site = steps.pop().site
         if _has_closure(args, kwargs):
             self._run(self._end_step_with_closure, optimizer, site)
-        if self._keeper.watches:
-            self._exclusively(self._keeper.end_step, optimizer, site)
+        if self._keeper.gradients.watches:
+            self._exclusively(self._keeper.steps.end, optimizer, site)
 
     def _step(self, optimizer: object, site: Site, is_news: bool, is_ahead: bool) -> None:
         state = self._state
@@ -354,7 +358,7 @@ class TrainingHooks:
         _count_as_trained(state, "stepped", (leaf for leaf in step.parameters if leaf.has_grad))
         if state.gpu is not None:
             state.gpu.note_parameters(optimizer, step.parameters)
-        self._keeper.inspect_step(optimizer, step)
+        self._keeper.steps.inspect(optimizer, step)
         state.tell("step", step)
 
 

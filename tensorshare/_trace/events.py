@@ -204,6 +204,7 @@ class Crash(NamedTuple):
     operation: Operation
     backward: Backward | None  # if it was raised inside one
     is_grad_enabled: bool = True
+    grad_mode_set_at: Site | None = None
     # Each of these is looked for only if the message speaks of it:
     reuse: Reuse | None = None
     hidden: tuple[Hiding, ...] = ()

@@ -194,7 +194,7 @@ class Ledger:
         self.optimizers: list[Optimizer] = []
         self.models = Models()
         self.carries: dict[object, Carry] = {}
-        self.clippings: dict[Site, list[bool]] = {}  # whether each had a new gradient to clip
+        self.clippings: Counter[tuple[Site, bool]] = Counter()  # by whether a gradient was waiting
         self.passes = 0
         self.steps = 0
 

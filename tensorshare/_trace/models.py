@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from .._model.source import Site
@@ -78,6 +78,11 @@ class Models:
                 tie.parted = model
         if ties:
             self.ties[model.identity] = ties
+
+    def note_backward(self, site: Site, reached: Container[int]) -> None:
+        for _, tie in self.every_tie():
+            if tie.parted and any(weight.identity in reached for weight in tie.weights):
+                tie.backward = tie.backward or site
 
     def every_tie(self) -> Iterator[tuple[Pair, Tie]]:
         for ties in self.ties.values():

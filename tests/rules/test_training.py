@@ -119,7 +119,9 @@ CRASHES = {
         "grad-cut",
     ),
     "gradients left off": (
-        """torch.set_grad_enabled(False)  # <-
+        """def evaluate():
+        torch.set_grad_enabled(False)  # <-
+    evaluate()
     train(torch.optim.SGD(head.parameters(), lr=0.1))""",
         "grad-cut",
     ),

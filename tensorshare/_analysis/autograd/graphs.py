@@ -134,11 +134,6 @@ def allocation_of(state: State, tensor: Any) -> Allocation | None:
     return block.allocation if block else None
 
 
-def written_gradients(tensors: list[Any]) -> list[Any]:
-    """Those that have been changed in place since they were made."""
-    return [one for one in map(autograd.grad, tensors) if one is not None and version_of(one)]
-
-
 def leaf_of(state: State, tensor: Any, site: Site) -> Leaf:
     value = state.describer.look(tensor, site)
     assert value.layout is not None

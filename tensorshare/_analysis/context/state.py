@@ -143,6 +143,7 @@ class State:
         self.cuts: dict[Site, Cut] = {}  # the latest from each site
         self.escaped: dict[Site, Cut] = {}  # in values that a library went on to compute with
         self.switches: dict[int, tuple[Site, int]] = {}  # each frame's `no_grad()`, and its code
+        self.grad_mode_set_at: Site | None = None  # the latest call that was in no `with`
         self.models: dict[int, Model] = {}
         self.parameter_homes: dict[int, ParameterHome] = {}  # by the tensor's address
         self.part_of: dict[int, int] = {}  # a module's model
@@ -158,7 +159,9 @@ class State:
         self.cutting_calls: set[Site] = set()  # a library's, that have given no graph for one
         self.term_sites: dict[int, Site] = {}  # the operands of sums, by their nodes
         self.stepped: dict[int, tuple[list[Block], object]] = {}  # what each optimizer writes
-        self.shown_state: set[int] = set()  # the optimizers that have handed theirs out since
+        self.shown_state: set[int] = (
+            set()
+        )  # the optimizers whose state has been taken or given since
         self.backward_skipped_at = 0
         self.unfinished: Backward | None = None
         self.graph_seen = False  # since the last backward, which is then worth inspecting too

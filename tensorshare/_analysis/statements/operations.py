@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._capture import Cell
 from ..._model import vocabulary as words
-from ..._model.source import Kind, Site
+from ..._model.source import Kind, Role, Site
 from ..._trace.events import Operation
 from ..._trace.values import Sort, Value
 from ..aliasing import containers, reads, writes
@@ -123,6 +123,8 @@ def finish(state: State, execution: Execution, cell: Cell, obj: object) -> Value
 def _follow_modules(state: State, operation: Operation, result: Value, obj: object) -> None:
     if result.sort is Sort.GRAD_MODE:
         state.switches[id(state.frame)] = operation.site, id(state.frame.f_code)
+        if operation.name == "set_grad_enabled" and operation.site.role is Role.DISCARDED:
+            state.grad_mode_set_at = operation.site
     elif result.sort is Sort.CONTAINER and result.temporary:
         state.modules.find_repeats(state, operation.site, obj)
     if result.sort is Sort.MODULE or any(value.sort is Sort.MODULE for value in operation.inputs):

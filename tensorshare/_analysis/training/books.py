@@ -12,6 +12,7 @@ from ..._backends.base import module_of, type_name, weak_entry
 from ..._model.source import Site
 from ..._trace.ledger import Ledger, Optimizer, Pass, Record
 from ..autograd import graphs
+from .gradients import Gradients
 from .routine import Routine
 from .tensors import Tensors
 
@@ -33,15 +34,18 @@ class Book:
     routine: Routine = field(default_factory=Routine)
     is_plain: bool = False  # the latest pass found every gradient None, and ran in no closure
     stepped_at: int = 0  # the number of its latest step
+    versions: list[int | None] = field(default_factory=list)  # as its closure last saw the tensors
+    has_new_state: bool = False
     owed: int = 0  # steps that are to be inspected
     odd: list[Record] = field(default_factory=list)  # as `Gradients.used` gave them then
     told: set[tuple[Record, bool]] = field(default_factory=set)  # and whether each was idle
 
 
 class Books:
-    def __init__(self, ledger: Ledger, tensors: Tensors) -> None:
+    def __init__(self, ledger: Ledger, tensors: Tensors, gradients: Gradients) -> None:
         self._ledger = ledger
         self._tensors = tensors
+        self._gradients = gradients
         self.by_id: dict[int, Book] = {}
 
     def of(self, living: object) -> Book:
@@ -69,6 +73,15 @@ class Books:
             self._enrol(book, living, tensors, site)
             book.ids = ids
         return tensors if book.optimizer.records else []
+
+    def in_full(self, book: Book, site: Site) -> list[Any]:
+        """The same, with any routine ended, so that the records are up to date."""
+        tensors = self.tensors_of(book, site)
+        if book.routine.holds:
+            waiting = book.routine.end(book.optimizer, tensors)
+            book.passes.extend([waiting] if waiting else [])
+            self._gradients.forget_storages()
+        return tensors
 
     def _enrol(self, book: Book, living: object, tensors: list[Any], site: Site) -> None:
         optimizer = book.optimizer

@@ -7,27 +7,35 @@ freeze adds itself to that freeze's chain.
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 
-from ..._model.source import Kind, Role
+from ..._model.source import Kind, Role, Site
 from ..._trace.events import Operation
-from ..._trace.ledger import Freeze, Ledger, Record
+from ..._trace.ledger import Freeze
 from ..._trace.values import Sort
+from ..context.state import State
+from .books import Book, Books
 
 MAX_CALLS = 16
 _requires_grad = torch._C.TensorBase.requires_grad.__get__
 
 
 class Freezing:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, state: State, books: Books) -> None:
+        self._sampler = state.sampler
+        self._ledger = state.training
+        self._books = books
         self._latest: Freeze | None = None
         self._thawed_at = 0
 
-    def look(self, records: list[Record], tensors: list[Any], clock: int) -> None:
-        flags = map(_requires_grad, tensors)
+    def look_at_all(self, site: Site) -> None:
+        for book in self._books.at_work():
+            self.look(book, site)
+
+    def look(self, book: Book, site: Site) -> None:
+        with torch._C.DisableTorchFunction():
+            flags = list(map(_requires_grad, self._books.tensors_of(book, site)))
+        records, clock = book.optimizer.records, self._sampler.clock
         for record, is_trainable in zip(records, flags, strict=True):
             if is_trainable == record.is_trainable:
                 continue
@@ -47,6 +55,8 @@ class Freezing:
         return latest
 
     def after(self, operation: Operation) -> None:
+        self._sampler.tick()
+        self.look_at_all(operation.site)
         freeze, site = self._latest, operation.site
         if freeze is None or freeze.clock <= operation.clock or freeze.steps != self._ledger.steps:
             return

@@ -107,12 +107,12 @@ class Gradients:
         record.blank_looks += bool(is_blank)
         return bool(is_blank)
 
-    def after_pass(self, latest: Pass, records: list[Record], tensors: list[Any]) -> bool:
-        """Whether it has added to any of these."""
+    def after_pass(self, latest: Pass, records: list[Record], tensors: list[Any]) -> list[Any]:
+        """Gives the tensors to whose gradients it has added."""
         alone, site = (latest,), latest.site
         earlier: tuple[Pass, ...] = ()
         joined: tuple[Pass, ...] = alone
-        has_added = False
+        filled = []
         for record, tensor, mark in zip(records, tensors, marks_of(tensors), strict=True):
             if mark == record.mark:
                 continue
@@ -120,7 +120,7 @@ class Gradients:
             if mark is None:  # a hook has stepped and cleared it during the pass
                 record.passes, record.use = (), None
                 continue
-            has_added = True
+            filled.append(tensor)
             if record.passes is not earlier:  # neighbours mostly have one past, and share it
                 earlier = record.passes
                 joined = (*earlier[:1], *earlier[1:][2 - MAX_PASSES :], latest)
@@ -128,7 +128,7 @@ class Gradients:
             record.reached_from.add(site)
             if not record.uses and record.looks < EVERY_LOOK:
                 record.is_known_nonzero = _is_blank(tensor) is False
-        return has_added
+        return filled
 
     def before_step(self, records: list[Record], tensors: list[Any]) -> None:
         """Notice what the program has done to the gradients since the latest pass."""
@@ -227,8 +227,8 @@ class Gradients:
         if not self._unread.isdisjoint(carry.records) and not _is_in_plain_sight(carry):
             known.doubt = ON_A_DEVICE
 
-    def settle(self) -> None:
-        """Every optimizer has had its turn at the latest pass, so the mixtures can be judged."""
+    def judge_mixtures(self) -> None:
+        """Only once a new pass begins has every optimizer had its turn at the one before."""
         while self._mixtures:
             mixture = self._mixtures.pop()
             leak = _leak_in(mixture) if mixture.records else None

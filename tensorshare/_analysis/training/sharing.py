@@ -45,11 +45,10 @@ def find_shared_state(book: Book, others: Iterable[Book]) -> None:
 
 
 def shared_layer(
-    state: State, model: object, given: dict[str, Any], site: Site
+    state: State, own: dict[str, Any], given: dict[str, Any], site: Site
 ) -> SharedLayer | None:
-    """A model is given another's weights to copy, and some of them are its own already."""
-    own = dict(modules.parameters(model))
-    offered = {path: _memory(given[path]) for path in own if graphs.is_tensor(given.get(path))}
+    """A model's parameters are given another's to copy, and some of those are its own already."""
+    offered = {path: _memory(given[path]) for path in own if graphs.is_tensor(given[path])}
     shared = [path for path, memory in offered.items() if memory and memory == _memory(own[path])]
     if not shared or len(shared) == len(offered):
         return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..._fixes import edits
-from ..._model.source import Kind, Role, Site
+from ..._model.source import Kind, Site
 from ..._report.model import Location
 from ..._trace.events import Crash, Keep, Operation
 from ..._trace.ledger import Ledger
@@ -33,7 +33,6 @@ class AutogradErrors:
     def __init__(self) -> None:
         self._rebound: dict[str, Keep] = {}  # by the variable
         self._read: Value | None = None  # the latest tensor whose `.grad` was taken
-        self._mode: Site | None = None  # the latest call that set the grad mode outside a `with`
         self._freeze: Site | None = None  # the latest statement that froze something
 
     def keep(self, keep: Keep) -> None:
@@ -47,17 +46,9 @@ class AutogradErrors:
         self._read = tensor
 
     def operation(self, operation: Operation) -> None:
-        if (
-            operation.site.called_name == "set_grad_enabled"
-            and operation.site.role is Role.DISCARDED
-        ):
-            self._mode = operation.site
-        elif operation.name.startswith("requires_grad"):
-            if any(value.plain is False for value in operation.inputs):
-                self._freeze = operation.site
-
-    def is_mode_left_off(self, crash: Crash) -> bool:
-        return self._mode is not None and not crash.is_grad_enabled
+        is_false = any(value.plain is False for value in operation.inputs)
+        if is_false and operation.name.startswith("requires_grad"):
+            self._freeze = operation.site
 
     def of_a_rebinding(self, crash: Crash, ledger: Ledger) -> Explanation | None:
         """As after `w = w - 0.1 * w.grad`."""
@@ -111,7 +102,7 @@ class AutogradErrors:
         site = crash.operation.site
         raised = at(site, "backward", "it raised: the loss does not require grad")
         if not crash.is_grad_enabled:
-            mode = self._mode
+            mode = crash.grad_mode_set_at
             story = [maybe_at(mode, "cut", "no graph is recorded from here on"), raised]
             fix = edits.Fix("switch gradients on again before the forward pass")
             return Explanation(mode or site, "gradients are switched off", story, fix)

@@ -210,7 +210,8 @@ class GradCut(Rule):
         operation, known = crash.operation, self.count
         explanation = self._errors.of_a_rebinding(crash, self.run.ledger())
         has_no_path = NO_GRAPH in crash.message or NOT_AN_INPUT in crash.message
-        if explanation is None and has_no_path and not self._errors.is_mode_left_off(crash):
+        is_left_off = crash.grad_mode_set_at is not None and not crash.is_grad_enabled
+        if explanation is None and has_no_path and not is_left_off:
             for cut in [cut for value in operation.inputs for cut in value.cuts[:1]]:
                 self._report(cut, operation.site, "it raised: the path ends before its goal")
         elif NOT_A_LEAF in crash.message:

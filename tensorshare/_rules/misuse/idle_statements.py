@@ -40,9 +40,9 @@ def unfrozen(rule: Rule, ledger: Ledger, store: Operation) -> Iterator[Judged]:
 
 
 def idle_clippings(rule: Rule, ledger: Ledger) -> Iterator[Judged]:
-    for site, had_gradients in ledger.clippings.items():
-        if len(had_gradients) >= CLIPPINGS and not any(had_gradients):
-            if site.role is Role.DISCARDED:  # or else it is there to measure
-                story = [at(site, "dropped", "no gradient is waiting for a step here")]
-                fix = edits.Fix("clip after backward, and before the step")
-                yield rule.finding(site, "this clipping reaches no step", story, fix), ""
+    for (site, _), times in ledger.clippings.items():
+        is_idle = times >= CLIPPINGS and (site, True) not in ledger.clippings
+        if is_idle and site.role is Role.DISCARDED:  # or else it is there to measure
+            story = [at(site, "dropped", "no gradient is waiting for a step here")]
+            fix = edits.Fix("clip after backward, and before the step")
+            yield rule.finding(site, "this clipping reaches no step", story, fix), ""
