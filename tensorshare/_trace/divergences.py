@@ -41,6 +41,7 @@ class Read:
     partner: Reference | None = None  # the other reference, when they were paired or restored
     in_assertion: bool = False
     copied_at: int = 0  # when the copy of it was made that an assertion compares it with
+    latest_write: int = 0  # the clock of the last write to its allocation before it
     is_guess: bool = False  # it came, after the write, by a way that was not seen
     calls: tuple[Call, ...] = ()  # those under way, innermost first
     places: tuple[Reference, ...] = ()  # of its bytes under names, in any container

@@ -115,6 +115,7 @@ class SharedLayer(NamedTuple):
 
     site: Site
     paths: dict[int, str]  # of those, by their identities
+    others: frozenset[int]  # the identities of the copy's own parameters
     born: tuple[Site, ...] = ()  # as in the first one's record
 
 

@@ -55,6 +55,15 @@ def note_home(state: State, parameter: Any, module: object, name: str) -> None:
     state.parameter_homes[address] = ParameterHome(weakref.ref(module), name, weakref.ref(storage))
 
 
+def leave_dead_home(state: State, tensor: Any) -> None:
+    """For a tensor that may be in no module, and must not go by a dead parameter's name."""
+    address = autograd.address_of(tensor)
+    home = state.parameter_homes.get(address)
+    if home is not None and home.module() is None and home.storage() is None:
+        del state.parameter_homes[address]
+        autograd.renew_identity(tensor)
+
+
 def _name_at(site: Site) -> str:
     return UNNAMED if site.is_receiver else site.text
 

@@ -83,6 +83,7 @@ class Detector:
             partner=partner,
             in_assertion=asserts,
             copied_at=copied_at,
+            latest_write=latest,
             is_guess=is_guess,
             calls=calls,
             places=tuple(one for one in (origin.block.places or {}).values() if one.key % 2),

@@ -55,5 +55,7 @@ def shared_layer(
     for other in [reference() for reference in list(state.describer.living.values())]:
         weights = dict(modules.parameters(other)) if is_module(other) else {}
         if all(path in weights and _memory(weights[path]) == offered[path] for path in offered):
-            return SharedLayer(site, {autograd.identity(own[path]): path for path in shared})
+            paths = {autograd.identity(own[path]): path for path in shared}
+            every = frozenset(map(autograd.identity, own.values()))
+            return SharedLayer(site, paths, every - paths.keys())
     return None

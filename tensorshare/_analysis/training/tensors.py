@@ -108,7 +108,9 @@ class Tensors:
         entry.storage = storage_of(tensor)
         record = entry.record
         if record is None:
+            models.leave_dead_home(self._state, tensor)
             leaf = leaf or graphs.leaf_of(self._state, tensor, site)
+            leaf = leaf._replace(identity=autograd.identity(tensor))
             record = entry.record = Record(leaf, self._state.fingerprint(leaf.layout))
             record.source = entry.source
             record.is_trainable = bool(leaf.layout.requires_grad)

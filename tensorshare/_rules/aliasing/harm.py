@@ -56,8 +56,10 @@ def kept_among_copies(d: Divergence) -> bool:
 
 def kept_as_the_best(d: Divergence) -> bool:
     """It was kept for one moment: as a record, or as a gradient that has since been cleared."""
-    if d.write.site.name == "zero_grad" and sides.keeps(sides.before_the_change(d)):
-        return not any(d.write.clock < past.clock < d.read.clock for past in d.allocation.log)
+    if d.write.site.name == "zero_grad":
+        is_for_reading = not any(step.wrote_at for step in d.reader)
+        finds_zeros = d.read.latest_write == d.write.clock
+        return is_for_reading and finds_zeros and bool(sides.keeps(sides.before_the_change(d)))
     for step in sides.keeps(d.reader):
         if step.clock > d.write.clock or (d.write.how is How.UNKNOWN and not d.allocation.trained):
             break

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ..._fixes import edits
 from ..._model import syntax
+from ..._model.layout import Edge
 from ..._model.source import Kind, Site
 from ..._model.verdicts import Gradient
 from ..._report.model import Finding, Location, Stalled
@@ -21,6 +22,7 @@ from .cut_fixes import fix_for
 from .stalls import cut_at
 
 MAX_TRACKED = 4096
+MAX_SCORED = 256
 
 
 class GradCut(Rule):
@@ -36,6 +38,7 @@ class GradCut(Rule):
         self._stored: dict[int, tuple[Site, Value, Site]] = {}
         self._on_the_way: dict[Site, tuple[Cut, Site]] = {}  # each with the backward of its loss
         self._in_one_term: dict[Site, tuple[Cut, Site, Term]] = {}
+        self._scored: tuple[Edge | None, ...] = ()  # of distributions that gave a log-probability
         self._samples: dict[Site, tuple[Cut, Site]] = {}  # that a layer has gone on with
 
     def gradient_read(self, tensor: Value) -> None:
@@ -43,6 +46,8 @@ class GradCut(Rule):
 
     def operation(self, operation: Operation) -> None:
         self._errors.operation(operation)
+        if operation.name == "log_prob" and operation.receiver is not None:
+            self._scored = (*self._scored[1 - MAX_SCORED :], operation.receiver.held)
         for source, result, _, gradient, _ in operation.conversions:
             edge = source.layout.edge if source.layout else None
             cleared = source.object_id == result.object_id and not result.requires_grad
@@ -94,7 +99,12 @@ class GradCut(Rule):
         for cut in backward.cuts:
             is_partial = not cut.leaves.isdisjoint(backward.leaves)
             if cut.cause is Cause.SAMPLE and cut.mixed and is_partial and self._is_fresh(cut):
-                self._samples[cut.site] = cut, backward.site
+                is_data = cut.is_data or cut.weighs or cut.edge in self._scored
+                known, _ = self._samples.get(cut.site, (cut, None))
+                self._samples[cut.site] = (
+                    cut._replace(is_data=is_data or known.is_data),
+                    backward.site,
+                )
 
     def backward(self, backward: Backward) -> None:
         if backward.accumulates:
@@ -178,8 +188,8 @@ class GradCut(Rule):
     def _unscored_samples(self) -> Iterator[Judged]:
         """A sample trains its distribution either through `rsample` or through its `log_prob`."""
         for cut, backward in self._samples.values():
-            if not cut.is_data and not cut.weighs:
-                note = "the loss depends on the sample, and has no log-probability of it"
+            if not cut.is_data:
+                note = "the loss depends on the sample, and has no log-probability"
                 yield {**self._told(cut, backward, note), "severity": "warning"}, ""
 
     def _starved(self, ledger: Ledger) -> Iterator[Judged]:

@@ -90,7 +90,7 @@ def _judge(
     story: list[Location | None] = [at(site, "made") for site in dict.fromkeys(record.born)]
     story = story or [maybe_at(made, "made")]
     site = (optimizer and optimizer.made) or made or first.site
-    message = f"no optimizer holds {names}, which get gradients and never change"
+    message = f"gradients reach {names}, which no optimizer holds and nothing changes"
     fix = _added_to(optimizer, _variable_for(ledger, records))
     if hiding is not None:
         site = store or made or first.site
@@ -140,7 +140,7 @@ def _doubt(records: list[Record], optimizer: Optimizer | None, has_no_loss: bool
         return "the program reads their gradients"
     if record.hiding is not None:
         return ""
-    if has_no_loss and any(one.is_only_scored for one in records) and record.born:
+    if has_no_loss and any(one.is_only_scored for one in records):
         return "the loss is their own output, as it is for a fixed critic or reward model"
     if record.leaf.layout.type == "Parameter" or record.leaf.layout.size == 1:
         return ""

@@ -49,7 +49,9 @@ def stepped_twice(rule: Rule, ledger: Ledger) -> Iterator[tuple[Finding, Site]]:
 
 
 def layer_of_a_copy(rule: Rule, ledger: Ledger, shared: SharedLayer) -> Iterator[Judged]:
-    """A layer that is frozen may well be shared."""
+    """A layer that is frozen may well be shared, and so may one of two towers that both train."""
+    if any(record.uses for record in filter(None, map(ledger.records.get, shared.others))):
+        return
     records = filter(None, map(ledger.records.get, shared.paths))
     trained = [record for record in records if record.uses]
     step = latest_step(trained[0]) if trained else None
