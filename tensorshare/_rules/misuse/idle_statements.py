@@ -36,6 +36,8 @@ def unfrozen(rule: Rule, ledger: Ledger, store: Operation) -> Iterator[Judged]:
     if any(record and record.uses and record.is_trainable for record in records):
         story = [at(site, "stored", f"torch never reads `{site.name}` of a {owner.type}")]
         fix = edits.replace(site, f"{site.target.code}.{FLAG}_(False)", span=site.statement)
+        if len(edits.targets_of(store.arguments[0].site)) != 1:
+            fix = edits.Fix(fix.text)
         yield rule.finding(site, f"this does not freeze `{owner.text}`", story, fix), ""
 
 
