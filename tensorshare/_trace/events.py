@@ -188,12 +188,20 @@ class Freeing:
     clock: int
 
 
+class Holder(NamedTuple):
+    """A model's attribute or buffer that has a graph."""
+
+    path: str
+    node: int
+    stored: Site | None  # the assignment, if observed code made it
+
+
 class Reuse(NamedTuple):
     """Backward has met a graph that an earlier pass freed."""
 
     earlier: Freeing
     nodes: frozenset[int]  # the old ones that the new graph is joined to
-    holder: str  # a model's attribute or buffer that is in the graph, if there is one
+    holder: Holder | None  # one that is in the graph
     is_trained: bool  # an optimizer holds a tensor behind those nodes
 
 
@@ -209,7 +217,7 @@ class Crash(NamedTuple):
     # Each of these is looked for only if the message speaks of it:
     reuse: Reuse | None = None
     hidden: tuple[Hiding, ...] = ()
-    with_graphs: tuple[tuple[str, int], ...] = ()  # the models' attributes, and their nodes
+    with_graphs: tuple[Holder, ...] = ()
 
 
 class Copies(NamedTuple):

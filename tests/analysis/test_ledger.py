@@ -70,17 +70,26 @@ LOOP = """
     optimizer = torch.optim.SGD([weight], lr=0.1)
     for number in range(3000):
         if number not in forgotten:
-            optimizer.zero_grad()
+            optimizer.zero_grad(set_to_none=to_none)
         weight.sum().backward()
         largest[0] = max(largest[0], weight.grad[0].item())
         optimizer.step()
 """
 
 
-@pytest.mark.parametrize("forgotten", [(), (1234, 2345), (2990, 2991)])
-def test_two_steps_among_thousands_are_enough(forgotten):
+@pytest.mark.parametrize(
+    ("forgotten", "to_none"),
+    [
+        ((), True),
+        ((1234, 2345), True),
+        ((2990, 2991), True),
+        ((), False),
+        (range(100, 3000, 100), False),
+    ],
+)
+def test_a_few_steps_among_thousands_are_enough(forgotten, to_none):
     largest = [0]
-    with recording(forgotten=forgotten, largest=largest) as run:
+    with recording(forgotten=forgotten, to_none=to_none, largest=largest) as run:
         run.run(LOOP)
         rules = [finding["rule"] for finding in run.findings]
     assert (largest[0] > 1) == bool(forgotten)

@@ -185,6 +185,20 @@ def test_the_attribute_that_stops_a_deep_copy_is_named(tmp_path):
     code, _ = CRASHES["a graph in a model that is copied"]
     (finding,) = explain_quickly(tmp_path, f"{HEAD}    {code}").alarms
     assert "`head.latest`" in finding["fix"]
+    assert finding["locations"][0]["line"] == HEAD_LINES + 1
+
+
+@pytest.mark.parametrize("flag", ["require_grad", "requiresGrad", "requires_grads"])
+def test_a_misspelt_flag_freezes_nothing(flag, tmp_path):
+    everything = "torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.1)"
+    run = explain_quickly(tmp_path, f"{HEAD}    head.bias.{flag} = False\n    train({everything})")
+    assert run.rules == ["discarded-result"]
+
+
+def test_a_loop_in_which_nothing_trains_is_a_suspect(tmp_path):
+    loop = "    for _ in range(6): head.zero_grad(); head(torch.ones(3)).exp().backward()"
+    run = explain_quickly(tmp_path, HEAD + loop)
+    assert (run.rules, [one["rule"] for one in run.report["suspects"]]) == ([], ["never-updated"])
 
 
 def test_a_graph_that_is_carried_over_late_is_named_by_its_attribute(tmp_path):
@@ -196,6 +210,26 @@ def test_a_graph_that_is_carried_over_late_is_named_by_its_attribute(tmp_path):
     """
     (finding,) = explain_quickly(tmp_path, program).alarms
     assert (finding["rule"], "`head.offset`" in finding["message"]) == ("reused-graph", True)
+    assert primary_line(finding) == HEAD_LINES + 4
+
+
+def test_a_graph_that_a_library_has_cached_is_named_by_its_attribute(tmp_path):
+    library = """
+        import torch
+        class Cached(torch.nn.Linear):
+            table = None
+            def forward(self, x):
+                self.table = self.weight.exp() if self.table is None else self.table
+                return (self.table * x).sum()
+    """
+    write(tmp_path, library, "site-packages/cached.py")
+    program = f"""{HEAD}    import sys; sys.path.append("site-packages"); import cached
+    layer = cached.Cached(3, 1)
+    for _ in range(2):
+        layer(torch.ones(3)).backward()
+    """
+    (finding,) = explain_quickly(tmp_path, program).alarms
+    assert (finding["rule"], "`layer.table`" in finding["message"]) == ("reused-graph", True)
 
 
 @pytest.fixture(scope="module")

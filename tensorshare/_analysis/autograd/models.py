@@ -98,11 +98,8 @@ def look_over(state: State, object_id: int, site: Site, name: str, copied: bool 
         state.models.pop(id(module), None)
     state.describer.work += len(parts) // 2
     known = state.models.get(whole)
-    if (
-        known is not None
-        and (whole != object_id or known.name.isidentifier())
-        and known.name != UNNAMED
-    ):
+    is_named = known is not None and known.name.isidentifier() and known.name != UNNAMED
+    if known is not None and (is_named or whole != object_id):
         name = known.name
     if known is None and len(state.models) >= MAX_MODELS:
         del state.models[next(iter(state.models))]

@@ -76,7 +76,7 @@ def finish_store(state: State, execution: Execution, site: Site, cell: Cell | No
     if site.kind is Kind.STORE_ATTRIBUTE:
         if state.keeper is not None:
             state.keeper.after_operation(operation)
-        if "grad" in site.name and stored is not None and stored.type == "bool":
+        if "grad" in site.name.lower() and stored is not None and stored.type == "bool":
             state.tell_operation(operation, execution.has_tensors)
         if stored is not None and site.name == "data" and owner.has_bytes_of(stored):
             state.detector.read(site, stored, Use.RESTORED, partner=owner.origin)

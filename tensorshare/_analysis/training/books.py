@@ -32,7 +32,7 @@ class Book:
     ids: list[int] = field(default_factory=list)  # of the tensors that the records are of
     passes: deque[Pass] = field(default_factory=lambda: deque(maxlen=MAX_PASSES))  # since its step
     routine: Routine = field(default_factory=Routine)
-    is_plain: bool = False  # the latest pass found every gradient None, and ran in no closure
+    is_plain: bool = False  # the latest pass found every gradient cleared, and ran in no closure
     stepped_at: int = 0  # the number of its latest step
     versions: list[int | None] = field(default_factory=list)  # as its closure last saw the tensors
     has_new_state: bool = False

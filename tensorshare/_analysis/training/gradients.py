@@ -68,18 +68,21 @@ class Gradients:
         self.watches = False
 
     def before_pass(self, records: list[Record], tensors: list[Any]) -> bool:
-        """Whether any of them has a gradient."""
-        marks = marks_of(tensors)
-        for record, tensor, mark in zip(records, tensors, marks, strict=True):
-            is_zeroed_as_ever = record.blank_looks > EVERY_LOOK and mark != record.mark
-            if mark and not is_zeroed_as_ever and self._has_lasted(record, tensor, mark):
-                continue
+        """Whether the marks alone show that each of them has been cleared."""
+        is_plain = True
+        for record, tensor, mark in zip(records, tensors, marks_of(tensors), strict=True):
+            if mark is not None:
+                is_new = mark != record.mark
+                is_plain = is_plain and is_new and not record.is_watched
+                is_zeroed_as_ever = is_new and record.blank_looks > EVERY_LOOK
+                if not is_zeroed_as_ever and self._has_lasted(record, tensor, mark):
+                    continue
             if record.passes:
                 record.cleared_unused += record.use is None
                 record.passes = ()
             record.mark = mark
             record.use = None
-        return any(marks)
+        return is_plain
 
     def _has_lasted(self, record: Record, tensor: Any, mark: tuple[int, int]) -> bool:
         """Whether the gradient still holds what the latest look found in it."""

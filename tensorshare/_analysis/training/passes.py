@@ -53,16 +53,18 @@ class Passes:
             for book in self._books.at_work():
                 routine = book.routine
                 if not (routine.holds and routine.takes_pass(entry, graphs.held_by(book.living()))):
-                    held.append((book, self._look_before(book, site, closure_of)))
+                    held.append((book, self._look_before(book, entry, closure_of)))
         return Running(entry, held, [], [])
 
-    def _look_before(self, book: Book, site: Site, closure_of: int) -> list[Any]:
-        tensors = self._books.in_full(book, site)
+    def _look_before(self, book: Book, entry: Pass, closure_of: int) -> list[Any]:
+        tensors = self._books.in_full(book, entry.site)
         if id(book.living()) == closure_of:
-            self._within_a_step(book, tensors, site)
+            self._within_a_step(book, tensors, entry.site)
             book.is_plain = False
         else:
-            book.is_plain = not self._gradients.before_pass(book.optimizer.records, tensors)
+            book.is_plain = self._gradients.before_pass(book.optimizer.records, tensors)
+        if book.is_plain:
+            book.routine.learn_pass(entry, tensors)
         return tensors
 
     def _within_a_step(self, book: Book, tensors: list[Any], site: Site) -> None:

@@ -10,7 +10,8 @@ import torch
 
 from ..._backends import autograd
 from ..._backends.containers import Reach, members
-from ..._trace.events import Reuse
+from ..._model.source import Kind, Site
+from ..._trace.events import Holder, Reuse
 from ..autograd import graphs, models
 from ..context.state import State
 
@@ -43,17 +44,26 @@ def _examine(state: State, roots: list[Any]) -> Reuse | None:
     freed = [joint for joint in joints if any(map(autograd.is_freed, autograd.walk_from([joint])))]
     numbers = frozenset(map(autograd.sequence_of, freed or joints))
     in_the_graph = set(map(autograd.sequence_of, nodes))
-    holders = {path: number for path, number in graphs_in_models(state) if number in in_the_graph}
-    likeliest = min(holders, key=lambda path: holders[path] not in numbers, default="")
+    holders = (holder for holder in graphs_in_models(state) if holder.node in in_the_graph)
+    likeliest = min(holders, key=lambda holder: holder.node not in numbers, default=None)
     behind = autograd.leaves_among(autograd.walk_from(freed or joints))
     records = filter(None, map(state.training.records.get, map(autograd.identity, behind)))
     return Reuse(earlier, numbers, likeliest, any(record.holders for record in records))
 
 
-def graphs_in_models(state: State) -> Iterator[tuple[str, int]]:
-    """Each attribute or buffer that has a graph, with its node's number. Raises TooDeep."""
+def graphs_in_models(state: State) -> Iterator[Holder]:
+    """Raises TooDeep."""
     for model in list(state.models.values()):
         root = models.living(state, model.identity)
         for path, tensor in members(root, limit=MAX_VISITS, reach=Reach.PRIVATE):
             if graphs.is_tensor(tensor) and not graphs.is_a_leaf_tensor(tensor):
-                yield model.name + path, autograd.sequence_of(autograd.grad_fn(tensor))
+                node = autograd.sequence_of(autograd.grad_fn(tensor))
+                yield Holder(model.name + path, node, _stored_at(state, tensor))
+
+
+def _stored_at(state: State, tensor: Any) -> Site | None:
+    """The capture knows it of any execution, inspected or not."""
+    blocks = graphs.blocks_of(state, [tensor])
+    places = (place for block in blocks for place in (block.places or {}).values())
+    own = [place for place in places if place.object_id == id(tensor)]
+    return next((place.site for place in own if place.site.kind is Kind.STORE_ATTRIBUTE), None)

@@ -1,15 +1,17 @@
-"""Keeps the ledger cheaply for the usual loop: clear to None, one backward pass, one step.
+"""Keeps the ledger cheaply for the usual loop: one clearing, one backward pass, one step.
 
 Once an optimizer has gone through that cycle several times alike, another one adds nothing to its
-records. From then on each cycle is only checked: before the pass every gradient must be None, and
-at the step the same tensors must have one. At the first difference the records are brought up to
-date, and the routine has to last longer before it is trusted again. Callers disable
-`__torch_function__`.
+records. From then on each cycle is only checked. Before the pass the same gradients must be None,
+and the counters of any others must have risen by as much as ever. At the step the same tensors must
+have a gradient. At the first difference the records are brought up to date, and the routine has to
+last longer before it is trusted again. Callers disable `__torch_function__`.
 """
 
 from __future__ import annotations
 
 from typing import Any
+
+import torch
 
 from ..._backends.autograd import grad
 from ..._model.source import Site
@@ -17,7 +19,8 @@ from ..._trace.ledger import Optimizer, Pass, Use
 from .gradients import marks_of
 
 CYCLES = 8
-_NO_GRADIENT = {type(None)}
+_version = torch._C.TensorBase._version.__get__
+Kinds = list[type]  # of the gradients, so NoneType where there is none
 
 
 class Routine:
@@ -25,17 +28,31 @@ class Routine:
         self.holds = False
         self.waiting: Pass | None = None  # while it holds: the pass that no step has used yet
         self._served: tuple[Pass, Site, int] | None = None  # the one before; its step, and number
-        self._backward: Site | None = None
-        self._kinds: list[type] = []  # of the gradients at a step, so NoneType where there is none
+        self._start: tuple[Site, Kinds, int] | None = None  # as `_start_of` gives it
+        self._kinds: Kinds = []  # at a step
+        self._counted = 0  # the sum of the gradients' counters, before the latest pass
         self._cycles = 0
         self._needed = CYCLES
 
-    def learn(self, tensors: list[Any], entry: Pass, use: Use) -> None:
-        """From such a cycle, which has been entered in full."""
+    def _start_of(self, entry: Pass, tensors: list[Any]) -> tuple[Site, Kinds, int]:
+        """The pass's line, the gradients that it finds, and how far their counters have risen."""
+        gradients = list(map(grad, tensors))
+        before = self._counted
+        self._counted = sum([_version(one) for one in gradients if one is not None])
+        return entry.site, list(map(type, gradients)), self._counted - before
+
+    def learn_pass(self, entry: Pass, tensors: list[Any]) -> None:
+        """From one that has found every gradient cleared, in a way that the counters show."""
+        start = self._start_of(entry, tensors)
+        if start != self._start:
+            self.start_again()
+        self._start = start
+
+    def learn_step(self, tensors: list[Any], entry: Pass, use: Use) -> None:
+        """From the step that has followed that pass alone."""
         kinds = list(map(type, map(grad, tensors)))
-        is_alike = entry.site is self._backward and kinds == self._kinds
-        self._cycles = self._cycles + 1 if is_alike else 0
-        self._backward, self._kinds = entry.site, kinds
+        self._cycles = self._cycles + 1 if kinds == self._kinds else 0
+        self._kinds = kinds
         self._served = entry, use.site, use.number
         self.holds = self._cycles >= self._needed
 
@@ -43,9 +60,7 @@ class Routine:
         self._cycles = 0
 
     def takes_pass(self, entry: Pass, tensors: list[Any]) -> bool:
-        if self.waiting is not None or entry.site is not self._backward:
-            return False
-        if set(map(type, map(grad, tensors))) != _NO_GRADIENT:
+        if self.waiting is not None or self._start_of(entry, tensors) != self._start:
             return False
         self.waiting = entry
         return True
@@ -61,13 +76,17 @@ class Routine:
 
     def end(self, optimizer: Optimizer, tensors: list[Any]) -> Pass | None:
         """Gives the pass that was waiting."""
-        assert self._served is not None
+        assert self._served is not None and self._start is not None
         waiting, (served, step, number) = self.waiting, self._served
         use = None if waiting else Use(optimizer, step, number, served.number)
-        for record, mark in zip(optimizer.records, marks_of(tensors), strict=True):
+        # Which of those that are zeroed in place have missed their clearing is not known.
+        was_none = [kind is type(None) for kind in self._start[1]]
+        marks = marks_of(tensors)
+        for record, mark, is_known in zip(optimizer.records, marks, was_none, strict=True):
+            has_a_past = mark is not None and (is_known or waiting is not None)
             record.mark = mark
-            record.passes = (waiting or served,) if mark else ()
-            record.use = use if mark else None
+            record.passes = (waiting or served,) if has_a_past else ()
+            record.use = use if has_a_past else None
         self.holds, self.waiting = False, None
         self._cycles = 0
         self._needed *= CYCLES

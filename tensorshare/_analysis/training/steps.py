@@ -73,7 +73,7 @@ class Steps:
             optimizer.discards[latest, unused] += 1
         if may_be_routine and book.is_plain and len(book.passes) == 1:
             with _unhooked():
-                book.routine.learn(graphs.held_by(living), book.passes[0], use)
+                book.routine.learn_step(graphs.held_by(living), book.passes[0], use)
         else:
             book.routine.start_again()
         book.passes.clear()

@@ -10,7 +10,7 @@ from ..._report.model import Location
 from ..._trace.events import Crash, Keep, Observation, Operation, Reuse
 from ..._trace.references import Link
 from ..._trace.values import Sort, Value
-from ..base import Rule, at
+from ..base import Rule, at, maybe_at
 
 MAX_NODES = 8192
 MESSAGE = "backward through the graph a second time"
@@ -79,9 +79,11 @@ class ReusedGraph(Rule):
             self.report(site, "backward met a graph that was freed", [raised], fix)
             return
         store, use = self._carrier(reuse)
-        name = store.holder if store else use.value.text if use else reuse.holder
+        holder = None if store else reuse.holder
+        name = store.holder if store else use.value.text if use else holder.path if holder else ""
+        kept = store.site if store else holder.stored if holder else None
         story = [
-            *(_stored_at(store) if store else ()),
+            *(_stored_at(store) if store else [maybe_at(kept, "kept", "it has a graph")]),
             at(reuse.earlier.site, "backward", "it freed the graph"),
             use and at(use.site, "used", "this joins the new graph to the old one"),
             raised,
@@ -91,7 +93,7 @@ class ReusedGraph(Rule):
         if not name:
             message = "a value from before the earlier pass carries its freed graph into this one"
             fix = edits.Fix("run with --exhaustive, or --include the model's package, to find it")
-        self.report(store.site if store else use.site if use else site, message, story, fix)
+        self.report(kept or (use.site if use else site), message, story, fix)
 
     def _carrier(self, reuse: Reuse) -> tuple[Store | None, Sighting | None]:
         """Of the old nodes, the latest that was stored in a lasting place, or else given a name."""

@@ -77,6 +77,14 @@ def judged(rule: Rule, ledger: Ledger) -> Iterator[Judged]:
         if len(training) >= PASSES:
             is_only_a_judge = len(training) == len(passes)
             yield _judge(rule, ledger, lasting or records, training[0], is_only_a_judge)
+        elif not ledger.steps and not by_hand and _is_cleared_for_nothing(lasting):
+            found, _ = _judge(rule, ledger, lasting, next(iter(passes)), False)
+            yield found, "nothing else trains either, so the program may only time or test backward"
+
+
+def _is_cleared_for_nothing(records: list[Record]) -> bool:
+    """As in a loop whose update by hand never runs."""
+    return any(record.cleared_unused >= PASSES and not record.read_at for record in records)
 
 
 def _judge(

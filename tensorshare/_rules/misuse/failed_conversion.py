@@ -12,7 +12,7 @@ from ..._model.source import Kind
 from ..._trace.events import Crash, Operation
 from ..._trace.references import Link, Reference
 from ..._trace.values import Sort, Value
-from ..base import Rule, at
+from ..base import Rule, at, maybe_at
 
 
 class Cause(NamedTuple):
@@ -237,11 +237,13 @@ class FailedConversion(Rule):
                 "the library refused it",
                 edits.Fix("see which calls take it: tensorshare matrix"),
             )
-        if crash.with_graphs:
-            fix = edits.Fix(f"detach `{crash.with_graphs[0][0]}` where it is stored")
+        holder = next(iter(crash.with_graphs), None)
+        if holder is not None:
+            fix = edits.Fix(f"detach `{holder.path}` where it is stored")
         step = _arose(source, cause.shows if cause else None)
         story = [
             at(step.site, "arose", why) if step and step.site.statement != site.statement else None,
+            maybe_at(holder.stored, "kept", f"`{holder.path}` has a graph") if holder else None,
             at(site, "raised", said, self.run.stack()),
         ]
         message = f"`{source.site.text}` could not be converted: {why.partition(': ')[0]}"

@@ -23,7 +23,7 @@ def sets_no_flag(store: Operation) -> bool:
         return False
     if owner.sort is Sort.MODULE:
         return store.name == FLAG and not owner.site.is_receiver
-    is_close = bool(difflib.get_close_matches(store.name, [FLAG], cutoff=0.9))
+    is_close = bool(difflib.get_close_matches(store.name.lower(), [FLAG], cutoff=0.9))
     return owner.is_parameter and store.name != FLAG and is_close and store.name[0] != "_"
 
 
