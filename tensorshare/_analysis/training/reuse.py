@@ -33,7 +33,9 @@ def _examine(state: State, roots: list[Any]) -> Reuse | None:
     old node that is the root, or that a new node takes as an input.
     """
     nodes = [node for node in autograd.walk(roots) if type(node) is not autograd.Accumulate]
-    oldest = min(map(autograd.sequence_of, filter(autograd.is_freed, nodes)), default=0)
+    # Older versions of torch do not show which nodes are freed. Then it is the latest pass.
+    latest = state.freeing[-1].sequence - 1 if state.freeing else 0
+    oldest = min(map(autograd.sequence_of, filter(autograd.is_freed, nodes)), default=latest)
     earlier = next((one for one in state.freeing if one.sequence > oldest), None)
     if earlier is None:
         return None

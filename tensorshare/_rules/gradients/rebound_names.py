@@ -25,7 +25,7 @@ def dropped_update(keep: Keep) -> Told | None:
         return None
     is_a_weight = bool(old.route) or old.layout.type == "Parameter"
     is_an_item = old.site.role is Role.LOOP_VARIABLE and old.site.function == name.function
-    is_computed_from_it = name.name in syntax.words_in(syntax.node_of(name.target))
+    is_computed_from_it = _is_read_first(name)
     if is_an_item:
         is_meant_for_it = is_a_weight or is_computed_from_it
     else:
@@ -48,6 +48,11 @@ def dropped_update(keep: Keep) -> Told | None:
             name, f"{name.name}.data.copy_({name.target.code})", span=name.statement
         )
     return message, story, fix
+
+
+def _is_read_first(name: Site) -> bool:
+    """By the statement that binds it."""
+    return any(site.kind is Kind.NAME and site.name == name.name for site in name.gate.sites)
 
 
 def _is_read_again(name: Site, bound: Site) -> bool:
@@ -80,8 +85,7 @@ def stops_training(keep: Keep) -> bool:
     if old is None or old.layout is None or keep.site.target is None or new.kind != "torch":
         return False
     was_trainable = old.layout.requires_grad and old.layout.is_leaf
-    is_from_it = keep.site.name in syntax.words_in(syntax.node_of(keep.site.target))
-    return bool(was_trainable) and not new.is_parameter and is_from_it
+    return bool(was_trainable) and not new.is_parameter and _is_read_first(keep.site)
 
 
 def in_place(keep: Keep) -> edits.Fix:

@@ -1,6 +1,7 @@
 """Loops in which gradients are kept, shared, skipped or left behind, and all of it is meant."""
 
 import copy
+from unittest.mock import Mock
 
 import torch
 from torch import nn
@@ -132,6 +133,19 @@ def anchors_beside_the_live_weights():
         anchors += [(live, live.detach().clone()) for live in model.parameters()]
 
 
+def a_hook_that_is_given_the_model_and_its_optimizer():
+    model = network()
+    optimizer = adam(model)
+
+    def call(hook, *given):
+        hook(model, *given)
+
+    for _ in range(4):
+        update(optimizer, mse_loss(model(X), Y))
+        call(Mock(), optimizer)
+
+
+a_hook_that_is_given_the_model_and_its_optimizer()
 two_tasks_and_one_trunk()
 a_trunk_that_steps_less_often()
 a_gan_that_detaches_nothing()
