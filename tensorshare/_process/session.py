@@ -219,10 +219,13 @@ class Session:
             self.observer.inspector.state.table.clear()
 
     def forget_findings(self) -> None:
+        """For a forked child. What its parent has yet to train is not for it to judge."""
         for rule in self.rules:
             rule.forget_findings()
         if self.observer.inspector is not None:
-            self.observer.inspector.state.detector.clear()
+            state = self.observer.inspector.state
+            state.detector.clear()
+            state.start_ledger(state.training.models)
 
     def _silenced_by(self, finding: Finding, ignored: Collection[str] = ()) -> str:
         if finding["rule"] in self.settings.ignore:

@@ -53,7 +53,11 @@ class Optimizer:
         if step is None or step.name != "step" or step.target is None:
             return None
         given = next(iter(step.arguments), None)
-        return given if given is not None and self.kind in given.seen.kinds else step.target
+        for site in (given, step.target):
+            kinds = site.seen.kinds if site is not None else ()
+            if any(kind == self.kind or kind.endswith("Optimizer") for kind in kinds):
+                return site
+        return None
 
 
 @dataclass(eq=False, slots=True)
@@ -108,6 +112,7 @@ class Freeze:
 class Record:
     leaf: Leaf  # as first seen
     fingerprint: int | None  # of its values then; None on a GPU
+    counters: tuple[int | None, int] = (None, 0)  # which stand in for that on a GPU
     holders: tuple[Optimizer, ...] = ()
     source: Source = Source.UNKNOWN
     born: tuple[Site, ...] = ()  # the statement that made it, then the calls that led there
@@ -188,11 +193,11 @@ class Carry:
 
 
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, models: Models) -> None:
         self.records: dict[int, Record] = {}  # by identity
         self.gone: list[Record] = []  # of dead tensors whose identities others have taken
         self.optimizers: list[Optimizer] = []
-        self.models = Models()
+        self.models = models
         self.carries: dict[object, Carry] = {}
         self.clippings: Counter[tuple[Site, bool]] = Counter()  # by whether a gradient was waiting
         self.passes = 0

@@ -24,6 +24,7 @@ NEED_CONTENT = {
     "silent-grad-corruption/swapped_data",
     "slow-construction/nested_lists",
     "slow-construction/store_loop",
+    "stale-gradient/frozen_and_drifting",
 }
 
 

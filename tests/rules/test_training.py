@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from running import ROOT, explain_quickly, halves, tool_quickly, write
+from running import ROOT, explain, explain_quickly, halves, tool_quickly, unix_only, write
 
 HEAD = """
     import copy, torch
@@ -283,3 +283,34 @@ def test_bisect_proves_the_fix(name, tmp_path):
     tool_quickly(tmp_path, "bisect", "--output", "proof.json", "program.py")
     findings = json.loads((tmp_path / "proof.json").read_text())["findings"]
     assert [one["rule"] for one in findings if one.get("proven")] == [name.partition("/")[0]]
+
+
+@unix_only
+def test_a_forked_worker_does_not_judge_what_its_parent_has_yet_to_train(tmp_path):
+    program = f"""{HEAD}    train(torch.optim.SGD(head.parameters(), lr=0.1))
+    class Rows(list):
+        def __getitem__(self, number):
+            return torch.ones(2).double()
+    list(torch.utils.data.DataLoader(Rows([0, 1]), num_workers=1, multiprocessing_context="fork"))
+    train(torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.1))
+    """
+    run = explain(tmp_path, program)
+    assert run.rows("torch.ones(2).double()")
+    assert run.rules == []
+
+
+def test_no_fix_clears_an_object_that_only_steps_an_optimizer(tmp_path):
+    library = """
+        class Stepper:
+            def __init__(self, optimizer):
+                self.step = lambda: optimizer.step()
+    """
+    write(tmp_path, library, "site-packages/stepping.py")
+    program = f"""{HEAD}    import sys; sys.path.append("site-packages"); import stepping
+    stepper = stepping.Stepper(torch.optim.SGD(head.parameters(), lr=0.1))
+    for _ in range(4):
+        head(torch.ones(3)).backward()
+        stepper.step()
+    """
+    (finding,) = explain_quickly(tmp_path, program).alarms
+    assert (finding["rule"], finding["edits"]) == ("stale-gradient", [])

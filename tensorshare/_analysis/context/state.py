@@ -21,6 +21,7 @@ from ..._trace.allocations import Past, Stack
 from ..._trace.divergences import Divergence
 from ..._trace.events import Backward, Copies, Crash, Freeing, Listener, Operation, Reuse, Write
 from ..._trace.ledger import Ledger
+from ..._trace.models import Models
 from ..._trace.parameters import Leaf, Model
 from ..._trace.references import Call, Cut, Place, Reference
 from ..._trace.values import Value
@@ -129,6 +130,10 @@ class State:
         self._new_keeper = new_keeper
         self.keeper = new_keeper(self)
 
+    def start_ledger(self, models: Models | None = None) -> None:
+        self.training = Ledger(models or Models())
+        self.keeper = self._new_keeper(self) if self._new_keeper else None
+
     def start_round(self, listeners: Sequence[Listener]) -> None:
         """Forget all but the table, so that nothing leaks from one test into the next."""
         self.capture.forget_memory()
@@ -152,8 +157,7 @@ class State:
         self.appended: dict[Site, tuple[int, frozenset[int]]] = {}
         self.buffer_nodes: dict[str, int] = {}
         self.latest_backward: Backward | None = None
-        self.training = Ledger()
-        self.keeper = self._new_keeper(self) if self._new_keeper else None
+        self.start_ledger()
         self.freeing: deque[Freeing] = deque(maxlen=MAX_FREEING)
         self.reuse: Reuse | None = None
         self.cutting_calls: set[Site] = set()  # a library's, that have given no graph for one

@@ -18,6 +18,7 @@ from .tensors import Tensors
 
 MAX_OPTIMIZERS = 1024
 MAX_PASSES = 64
+MAX_HOLDERS = 4  # of one tensor: the latest
 # A pass looks only at optimizers that one of this many passes before it has reached, so that a
 # program which keeps hundreds of them pays for those that are at work.
 RESTS_AFTER = 32
@@ -91,4 +92,5 @@ class Books:
         optimizer.records = [self._tensors.held_by(living, tensor, site) for tensor in tensors]
         for record in optimizer.records:
             if optimizer not in record.holders:
-                record.holders = (*record.holders[-3:], optimizer)
+                record.holders = (*record.holders[1 - MAX_HOLDERS :], optimizer)
+                record.used_from = {pair for pair in record.used_from if pair[0] in record.holders}

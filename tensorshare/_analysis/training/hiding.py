@@ -13,7 +13,7 @@ from ..._trace.ledger import Hiding
 from ..autograd import graphs, models
 from ..context.state import State
 
-MAX_WIDTH, MAX_DEPTH = 256, 3
+MAX_WIDTH, MAX_DEPTH = 256, 2
 _TABLES = ("_parameters", "_modules")
 
 

@@ -22,6 +22,7 @@ from ..._trace.parameters import Leaf
 from ..autograd import graphs, models
 from ..context.locating import site_at
 from ..context.state import State
+from . import values
 
 MAX_TENSORS = 65_536
 MAX_GONE = 4096
@@ -112,6 +113,7 @@ class Tensors:
             leaf = leaf or graphs.leaf_of(self._state, tensor, site)
             leaf = leaf._replace(identity=autograd.identity(tensor))
             record = entry.record = Record(leaf, self._state.fingerprint(leaf.layout))
+            record.counters = values.counters_of(leaf)
             record.source = entry.source
             record.is_trainable = bool(leaf.layout.requires_grad)
         elif record.identity != autograd.identity(tensor):  # a look at its model has renewed it

@@ -15,7 +15,7 @@ def compare(record: Record, leaf: Leaf) -> None:
     if record.changed:
         return
     if record.fingerprint is None:  # on a GPU
-        record.changed = _counters(leaf) != (record.leaf.version, 0)
+        record.changed = counters_of(leaf) != record.counters
         return
     record.changed = contents.fingerprint(leaf.layout) != record.fingerprint
     is_whole = leaf.layout.bytes <= contents.WHOLE_BYTES and leaf.layout.contiguous
@@ -32,11 +32,11 @@ def has_moved(record: Record, leaf: Leaf) -> bool:
     """Since the last time that this was asked."""
     before = record.latest
     fingerprint = contents.fingerprint(leaf.layout)
-    record.latest = _counters(leaf) if fingerprint is None else fingerprint
+    record.latest = counters_of(leaf) if fingerprint is None else fingerprint
     return before is not None and before != record.latest
 
 
-def _counters(leaf: Leaf) -> tuple[int | None, int]:
+def counters_of(leaf: Leaf) -> tuple[int | None, int]:
     """`.data`, fused steps and custom kernels leave the version counter alone."""
     return leaf.version, leaf.allocation.written if leaf.allocation else 0
 

@@ -56,7 +56,7 @@ class ReusedGraph(Rule):
     def _stored(self, store: Store) -> None:
         for node in _nodes_in(store.value):
             self._stores[node] = [*self._stores.get(node, ())[-3:], store]
-        if len(self._stores) > MAX_NODES:
+        while len(self._stores) > MAX_NODES:
             del self._stores[next(iter(self._stores))]
 
     def operation(self, operation: Operation) -> None:
@@ -66,7 +66,7 @@ class ReusedGraph(Rule):
         for value in operation.inputs:
             for node in _nodes_in(value) if value.sort is not Sort.MODULE else ():
                 self._uses[node] = Sighting(operation.site, value)
-        if len(self._uses) > MAX_NODES:
+        while len(self._uses) > MAX_NODES:
             del self._uses[next(iter(self._uses))]
 
     def crash(self, crash: Crash) -> None:

@@ -44,7 +44,9 @@ class StaleGradient(Rule):
             ]
             message = f"the steps go on changing {names_of(ledger, records)}, after the freeze"
             fix = edits.Fix("set `.grad` to None for each tensor that is frozen")
-            yield self.finding(step, message, story, fix), ""
+            is_unread = records[0].fingerprint is None
+            doubt = "a device's memory is never read, so they may stand still" if is_unread else ""
+            yield self.finding(step, message, story, fix), doubt
 
 
 def _doubt(carry: Carry) -> str:
@@ -104,7 +106,7 @@ def _unique(sites: tuple[Site, ...]) -> list[Site]:
 def _zeroings(ledger: Ledger, optimizer: Optimizer) -> list[Location]:
     """Its own calls of `zero_grad`, or else those that may have been meant for it."""
     if optimizer.zeroed_at:
-        note = "this does not come between the two"
+        note = "this does not run between the old gradient and the new"
         return [at(site, "cleared", note) for site in optimizer.zeroed_at]
     others = (other for other in ledger.optimizers if len(other.zeroed_at) > 1)
     return [
