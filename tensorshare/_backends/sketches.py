@@ -41,7 +41,9 @@ def of_tensor(tensor: Any) -> Sketch | None:
 
 
 def is_used_by_another_tensor(storage: Any) -> bool:
-    return sys.modules["torch"]._C._storage_Use_Count(storage._cdata) > _UNSHARED_STORAGE
+    """Older builds of torch without CUDA cannot tell, and then it may be."""
+    count = getattr(sys.modules["torch"]._C, "_storage_Use_Count", None)
+    return count is None or count(storage._cdata) > _UNSHARED_STORAGE
 
 
 def size_of(array: Any) -> int:

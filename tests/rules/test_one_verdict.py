@@ -15,9 +15,10 @@ from running import ROOT, SEED, in_a_fork, unix_only
 PROGRAMS = sorted((ROOT / "tests/programs").glob("*-*/*.py"))
 SHARING_RULES = ("write-through", "stale-snapshot")
 # Their rules, or their library's arrays, rest on the sample of executions that are inspected.
+SAMPLED_ALWAYS = ("series_over_array", "optimizer_state", "gradient_kept_and_cleared")
 SAMPLED = {
-    "as_a_late_test": ("label_as_size", "late_preview", "optimizer_state", "series_over_array"),
-    "late_in_a_loop": ("series_over_array",),
+    "as_a_late_test": ("label_as_size", "late_preview", *SAMPLED_ALWAYS),
+    "late_in_a_loop": SAMPLED_ALWAYS,
 }
 EARLIER = 300  # passes, or tests
 

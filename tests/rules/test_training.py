@@ -173,6 +173,8 @@ CRASHES = {
 @pytest.mark.parametrize("name", CRASHES)
 def test_an_exception_is_traced_to_its_cause(name, tmp_path):
     code, rule = CRASHES[name]
+    if "safetensors" in code:
+        pytest.importorskip("safetensors")
     run = explain_quickly(tmp_path, f"{HEAD}    {code}")
     assert run.code == 1
     (finding,) = run.alarms
