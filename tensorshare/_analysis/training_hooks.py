@@ -306,6 +306,7 @@ class TrainingHooks:
 
     def _end_step_with_closure(self, optimizer: object, site: Site) -> None:
         """Its gradients were made inside it."""
+        self._keeper.steps.after_closure(optimizer, site)
         self._step(optimizer, site, self._keeper.steps.use_gradients(optimizer, site, False), False)
 
     def _after_step(self, optimizer: object, args: Any, kwargs: Any) -> None:

@@ -19,6 +19,8 @@ def backward(number, reached):
 def step(one):
     note(one, weights[one])
     optimizers[one].step()
+def step_after(one, *closure):
+    optimizers[one].step(lambda: [*(part() for part in closure), note(one, weights[one])])
 """
 CLEARINGS = [
     "optimizers[{0}].zero_grad()",
@@ -54,11 +56,24 @@ def statements(rng):
                 yield clearing.format(one, PASSES)
 
 
+def closures(rng):
+    """Each clears and runs backward, unless it leaves out one or both."""
+    forgets, skips = rng.choice([0, 0, 0.05]), rng.choice([0, 0.3])
+    # Where only the bytes show a clearing, they are read at a sample of the steps.
+    clearing = rng.choice(CLEARINGS[:2] if forgets else CLEARINGS[:3])
+    for number in range(PASSES):
+        one = rng.randrange(2)
+        parts = [clearing.format(one)] * (rng.random() >= forgets)
+        parts += [f"backward({number}, [{one}])"] * (rng.random() >= skips)
+        yield f"step_after({one}, {', '.join(f'lambda: {part}' for part in parts)})"
+
+
 @pytest.mark.parametrize("seed", range(40))
-def test_a_gradient_is_called_used_again_exactly_if_it_was(seed):
+@pytest.mark.parametrize("loop", [statements, closures])
+def test_a_gradient_is_called_used_again_exactly_if_it_was(loop, seed):
     truth = Truth()
     with recording(note=truth.note) as run:
-        run.run(HEAD + "\n".join(statements(random.Random(seed))))
+        run.run(HEAD + "\n".join(loop(random.Random(seed))))
         ledger = run.state.ledger()
         again = [carry for carry in ledger.carries.values() if carry.is_own]
         assert {ledger.optimizers.index(carry.use.optimizer) for carry in again} == truth.stale

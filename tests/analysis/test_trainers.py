@@ -97,6 +97,12 @@ def test_both_ranks_of_lightning_over_gloo_are_observed(tmp_path):
     assert sorted(run.rules) == ["grad-cut", "lost-write"]
 
 
+def test_lightning_may_skip_a_batch(tmp_path):
+    loop = LIGHTNING.format(extra="if _ % 2: return None", options="")
+    run = explain_quickly(tmp_path, MODEL.format(cut="") + loop)
+    assert (run.code, run.report["findings"], run.report["suspects"]) == (0, [], [])
+
+
 @pytest.mark.parametrize("loop", ["lightning", "trainer", "closure"])
 def test_choosing_a_device_is_no_reason_for_a_warning(loop, tmp_path):
     choice = """

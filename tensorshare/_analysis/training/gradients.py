@@ -141,6 +141,13 @@ class Gradients:
             else:
                 self._before_an_odd_step(record, tensor, mark)
 
+    def after_closure(self, records: list[Record], tensors: list[Any]) -> None:
+        """One that skips its batch may clear a used gradient, and run no pass that shows it."""
+        for record, tensor, mark in zip(records, tensors, marks_of(tensors), strict=True):
+            use, passes = record.use, record.passes
+            if use is not None and passes and passes[-1].number <= use.passes:
+                self._before_an_odd_step(record, tensor, mark)
+
     def _before_an_odd_step(self, record: Record, tensor: Any, mark: Mark) -> None:
         use, passes = record.use, record.passes
         if use is not None and use.number == self._ledger.steps:  # by the step around this one

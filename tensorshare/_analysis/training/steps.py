@@ -59,6 +59,12 @@ class Steps:
             self._gradients.before_step(optimizer.records, tensors)
         return False
 
+    def after_closure(self, living: object, site: Site) -> None:
+        book = self._books.of(living)
+        with _unhooked():
+            tensors = self._books.in_full(book, site)
+            self._gradients.after_closure(book.optimizer.records, tensors)
+
     def use_gradients(self, living: object, site: Site, may_be_routine: bool) -> bool:
         """Gives whether the step should be inspected."""
         book, ledger = self._books.of(living), self._ledger
