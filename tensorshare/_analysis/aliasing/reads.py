@@ -89,7 +89,7 @@ def check(state: State, operation: Operation, inputs: Sequence[Value]) -> None:
     if operation.name in words.COPIERS and operation.receiver is not None:
         _check_restore(state, site, operation.receiver.arrays(), written)
     elif len(written) > 1:
-        _check_pairs(state, site, written)
+        _check_pairs(state, site, _outside_models(written, inputs))
     for array in written:
         layout = None
         if array is operation.receiver and index is not None:
@@ -142,6 +142,12 @@ def _only_feeds_itself(operation: Operation, array: Value) -> bool:
     return (
         target is not None and target.kind is Kind.NAME and target.variable == array.site.variable
     )
+
+
+def _outside_models(arrays: list[Value], inputs: Sequence[Value]) -> list[Value]:
+    """A call that is handed a model beside its own state need not take them for two things."""
+    inside = {id(one) for value in inputs if value.sort is Sort.MODULE for one in value.members}
+    return [array for array in arrays if id(array) not in inside]
 
 
 def _check_pairs(state: State, site: Site, arrays: list[Value]) -> None:

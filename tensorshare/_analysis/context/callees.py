@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import sys
 import types
@@ -22,6 +23,7 @@ _C_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 _C_METHODS += (types.ClassMethodDescriptorType,)  # type: ignore[assignment]
 _LASTING = frozenset(map(id, (types.FunctionType, types.BuiltinFunctionType, type)))
 _METHODS = frozenset(map(id, (types.FunctionType, *_C_METHODS)))
+_IDLE_OPERATIONS = frozenset({"RESUME", "NOP", "LOAD_CONST", "RETURN_VALUE", "RETURN_CONST"})
 
 
 def _callee(name: Any, module: Any, function: object = None, **facts: bool) -> Callee:
@@ -42,7 +44,15 @@ def _shared(callee: Callee) -> Callee:
     return callee
 
 
+def _is_empty(code: types.CodeType) -> bool:
+    """As a callback's hook that is there to be overridden. It has nothing to put a probe in."""
+    is_short = len(code.co_code) <= 2 * len(_IDLE_OPERATIONS)
+    return is_short and all(one.opname in _IDLE_OPERATIONS for one in dis.get_instructions(code))
+
+
 def _observed(function: Any) -> bool:
+    if type(function) is types.FunctionType and _is_empty(function.__code__):
+        return True
     for _ in range(8):
         if type(function) is types.FunctionType and is_observed(function.__code__):
             return True

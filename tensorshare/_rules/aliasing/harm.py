@@ -37,7 +37,20 @@ def kept_again(d: Divergence) -> bool:
         return not (d.read.layout.requires_grad and any(map(_is_beside_its_copy, d.reader)))
     # What gradients flow through has to follow its source, so it was not meant as a record.
     is_record = not d.read.layout.requires_grad
-    return is_record and any(step.superseded and step.is_lasting for step in d.reader)
+    renewed = (step for step in d.reader if step.superseded and step.is_lasting)
+    return is_record and not all(_may_be_a_handle(step, d) for step in renewed)
+
+
+def _may_be_a_handle(keep: Reference, d: Divergence) -> bool:
+    """A trainer takes its model anew for each run, and that is no record of the weights.
+
+    It shows in a model that is trained through this keep, or is only handed on and not seen to run.
+    """
+    if not d.allocation.is_a_model:
+        return False
+    is_trained_through = keep.wrote_at or any(own.site is keep.site for own in d.writer)
+    is_handed_on = any(argument.text == d.read.text for argument in d.read.site.arguments)
+    return bool(is_trained_through or is_handed_on)
 
 
 def _is_beside_its_copy(keep: Reference) -> bool:
@@ -70,9 +83,16 @@ def kept_as_the_best(d: Divergence) -> bool:
         block = syntax.ordering_block(step.site)
         same_file = step.site.source is d.read.site.source
         read_there = same_file and block is not None and syntax.contains(block, d.read.site.span)
-        if (block or step.again) and not read_there:
+        is_renewed = step.again and not _may_be_a_handle(step, d) and not _may_be_passed_by(step, d)
+        if (block or is_renewed) and not read_there:
             return True
     return False
+
+
+def _may_be_passed_by(keep: Reference, d: Divergence) -> bool:
+    """A variable of a call that has ended, from which the reader is only guessed to come."""
+    has_ended = sides.is_variable(keep) and not keep.is_lasting and keep.call not in d.read.calls
+    return has_ended and any(step.link is Link.GUESS for step in d.reader[d.reader.index(keep) :])
 
 
 def both_sides_update(d: Divergence) -> bool:
@@ -111,7 +131,7 @@ def two_entries_in_one(d: Divergence) -> bool:
     read = [slot for slot in named if slot in d.read.origin.lineage()]
     written = [slot for slot in named if forks(d.writer)[0] in slot.lineage() and slot not in read]
     return any(
-        one.holder == other.holder and one.object_id == other.object_id
+        one.holder == other.holder and one.object_id == other.object_id and one.key != other.key
         for one in read
         for other in written
     )
