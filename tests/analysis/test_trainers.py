@@ -103,6 +103,40 @@ def test_lightning_may_skip_a_batch(tmp_path):
     assert (run.code, run.report["findings"], run.report["suspects"]) == (0, [], [])
 
 
+def test_the_many_places_in_which_lightning_holds_a_model_are_no_snapshots(tmp_path):
+    program = """
+        import lightning, torch
+        from lightning.pytorch.callbacks import WeightAveraging
+        from torch import nn
+        class Task(lightning.LightningModule):
+            def configure_model(self):
+                self.layers = nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 1))
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), lr=0.01)
+            def training_step(self, batch, _):
+                return self.layers(batch).sum()
+            def validation_step(self, batch, _):
+                return self.layers(batch).sum()
+        class ByHand(Task):
+            def training_step(self, batch, number):
+                for _ in range(2):
+                    self.optimizers().zero_grad()
+                    self.manual_backward(super().training_step(batch, number))
+                    self.optimizers().step()
+        class Overriding(ByHand):
+            def training_step(self, batch, number):
+                super().training_step(batch, number)
+        quiet = dict(max_epochs=2, accelerator="cpu", logger=False, enable_progress_bar=False)
+        loader = torch.utils.data.DataLoader(torch.randn(8, 3), batch_size=4)
+        lightning.Trainer(callbacks=[WeightAveraging()], **quiet).fit(Task(), loader, loader)
+        by_hand = Overriding()
+        by_hand.automatic_optimization = False
+        lightning.Trainer(**quiet).fit(by_hand, loader)
+    """
+    run = explain(tmp_path, program, "--include", "lightning")
+    assert (run.code, run.alarms) == (0, [])
+
+
 @pytest.mark.parametrize("loop", ["lightning", "trainer", "closure"])
 def test_choosing_a_device_is_no_reason_for_a_warning(loop, tmp_path):
     choice = """

@@ -1,5 +1,7 @@
 """Each sign alone, on the divergences that a few lines leave behind."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -343,3 +345,24 @@ def test_a_write_to_a_blank_argument_is_told(body, argument):
         recorded.run(f"def f(x, i):\n    {body}\nfor i in range(3): r = f({argument}, i) * 2")
         recorded.run("blank.sum(), data.sum()")
         assert [finding["rule"] for finding in recorded.findings] == ["write-through"]
+
+
+def test_one_entry_that_is_reached_by_two_ways_is_not_two():
+    with recording(np=np, chain=itertools.chain) as recorded:
+        recorded.run("""
+            batch = {"x": np.zeros(3)}
+            def with_nothing(held): return held, None
+            pair = with_nothing(batch)
+            for value in chain(batch.values()):
+                value[0] = 5
+            batch["x"].sum()
+        """)
+        assert recorded.divergences
+        assert not recorded.findings
+
+
+@pytest.mark.parametrize(("body", "is_read"), [('"A hook."', False), ("return x.sum()", True)])
+def test_a_function_with_nothing_but_a_docstring_reads_nothing(body, is_read):
+    with recording(np=np) as recorded:
+        recorded.run(f"def hook(x): {body}\na = np.zeros(3); b = a; b += 1; hook(a)")
+        assert bool(recorded.divergences) == is_read
