@@ -44,11 +44,12 @@ def kept_again(d: Divergence) -> bool:
 def _may_be_a_handle(keep: Reference, d: Divergence) -> bool:
     """A trainer takes its model anew for each run, and that is no record of the weights.
 
-    It shows in a model that is trained through this keep, or is only handed on and not seen to run.
+    It shows in a model that is trained through this keep, or through another that is made anew as
+    well, or that is only handed on and not seen to run.
     """
     if not d.allocation.is_a_model:
         return False
-    is_trained_through = keep.wrote_at or any(own.site is keep.site for own in d.writer)
+    is_trained_through = keep.wrote_at or any(own.superseded and own.is_lasting for own in d.writer)
     is_handed_on = any(argument.text == d.read.text for argument in d.read.site.arguments)
     return bool(is_trained_through or is_handed_on)
 
