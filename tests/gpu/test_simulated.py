@@ -215,6 +215,6 @@ class Loader:
 
 @pytest.mark.parametrize("call", ["batch_size(host[0])", "save(host[0])"])
 def test_a_library_that_may_not_have_read_it_makes_it_a_suspect(call, tmp_path):
-    library = "def batch_size(x): return len(x)\ndef save(x): pass"
+    library = "def batch_size(x): return len(x)\ndef save(x): id(x)"
     run = simulated(tmp_path, f"{DOWNLOADED}exec({library!r})\n{call}")
     assert (run.rules, [one["rule"] for one in run.report["suspects"]]) == ([], ["device-race"])
