@@ -33,7 +33,7 @@ from .._instrument.importing import after_import
 from .._instrument.shims.dynamo import skip
 from .._model.source import Site
 from .._trace.allocations import How, Past
-from .._trace.events import Backward, Freeing
+from .._trace.events import FREED_GRAPH, Backward, Freeing
 from .._trace.parameters import Leaf
 from .autograd import graphs, models
 from .context.locating import running_site
@@ -252,7 +252,7 @@ class TrainingHooks:
     def _backward_raised(self, pending: Pending | None, outputs: Any, error: BaseException) -> None:
         if pending is not None and pending.running is not None:
             self._running = None
-        if type(error) is RuntimeError and reuse.MESSAGE in str(error):
+        if type(error) is RuntimeError and FREED_GRAPH in str(error):
             self._exclusively(reuse.note, self._state, list(filter(graphs.is_tensor, outputs)))
 
     def _tell(self, backward: Backward) -> None:

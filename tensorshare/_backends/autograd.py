@@ -49,6 +49,14 @@ def renew_identity(tensor: Any) -> None:
     _renewed[address_of(tensor)] = next(_unused_identities)
 
 
+def storage_of(tensor: Any) -> Any:
+    """None for one that is sparse, or wrapped by a transform."""
+    try:
+        return _Base.untyped_storage(tensor)
+    except (RuntimeError, NotImplementedError):
+        return None
+
+
 def _has_room() -> bool:
     return sys.getrefcount(_TOKEN) < MAX_NODES
 

@@ -71,9 +71,14 @@ def _elements(layout: Layout, positions: range) -> bytes | None:
     return read(starts, layout.itemsize)
 
 
+def is_read_whole(layout: Layout) -> bool:
+    """Its fingerprint covers every byte."""
+    return bool(layout.contiguous) and layout.bytes <= WHOLE_BYTES
+
+
 def fingerprint(layout: Layout, wanted: int = 32) -> int | None:
     """Equal for equal elements in equal order."""
-    whole = layout.contiguous and layout.bytes <= WHOLE_BYTES
+    whole = is_read_whole(layout)
     content = _elements(layout, range(layout.size) if whole else _spread(layout.size, wanted))
     return None if content is None else zlib.crc32(content)
 

@@ -85,6 +85,11 @@ class Cut(NamedTuple):
         plain = Cause.DETACH, Cause.NO_GRAD, Cause.FUNCTION, Cause.DISCRETE
         return self.cause in plain and not self.left_torch
 
+    @property
+    def is_a_librarys(self) -> bool:
+        """It happened inside a call, and nobody asked for it."""
+        return self.cause in (Cause.SAMPLE, Cause.LIBRARY)
+
 
 class Gives(enum.IntEnum):
     """The most that a function has been seen to return."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
 
 from . import table, wording
 from .columns import WIDTH, elided, short_place, wrapped
@@ -66,6 +65,8 @@ def stalled(group: Stalled, *, every_name: bool = False) -> str:
 
 def training(table: Training) -> str:
     """A column for each line that calls backward."""
+    from tabulate import tabulate
+
     header = ["module", *(short_place(loss, 24) for loss in table["losses"]), "moved"]
     rows = [
         [
@@ -76,9 +77,8 @@ def training(table: Training) -> str:
         for row in table["modules"]
     ]
     cells = [list(map(printable, row)) for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip_longest(*cells, fillvalue="")]
-    lines = ("  ".join(map(str.ljust, row, widths)) for row in cells)
-    grid = [f"  {line}".rstrip() for line in lines]
+    lines = tabulate(cells, tablefmt="plain", disable_numparse=True).split("\n")
+    grid = [f"  {line}" for line in lines]
     places = steps([*table["locations"], *table["losses"]])
     return "\n".join([wrapped("", wording.training(table), 4), *places, *grid])
 

@@ -19,6 +19,8 @@ from .parameters import Leaf, Model
 from .references import Call, Cut, Reference
 from .values import Value
 
+FREED_GRAPH = "backward through the graph a second time"  # in the message of torch's exception
+
 
 class Conversion(NamedTuple):
     source: Value
@@ -168,7 +170,6 @@ class Backward(NamedTuple):
 
 class Step(NamedTuple):
     site: Site
-    optimizer: int  # its id
     parameters: list[Leaf]
     backward: Backward | None  # the latest, if that was inspected
 

@@ -280,7 +280,7 @@ def measure(state: State, started: Started) -> None:
         write.changed = _has_changed(state, write.target)
         allocation = write.target.allocation
         if write.changed is False and allocation and allocation.size > contents.WHOLE_BYTES:
-            sampled = write.layout.bytes > contents.WHOLE_BYTES or not write.layout.contiguous
+            sampled = not contents.is_read_whole(write.layout)
             differs = contents.fingerprint(write.layout) != pending.before
             # An explicit write is a write, unless every byte is known to be as it was.
             write.changed = differs or (None if sampled else False)

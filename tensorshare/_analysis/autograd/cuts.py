@@ -33,7 +33,6 @@ _ADDITIONS = ("Add", "add", "add_")
 _SUMS = (*_ADDITIONS, "Sub", "sub")
 _SCALINGS = ("Mult", "Div", "USub", "mul", "div", "mean", "sum", "scale", "squeeze", "float", "to")
 _PRODUCTS = ("Mult", "mul", "MatMult", "dot")
-_UNASKED = (Cause.SAMPLE, Cause.LIBRARY)
 _DETACHES = ("detach", "detach_", "requires_grad_", "stop_gradient")
 _ORDERINGS = ("Lt", "LtE", "Gt", "GtE")
 _INTEGER_TYPE = re.compile(r"int|long|bool", re.I)
@@ -235,7 +234,7 @@ def carried(operation: Operation, result: Value, new: tuple[Cut, ...] = ()) -> t
         is_constant = not value.requires_grad
         for cut in value.cuts:
             # Elements that are added may be a target or noise, unless nobody asked for the cut.
-            is_whole = (_is_scalar(value) and _is_scalar(result)) or cut.cause in _UNASKED
+            is_whole = (_is_scalar(value) and _is_scalar(result)) or cut.is_a_librarys
             is_term = sums and is_constant and is_whole
             if not _is_continuous(result) and cut.cause is not Cause.DISCRETE:
                 cut = cut._replace(mixed=True)

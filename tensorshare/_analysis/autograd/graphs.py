@@ -116,10 +116,8 @@ def waiting_in(module: object) -> frozenset[int]:
 
 
 def _block_of(state: State, tensor: Any) -> Block | None:
-    try:
-        block = state.capture.memory.known(_Base.untyped_storage(tensor))
-    except (RuntimeError, NotImplementedError):  # sparse, or wrapped by a transform
-        return None
+    storage = autograd.storage_of(tensor)
+    block = None if storage is None else state.capture.memory.known(storage)
     return (block.within or block) if block else None
 
 
@@ -281,4 +279,4 @@ def models_trained_by(state: State, optimizer: object) -> list[Block]:
 def step(state: State, optimizer: object, site: Site, latest: Backward | None) -> Step:
     with torch._C.DisableTorchFunction():
         leaves = [leaf_of(state, one, site) for one in filter(is_tensor, held_by(optimizer))]
-    return Step(site, id(optimizer), leaves, latest)
+    return Step(site, leaves, latest)

@@ -42,9 +42,8 @@ def note_home(state: State, parameter: Any, module: object, name: str) -> None:
     witnesses. One that turns up in a new place is the old one only if both are still there.
     """
     address = autograd.address_of(parameter)
-    try:
-        storage = _Base.untyped_storage(parameter)
-    except (RuntimeError, NotImplementedError):  # sparse, or wrapped by a transform
+    storage = autograd.storage_of(parameter)
+    if storage is None:
         return
     home = state.parameter_homes.pop(address, None)
     if home is not None and (home.module() is not module or home.name != name):

@@ -163,9 +163,7 @@ class State:
         self.cutting_calls: set[Site] = set()  # a library's, that have given no graph for one
         self.term_sites: dict[int, Site] = {}  # the operands of sums, by their nodes
         self.stepped: dict[int, tuple[list[Block], object]] = {}  # what each optimizer writes
-        self.shown_state: set[int] = (
-            set()
-        )  # the optimizers whose state has been taken or given since
+        self.shown_state: set[int] = set()  # optimizers whose state was taken or given since
         self.backward_skipped_at = 0
         self.unfinished: Backward | None = None
         self.graph_seen = False  # since the last backward, which is then worth inspecting too

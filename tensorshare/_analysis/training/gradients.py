@@ -22,7 +22,7 @@ from ..._backends.autograd import grad
 from ..._backends.torch import BACKEND
 from ..._model.source import Site
 from ..._trace.ledger import Carry, Ledger, Optimizer, Pass, Record, Use
-from .tensors import storage_of
+from .tensors import weak_storage
 
 MAX_PASSES = 8  # remembered for one gradient: the first, and the latest
 MAX_CARRIES = 256
@@ -112,9 +112,9 @@ class Gradients:
 
     def after_pass(self, latest: Pass, records: list[Record], tensors: list[Any]) -> list[Any]:
         """Gives the tensors to whose gradients it has added."""
-        alone, site = (latest,), latest.site
+        site = latest.site
         earlier: tuple[Pass, ...] = ()
-        joined: tuple[Pass, ...] = alone
+        joined: tuple[Pass, ...] = (latest,)
         filled = []
         for record, tensor, mark in zip(records, tensors, marks_of(tensors), strict=True):
             if mark == record.mark:
@@ -211,7 +211,7 @@ class Gradients:
         for record, tensor, mark in zip(records, tensors, marks_of(tensors), strict=True):
             if record.is_watched and mark and record.mark and mark[0] == record.mark[0]:
                 record.mark = mark
-                self._storages[record] = storage_of(grad(tensor))
+                self._storages[record] = weak_storage(grad(tensor))
 
     def forget_storages(self) -> None:
         """Steps have passed that did not note theirs."""

@@ -15,7 +15,6 @@ from ..._trace.events import Holder, Reuse
 from ..autograd import graphs, models
 from ..context.state import State
 
-MESSAGE = "backward through the graph a second time"
 MAX_VISITS = 20_000
 
 

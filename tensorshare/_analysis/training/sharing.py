@@ -19,11 +19,10 @@ _Base = torch._C.TensorBase
 
 
 def _memory(tensor: Any) -> tuple[int, int] | None:
-    try:
-        storage = _Base.untyped_storage(tensor)
-    except (RuntimeError, NotImplementedError):  # sparse, or wrapped by a transform
+    storage = autograd.storage_of(tensor)
+    if storage is None or not _Base.numel(tensor):
         return None
-    return (storage._cdata, _Base.storage_offset(tensor)) if _Base.numel(tensor) else None
+    return storage._cdata, _Base.storage_offset(tensor)
 
 
 def state_of(optimizer: object) -> Iterator[tuple[Any, Any]]:

@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any
 
-import torch
-
 from ..._backends import autograd
 from ..._backends.passive import attribute, namespace
 from ..._model.source import Site
@@ -27,7 +25,6 @@ from . import values
 MAX_TENSORS = 65_536
 MAX_GONE = 4096
 MAX_FRAMES, MAX_CALLERS = 40, 6
-_Base = torch._C.TensorBase
 
 
 @dataclass(slots=True)
@@ -41,11 +38,9 @@ class Entry:
     holder: weakref.ref[Any] | None = None  # an optimizer
 
 
-def storage_of(tensor: Any) -> weakref.ref[Any] | None:
-    try:
-        return weakref.ref(_Base.untyped_storage(tensor))
-    except (RuntimeError, NotImplementedError):  # sparse, or wrapped by a transform
-        return None
+def weak_storage(tensor: Any) -> weakref.ref[Any] | None:
+    storage = autograd.storage_of(tensor)
+    return None if storage is None else weakref.ref(storage)
 
 
 class Tensors:
@@ -61,7 +56,7 @@ class Tensors:
             if len(self._entries) >= MAX_TENSORS:
                 self._forget(next(iter(self._entries)))
             self._forget(address)
-            entry = self._entries[address] = Entry(storage_of(tensor))
+            entry = self._entries[address] = Entry(weak_storage(tensor))
         return entry
 
     def _forget(self, address: int) -> None:
@@ -106,7 +101,7 @@ class Tensors:
 
     def record_of(self, tensor: Any, site: Site, leaf: Leaf | None = None) -> Record:
         entry, records = self._entry(tensor), self._ledger.records
-        entry.storage = storage_of(tensor)
+        entry.storage = weak_storage(tensor)
         record = entry.record
         if record is None:
             models.leave_dead_home(self._state, tensor)
@@ -140,7 +135,7 @@ class Tensors:
 
 
 def _is_of(entry: Entry, tensor: Any) -> bool:
-    storage = storage_of(tensor)
+    storage = weak_storage(tensor)
     if storage is not None and entry.storage is not None and entry.storage() is storage():
         return True
     module = entry.module and entry.module()

@@ -18,7 +18,7 @@ def compare(record: Record, leaf: Leaf) -> None:
         record.changed = counters_of(leaf) != record.counters
         return
     record.changed = contents.fingerprint(leaf.layout) != record.fingerprint
-    is_whole = leaf.layout.bytes <= contents.WHOLE_BYTES and leaf.layout.contiguous
+    is_whole = contents.is_read_whole(leaf.layout)
     if is_whole or record.changed or not (record.uses or record.read_at):
         record.steady = is_whole and record.looks > PATIENCE
     elif record.looks > PATIENCE:
@@ -48,6 +48,4 @@ def compare_at_last(record: Record) -> None:
         return
     if leaf.allocation is not None and leaf.allocation.is_alive:
         record.changed = contents.fingerprint(leaf.layout) not in (None, record.fingerprint)
-        record.is_settled = leaf.layout.bytes <= contents.WHOLE_BYTES and bool(
-            leaf.layout.contiguous
-        )
+        record.is_settled = contents.is_read_whole(leaf.layout)

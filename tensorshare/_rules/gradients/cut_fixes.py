@@ -34,7 +34,7 @@ def fix_for(cut: Cut) -> edits.Fix:
     if cut.cause is Cause.SAMPLE and site.target is not None and site.name == "sample":
         rest = site.code[len(site.target.code) :].replace("sample", "rsample", 1)
         return edits.replace(site, site.target.code + rest)
-    if cut.cause in (Cause.SAMPLE, Cause.LIBRARY):
+    if cut.is_a_librarys:
         return _keeping_the_graph(cut)
     if cut.switch is not None and cut.switch.name == "no_grad" and cut.switch.target is not None:
         switched = edits.replace(cut.switch, f"{cut.switch.target.code}.enable_grad()")

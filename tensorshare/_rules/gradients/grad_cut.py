@@ -76,15 +76,16 @@ class GradCut(Rule):
         edge = cut.edge
         if not cut.added or cut.cause is Cause.DISCRETE:
             return False
-        if cut.cause in (Cause.SAMPLE, Cause.LIBRARY):
+        if cut.is_a_librarys:
             return not cut.weighs and self._is_fresh(cut)
-        if edge is not None and edge.kind == "node":
-            if edge.number in backward.nodes or edge.number <= self._spent:
-                return False  # it is in the loss anyway, or was in an earlier one
+        is_in_the_loss = edge is not None and edge.kind == "node" and edge.number in backward.nodes
+        if is_in_the_loss or not self._is_fresh(cut):
+            return False
         # A stop-gradient on purpose also acts as a weight or a target, or is another model's.
         return not cut.mixed and (not cut.explicit or not cut.leaves.isdisjoint(backward.leaves))
 
     def _is_fresh(self, cut: Cut) -> bool:
+        """What it cut off was in no earlier loss."""
         return cut.edge is None or cut.edge.kind != "node" or cut.edge.number > self._spent
 
     def _note_partial_cuts(self, backward: Backward) -> None:

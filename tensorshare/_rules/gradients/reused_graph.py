@@ -7,13 +7,12 @@ from typing import NamedTuple
 from ..._fixes import edits
 from ..._model.source import Kind, Site
 from ..._report.model import Location
-from ..._trace.events import Crash, Keep, Observation, Operation, Reuse
+from ..._trace.events import FREED_GRAPH, Crash, Keep, Observation, Operation, Reuse
 from ..._trace.references import Link
 from ..._trace.values import Sort, Value
 from ..base import Rule, at, maybe_at
 
 MAX_NODES = 8192
-MESSAGE = "backward through the graph a second time"
 _STORING_CALLS = ("register_buffer", "setattr")
 
 
@@ -70,7 +69,7 @@ class ReusedGraph(Rule):
             del self._uses[next(iter(self._uses))]
 
     def crash(self, crash: Crash) -> None:
-        if MESSAGE not in crash.message:
+        if FREED_GRAPH not in crash.message:
             return
         site, reuse = crash.operation.site, crash.reuse
         raised = at(site, "backward", "it raised: part of its graph is gone")
