@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
+import dis
+import inspect
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .._backends.compare import Item, compare_items, item_of, related_pairs
-from .._backends.containers import Reach, members
+from .._audit.arguments import Argument, Depth, look_inside
+from .._audit.calls import Call
+from .._backends.compare import Item, compare_items, related_pairs
 from .._backends.passive import is_module
-from .._backends.snapshots import Snapshot
+from .._capture import Capture
+from .._instrument.units import nested_code
 from .._model.comparison import Comparison
+from .._model.definitions import Definition
+from .._model.effects import declared_by
 from .._model.verdicts import GRADIENT_ORDER, MEMORY_ORDER, Gradient, Memory
 
 MAX_PARTS = 8  # a module, or a container with more arrays, is reported as one
-MAX_VISITS = 5000  # objects inside one argument, other than the items of plain containers
 
 
 class Crossing(NamedTuple):
@@ -41,29 +45,6 @@ class Outcome(NamedTuple):
         return *((c.argument, c.result, c.memory, c.gradient) for c in self.crossings), self.mutated
 
 
-class Inside(NamedTuple):
-    items: list[Item]
-    is_partial: bool = False
-
-
-def _look_inside(obj: Any) -> Inside:
-    """Its arrays. Containers are searched whole, and other objects as far as a limit."""
-    whole = item_of("", obj)
-    if whole.backend is not None or (whole.layout.dtype and whole.layout.shape):
-        return Inside([whole])
-    stops: list[None] = []
-    on_limit = functools.partial(stops.append, None)
-    found = dict(
-        members(obj, reach=Reach.PRIVATE, limit=MAX_VISITS, width=MAX_VISITS, on_limit=on_limit)
-    )
-    is_partial = False
-    if stops:
-        contained = dict(members(obj))
-        is_partial = not contained or not found.keys() <= contained.keys()
-        found |= contained
-    return Inside([item_of(path, member) for path, member in found.items()], is_partial)
-
-
 def _parts(name: str, obj: Any, items: list[Item]) -> list[tuple[str, list[Item]]]:
     as_one = len(items) > MAX_PARTS or (items and is_module(obj))
     return [(name, items)] if as_one else [(name + item.path, [item]) for item in items]
@@ -80,41 +61,77 @@ def _closest(sources: list[Item], results: list[Item]) -> Comparison:
     return best
 
 
-class Call:
-    """Lives no longer than the call's own arguments."""
+def definition_of(function: Any, parameters: list[str], is_a_method: bool) -> Definition:
+    """From the live function, which need have no source text."""
+    inner = inspect.unwrap(getattr(function, "__func__", function))
+    code = getattr(inner, "__code__", None)
+    name = getattr(function, "__qualname__", type(function).__name__).replace(".<locals>", "")
+    steps = (step for one in (nested_code(code) if code else ()) for step in dis.Bytecode(one))
+    has_a_receiver = is_a_method or parameters[:1] in (["self"], ["cls"])
+    gathers = code is not None and code.co_flags & inspect.CO_VARKEYWORDS
+    return Definition(
+        name=name,
+        line=code.co_firstlineno if code else 0,
+        parameters=parameters,
+        receiver=parameters[0] if parameters and has_a_receiver else "",
+        keywords=parameters[-1] if parameters and gathers else "",
+        held=parameters,
+        resumed=parameters,
+        globals=sorted({step.argval for step in steps if step.opname == "LOAD_GLOBAL"}),
+        declared=declared_by(name.rpartition(".")[2], inspect.getdoc(function) or "", set()),
+        is_generator=inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner),
+    )
 
-    def __init__(
-        self, arguments: dict[str, Any], *, thorough: bool, writes_to: Callable[[object], int]
-    ) -> None:
-        """`writes_to` counts the writes that were seen to an array's memory."""
+
+class Decorated(NamedTuple):
+    """What each call of a decorated function is judged with."""
+
+    definition: Definition
+    module: Mapping[str, object]
+    words: frozenset[str]
+    depth: Depth
+
+
+class WrappedCall:
+    """A call as an audit sees it, with a table besides. It lives no longer than its arguments."""
+
+    def __init__(self, function: Decorated, arguments: dict[str, Any], capture: Capture) -> None:
+        definition, module, words, depth = self._function = function
         self._arguments = arguments
-        self._writes_to = writes_to
-        found = {name: _look_inside(obj).items for name, obj in arguments.items()}
-        self._before = {
-            name: Snapshot(items, sampled=not thorough) for name, items in found.items()
-        }
-        self._unread = {
-            (name, item.path): (item.obj, writes_to(item.obj))
-            for name, items in found.items()
-            for item in items
-            if not thorough and item.layout.device not in ("cpu", None)
-        }
+        self.audited = Call(definition, arguments, module, depth, capture, words)
+        self._receiver = None
+        if definition.receiver in arguments:
+            self._receiver = Argument(arguments[definition.receiver], depth, capture)
 
-    def outcome(self, result: Any) -> Outcome:
-        results = _parts("result", result, _look_inside(result).items)
-        crossings: list[Crossing] = []
+    def outcome(self, results: tuple[object, ...]) -> Outcome:
+        """It has no results if it raised."""
+        self.audited.results = results
+        self.audited.end(self._arguments, self._function.module)
         mutated: list[str] = []
         unknown: list[str] = []
-        for name, obj in self._arguments.items():
-            inside = _look_inside(obj)
-            for argument, sources in _parts(name, obj, inside.items):
-                for returned, made in results:
-                    crossings.append(Crossing(argument, returned, _closest(sources, made)))
-            paths = dict.fromkeys(path for path, _ in self._before[name].changes(inside.items))
-            unread = {path: pair for (own, path), pair in self._unread.items() if own == name}
-            for path, (array, writes) in unread.items():
-                if self._writes_to(array) > writes:  # the version counter may not show it
-                    paths[path] = None
+        for name, argument in self._ended().items():
+            paths = argument.changed
             mutated += [name + path for path in paths] if len(paths) <= MAX_PARTS else [name]
-            unknown += [name] if (unread or inside.is_partial) and not paths else []
+            unknown += [name] if argument.is_unsure and not paths else []
+        crossings = self._crossings(results[0] if results else None)
         return Outcome(tuple(crossings), tuple(mutated), tuple(unknown))
+
+    def _ended(self) -> dict[str, Argument]:
+        definition = self._function.definition
+        found = {}
+        if self._receiver is not None:
+            self._receiver.end(self._arguments[definition.receiver])
+            found[definition.receiver] = self._receiver
+        for name, argument in self.audited.arguments.items():
+            found[name if name in self._arguments else f"{definition.keywords}[{name!r}]"] = (
+                argument
+            )
+        return found
+
+    def _crossings(self, result: object) -> Iterator[Crossing]:
+        depth = self._function.depth
+        results = _parts("result", result, look_inside(result, depth).items)
+        for name, obj in self._arguments.items():
+            for argument, sources in _parts(name, obj, look_inside(obj, depth).items):
+                for returned, made in results:
+                    yield Crossing(argument, returned, _closest(sources, made))

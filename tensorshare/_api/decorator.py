@@ -7,15 +7,22 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar, overload
+from typing import Any, NamedTuple, TypeVar, overload
 
+from .._audit.arguments import DECORATED, EXHAUSTIVE
+from .._audit.cases import words_in
+from .._model.vocabulary import listed
 from .._process.session import Session
 from .._rules.registry import rule_names
 from . import recompiling
-from .boundary import Call
+from .boundary import Decorated, definition_of
 from .explanation import Explanation
 
 F = TypeVar("F")
+_BINDERS = (staticmethod, classmethod)
+_SPECIAL_METHODS = listed(
+    "__init__ __post_init__ __call__ __getitem__ __setitem__ __iter__ __next__"
+)
 
 
 @overload
@@ -33,41 +40,92 @@ def explain(
     ignore: Iterable[str] = (),
 ) -> Any:
     """Report each argument against each returned value, what the call mutated, and the
-    conversions and findings in the body.
+    conversions and findings in the body. On a class, it does so for each method.
 
     It prints to stderr once for each distinct outcome, unless `quiet`. The results are also in
     the function's `explanation` attribute. `exhaustive` inspects every execution and every byte;
     `ignore` names rules to leave out.
     """
     ignore = rule_names((ignore,) if isinstance(ignore, str) else ignore)
-    again = functools.partial(explain, quiet=quiet, exhaustive=exhaustive, ignore=ignore)
+    options = _Options(quiet, exhaustive, ignore)
     if function is None:
-        return again
-    if isinstance(function, staticmethod | classmethod):
-        return type(function)(again(function.__func__))
-    if isinstance(function, type) or not callable(function):
-        raise TypeError(f"explain takes a function or method, not {function!r}")
+        return functools.partial(explain, **options._asdict())
+    if isinstance(function, type):
+        return _with_its_methods(function, options)
+    if not callable(function) and not isinstance(function, classmethod):
+        raise TypeError(f"explain takes a function, a method or a class, not {function!r}")
+    return _wrapped(function, options)
+
+
+class _Options(NamedTuple):
+    quiet: bool
+    exhaustive: bool
+    ignore: tuple[str, ...]
+
+
+def _with_its_methods(cls: type, options: _Options) -> type:
+    """Python calls most special methods at moments when an object cannot be looked at."""
+    for name, member in list(vars(cls).items()):
+        is_special = name.startswith("__") and name.endswith("__")
+        if is_special and name not in _SPECIAL_METHODS:
+            continue
+        if type(member) is property and _is_bare(member.fget):
+            getter = _wrapped(member.fget, options, is_in_a_class=True)
+            setattr(cls, name, member.getter(getter))
+        elif _is_bare(member.__func__ if isinstance(member, _BINDERS) else member):
+            setattr(cls, name, _wrapped(member, options, is_in_a_class=True))
+    return cls
+
+
+def _is_bare(member: object) -> bool:
+    return inspect.isfunction(member) and not hasattr(member, "explanation")
+
+
+def _wrapped(
+    function: Any, options: _Options, *, is_in_a_class: bool = False, is_static: bool = False
+) -> Any:
+    if isinstance(function, _BINDERS):
+        is_static = isinstance(function, staticmethod)
+        inner = _wrapped(
+            function.__func__, options, is_in_a_class=is_in_a_class, is_static=is_static
+        )
+        return type(function)(inner)
     session = Session.running()
     with session.observer.paused():
         code = session.guarded(recompiling.observe, function, session)
+    signature = _signature_of(function)
+    parameters = list(signature.parameters) if signature else []
+    bare = inspect.unwrap(getattr(function, "__func__", function))
+    decorated = Decorated(
+        definition_of(function, parameters, is_a_method=is_in_a_class and not is_static),
+        getattr(bare, "__globals__", {}),
+        words_in(bare.__code__) if inspect.isfunction(bare) else frozenset(),
+        EXHAUSTIVE if options.exhaustive else DECORATED,
+    )
     name = getattr(function, "__qualname__", type(function).__name__)
     explanation = Explanation(
-        name, code, session, quiet=quiet, exhaustive=exhaustive, ignore=ignore
+        name, code, session, decorated, is_one_of_many=is_in_a_class, **options._asdict()
     )
-    wrapper = _wrapper_for(function)(function, _Watcher(function, explanation))
+    wrapper = _wrapper_for(function)(function, _Watcher(signature, explanation))
     own = functools.WRAPPER_UPDATES if inspect.isfunction(function) else ()
     functools.update_wrapper(wrapper, function, updated=own)
     wrapper.explanation = explanation
     return wrapper
 
 
+def _signature_of(function: Any) -> inspect.Signature | None:
+    try:
+        return inspect.signature(function)
+    except (TypeError, ValueError):
+        return None
+
+
 class _Watcher:
-    def __init__(self, function: Any, explanation: Explanation | None) -> None:
+    def __init__(
+        self, signature: inspect.Signature | None, explanation: Explanation | None
+    ) -> None:
+        self._signature = signature
         self._explanation = explanation
-        try:
-            self._signature: inspect.Signature | None = inspect.signature(function)
-        except (TypeError, ValueError):
-            self._signature = None
 
     def __reduce__(self) -> Any:
         return _Watcher, (None, None)  # sent by value to another process, it only passes calls on
@@ -83,7 +141,7 @@ class _Watcher:
         """One call, or a generator's run to its next yield. The result goes in the list."""
         results: list[Any] = []
         explanation = self._explanation
-        call: Call | None = explanation._begin(self._named(args, kwargs)) if explanation else None
+        call = explanation._begin(self._named(args, kwargs)) if explanation else None
         try:
             yield results
         except Exception as error:

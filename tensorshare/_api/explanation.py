@@ -6,13 +6,15 @@ from types import CodeType
 from typing import Any
 
 from .._instrument.units import gates_of, nested_code
+from .._model.definitions import is_hidden
 from .._model.verdicts import SHARING, Gradient
 from .._process.session import Session
+from .._report import effects
 from .._report.columns import wrapped
-from .._report.model import Finding, Report, finding_key
+from .._report.model import AuditedFunction, EffectRow, Finding, Report, finding_key
 from .._report.printable import printable
 from .._system.streams import say
-from .boundary import Call, Crossing, Outcome
+from .boundary import Crossing, Decorated, Outcome, WrappedCall
 
 MAX_OUTCOMES = 64
 MAX_TOLD = 8
@@ -26,13 +28,18 @@ class Explanation:
         name: str,
         code: CodeType | None,
         session: Session,
+        function: Decorated,
         *,
         quiet: bool,
+        is_one_of_many: bool,
         exhaustive: bool,
         ignore: tuple[str, ...],
     ) -> None:
         self._name, self._session, self._has_body = name, session, code is not None
-        self._quiet, self._exhaustive, self._ignore = quiet, exhaustive, ignore
+        self._quiet, self._ignore = quiet, ignore
+        self._function = function
+        self._is_one_of_many = is_one_of_many  # a method of a decorated class
+        self._calls = effects.Calls()
         self._gates = {g for inner in (nested_code(code) if code else ()) for g in gates_of(inner)}
         self._lines = {(s.source.label, s.line) for gate in self._gates for s in gate.build()}
         for gate in self._gates:
@@ -62,6 +69,21 @@ class Explanation:
     def outcomes(self) -> list[Outcome]:
         """Every distinct pair of `crossings` and `mutated` so far."""
         return list(self._outcomes.values())
+
+    @property
+    def effects(self) -> list[EffectRow]:
+        """What its calls so far did to their callers' arrays, as an audit lists it."""
+        definition = self._function.definition
+        function = AuditedFunction(
+            file=next((file for file, _ in self._lines), ""),
+            function=definition.name,
+            line=definition.line,
+            public=not any(map(is_hidden, definition.name.split("."))),
+            has_run=True,
+            declared=definition.declared,
+            calls=self._calls.listed(),
+        )
+        return sorted(effects.rows_of(function), key=effects.key_of)
 
     @property
     def conversions(self) -> list[dict[str, Any]]:
@@ -97,7 +119,7 @@ class Explanation:
     def __repr__(self) -> str:
         from tabulate import tabulate
 
-        from .._report import text
+        from .._report import effects_text, text
 
         lines = [f"tensorshare: {self._name}, call {self.calls:,}", *self._consequences()]
         rows = [
@@ -110,6 +132,7 @@ class Explanation:
         unknown = f"unknown for {', '.join(self.unknown)}" if self.unknown else ""
         changed = "; ".join(filter(None, (", ".join(self.mutated), unknown)))
         lines.append(f"mutated: {printable(changed) or 'nothing'}")
+        lines += [wrapped("so far it ", effects_text.told(row)) for row in self.effects]
         body = text.render(self._report(measure=False))
         body = body.replace("tensorshare: no findings", "tensorshare: nothing else to report")
         return "\n".join([*lines, "", body])
@@ -128,31 +151,29 @@ class Explanation:
             told.append("Changing an argument will not change the result.")
         return [wrapped("", sentence) for sentence in told[:MAX_TOLD]]
 
-    def _writes_to(self, array: object) -> int:
-        inspector = self._session.observer.inspector
-        graphs = inspector.state.graphs if inspector else None
-        if inspector is None or graphs is None or not graphs.is_tensor(array):
-            return 0
-        allocation = graphs.allocation_of(inspector.state, array)
-        return allocation.written if allocation else 0
-
-    def _begin(self, arguments: dict[str, Any]) -> Call | None:
+    def _begin(self, arguments: dict[str, Any]) -> WrappedCall | None:
         self.calls += 1
-        with self._session.observer.paused():
-            return self._session.guarded(
-                lambda: Call(arguments, thorough=self._exhaustive, writes_to=self._writes_to)
-            )
+        observer = self._session.observer
+        with observer.paused():
+            return self._session.guarded(WrappedCall, self._function, arguments, observer.capture)
 
-    def _end(self, call: Call | None, result: Any, error: BaseException | None = None) -> None:
+    def _end(
+        self, call: WrappedCall | None, result: Any, error: BaseException | None = None
+    ) -> None:
         if error is not None:
             self._session.observer.crashed(error)
         with self._session.observer.paused():
-            self._session.guarded(self._record, call, result)
+            self._session.guarded(self._record, call, (result,) if error is None else ())
 
-    def _record(self, call: Call | None, result: Any) -> None:
+    def _record(self, call: WrappedCall | None, results: tuple[object, ...]) -> None:
+        found: set[object] = set()
         if call is not None:
-            self._last = call.outcome(result)
-        news = set(map(finding_key, self._own(self._session.findings(measure=False))))
+            self._last = call.outcome(results)
+            audited = call.audited
+            self._calls.add(effects.seen(audited.case, audited.effects, audited.spared))
+            found.update(effect[:3] for effect in audited.effects)
+        found.update(map(finding_key, self._own(self._session.findings(measure=False))))
+        news = set(found)
         if len(self._outcomes) < MAX_OUTCOMES:
             self._outcomes.setdefault(self._last.key, self._last)
             news.add(self._last.key)
@@ -160,6 +181,7 @@ class Explanation:
         if len(rows) != self._rows:
             self._rows = len(rows)
             news |= {key for key, row in rows.items() if row.site.gate in self._gates}
-        if not news <= self._told and not self._quiet:
+        is_worth_telling = bool(found) or not self._is_one_of_many
+        if not news <= self._told and is_worth_telling and not self._quiet:
             say(str(self), error=True)
         self._told |= news

@@ -39,6 +39,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="PACKAGE",
         help="Observe this installed package too.",
     )
+    add(
+        "--tensorshare-audit",
+        action="store_true",
+        help="List what each function does to its callers' arrays; with a baseline, what is new.",
+    )
     add("--tensorshare-exhaustive", action="store_true", help="Inspect every execution.")
     add(
         "--tensorshare-baseline",

@@ -20,6 +20,7 @@ FAILED_TEST_WEIGHT = 1000  # which puts its suspects before those of the others
 FREE_INSPECTIONS = 30_000  # probes: a suite that needs no more has every test inspected afresh
 PROBES_FOR_ONE_INSPECTION = 2000  # what the allowance grows by afterwards
 NEIGHBOURS = 4  # test functions after one that ran a backward pass, which are likely to run one too
+_NEWS = ("findings", "suspects", "silenced", "parameters", "training", "divergences")
 NOT_AFRESH = (
     "in this large suite, later tests were inspected only where they did something new; "
     "a test that is run alone gets the closest look"
@@ -32,7 +33,7 @@ def ignored_by(item: pytest.Item) -> set[str]:
 
 
 def has_news(report: Report) -> bool:
-    return any(map(report.get, ("findings", "suspects", "silenced", "parameters", "training")))
+    return any(map(report.get, _NEWS))
 
 
 def _key(story: Finding) -> object:

@@ -15,7 +15,7 @@ from .._process.gating import Gatekeeper
 from .._process.ranks import own_rank
 from .._process.session import Session
 from .._process.terminal import STDERR
-from .._report import text, wording
+from .._report import effects, effects_text, text, wording
 from .._report.merge import Merger, merge
 from .._report.model import Finding, Report, empty, new_findings, silence
 from .pytest_rounds import Rounds, has_news, ignored_by
@@ -29,6 +29,7 @@ class ObservedRun(Rounds):
                 include=options.tensorshare_include,
                 exhaustive=options.tensorshare_exhaustive,
                 baseline=options.tensorshare_baseline,
+                audits=options.tensorshare_audit,
             )
             output = options.tensorshare_output
             self._destination = None
@@ -40,6 +41,8 @@ class ObservedRun(Rounds):
             raise pytest.UsageError(f"tensorshare: {error}") from None
         super().__init__(Session.running(self._settings))
         self.session.observer.sampler.exhaustive |= self._settings.exhaustive
+        if self._settings.audits and not self.session.settings.audits:  # as in a worker of xdist
+            self.session.start_auditing(self._settings)
         self.session.observe_imports()
         self._family = Family.of(self.session)
         self._family.leave_home()
@@ -109,6 +112,8 @@ class ObservedRun(Rounds):
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
         self._final = self.session.with_sources(merge([report, self._of_tests.result()]))
         history.describe(self._final, "pytest")
+        if self.session.auditor is not None:
+            effects.conclude(self._final)
         self._final["ending"] = {"exit_code": int(session.exitstatus)}
         if self._was_interrupted:
             self._final["ending"]["signal"] = "SIGINT"
@@ -125,6 +130,8 @@ class ObservedRun(Rounds):
         terminalreporter.section("tensorshare")
         for finding in new_findings(report):
             terminalreporter.line(text.story(finding, colour=terminalreporter.hasmarkup) + "\n")
+        for section in effects_text.sections(report, every_row=False):
+            terminalreporter.line(section + "\n")
         for group in report.get("parameters", ()):
             terminalreporter.line(text.stalled(group) + "\n")
         for line in (*report.get("notices", ()), *report["internal_errors"]):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import types
 from collections import ChainMap, UserDict, deque
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from itertools import chain, compress, islice
 from typing import Any
 
@@ -152,16 +152,21 @@ def members(
     reach: Reach = Reach.CONTAINERS,
     repeats: int = 0,
     on_limit: Callable[[], object] = int,
+    is_by_level: bool = False,
+    skipped: Collection[int] = (),
 ) -> Iterator[tuple[str, Any]]:
     """Arrays in order, depth first. `limit` bounds the objects visited, `width` one container's
     share. Up to `repeats` times, a layer or container that stands in a second place is entered
-    again."""
-    pending: list[tuple[str, Any]] = [("", root)]
+    again. By level, a limit cuts off what lies deepest. Objects whose ids are `skipped` are left
+    out."""
+    pending: deque[tuple[str, Any]] = deque([("", root)])
     entered: dict[int, tuple[Any, str]] = {}
     visits = 0
     while pending and (limit is None or visits < limit):
-        path, obj = pending.pop()
+        path, obj = pending.popleft() if is_by_level else pending.pop()
         visits += 1
+        if id(obj) in skipped:
+            continue
         if repeats and id(obj) in entered and _stands_again(obj, path, entered[id(obj)][1]):
             repeats -= 1
             del entered[id(obj)]
@@ -171,8 +176,10 @@ def members(
             entered[id(obj)] = obj, path
             # Without this cap, paths through a very deep container cost its depth squared.
             stem = path if len(path) < 400 else f"{path[:100]}…{path[-200:]}"
-            inner = [(stem + k, v) for k, v in found if id(type(v)) not in _ATOMS]
-            pending.extend(step for step in reversed(inner) if step[1] is not MISSING)
+            inner = [
+                (stem + k, v) for k, v in found if id(type(v)) not in _ATOMS and v is not MISSING
+            ]
+            pending.extend(inner if is_by_level else reversed(inner))
     if pending:
         on_limit()
 

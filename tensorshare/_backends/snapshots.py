@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import hashlib
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
-from .._model.layout import Trait
-from .._system.reading import MAX_PIECES
+from .._model.layout import Layout, Trait
 from . import contents
 from .base import NO_ANCHOR
 from .compare import Item, items_of
 from .containers import Reach, children, scalar_dtype
 
 WHOLE_BYTES = 1 << 22
+BYTES_FOR_A_SAMPLE = 4096  # of the limit on whole arrays: the higher that is, the more elements
 
 
 def _digest_numbers(root: Any, digest: Any) -> None:
@@ -29,20 +30,23 @@ def _digest_numbers(root: Any, digest: Any) -> None:
             pending.extend(inside)
 
 
-def _digest_sample(item: Item, digest: Any) -> None:
-    """The version counter, and some elements if they can be read without a transfer."""
-    layout = item.layout
-    anchor = item.backend.anchor(item.obj, layout) if item.backend else NO_ANCHOR
-    digest.update(str(anchor.version).encode())
-    digest.update(str(contents.fingerprint(layout, MAX_PIECES)).encode())
+def _digest_bytes(layout: Layout) -> bytes | None:
+    """By address, so it needs no object."""
+    digest = hashlib.sha1(usedforsecurity=False)
+    for part in layout.parts or [layout]:
+        if part.address is None or part.device != "cpu":
+            return None
+        for chunk in contents.chunks(part):
+            if chunk is None:
+                return None
+            digest.update(chunk)
+    return digest.digest()
 
 
-def _digest(item: Item, sampled: bool = False) -> bytes | None:
-    """None when the content is out of reach."""
+def digest_of(item: Item) -> bytes | None:
+    """Of all its content. None when that is out of reach."""
     layout, digest = item.layout, hashlib.sha1(usedforsecurity=False)
-    if sampled and layout.address and (layout.bytes > WHOLE_BYTES or layout.device != "cpu"):
-        _digest_sample(item, digest)
-    elif layout.trait is Trait.OBJECTS:
+    if layout.trait is Trait.OBJECTS:
         _digest_numbers(item.obj, digest)
     elif layout.opaque:
         return None
@@ -51,27 +55,48 @@ def _digest(item: Item, sampled: bool = False) -> bytes | None:
     elif layout.library == "tensorflow" and layout.writable:
         digest.update(item.obj.numpy().tobytes())
     elif layout.library == "torch" and layout.address and layout.device != "cpu":
-        return _digest(items_of(item.obj.detach().cpu())[0])
+        return digest_of(items_of(item.obj.detach().cpu())[0])
     elif item.backend is None or item.backend.anchor(item.obj, layout).dangling:
         return None
     else:
-        for part in layout.parts or [layout]:
-            if part.address is None or part.device != "cpu":
-                return None
-            for chunk in contents.chunks(part):
-                if chunk is None:
-                    return None
-                digest.update(chunk)
+        return _digest_bytes(layout)
     return digest.digest()
+
+
+class Sample(NamedTuple):
+    version: int | None
+    elements: int | None  # a digest of some, if they can be read without a transfer
 
 
 class Snapshot:
     """Of the arrays in one object. It holds no reference to them."""
 
-    def __init__(self, items: list[Item], *, sampled: bool = False) -> None:
-        self._sampled = sampled
-        self._parts = {item.path: (item.layout, _digest(item, sampled)) for item in items}
+    def __init__(self, items: list[Item], *, whole_bytes: int | None = None) -> None:
+        """With `whole_bytes`, an array that is larger, or on a GPU, is only sampled."""
+        self._whole_bytes = whole_bytes
+        self._parts = {item.path: (item.layout, self._content_of(item)) for item in items}
         self.requires_grad = any(layout.requires_grad for layout, _ in self._parts.values())
+
+    def _content_of(self, item: Item) -> bytes | Sample | None:
+        layout, most = item.layout, self._whole_bytes
+        if most is None or not layout.address or (layout.bytes <= most and layout.device == "cpu"):
+            return digest_of(item)
+        anchor = item.backend.anchor(item.obj, layout) if item.backend else NO_ANCHOR
+        return Sample(anchor.version, self._sample_of(layout))
+
+    def _sample_of(self, layout: Layout) -> int | None:
+        return contents.fingerprint(layout, (self._whole_bytes or 0) // BYTES_FOR_A_SAMPLE)
+
+    def is_sampled(self, path: str) -> bool:
+        return isinstance(self._parts[path][1], Sample)
+
+    def has_other_bytes(self, path: str) -> bool:
+        """Where a part lay. The caller knows that this memory is still there."""
+        layout, old = self._parts[path]
+        if isinstance(old, Sample):
+            return old.elements != self._sample_of(layout)
+        new = _digest_bytes(layout) if old is not None else None
+        return new is not None and new != old
 
     def unreadable(self) -> list[tuple[str, str]]:
         hidden = (
@@ -79,9 +104,15 @@ class Snapshot:
         )
         return [(path, layout.opaque or "its memory cannot be read") for path, layout in hidden]
 
-    def changes(self, items: list[Item]) -> list[tuple[str, str]]:
-        """The path of each part that differs now, and how."""
-        now, found = Snapshot(items, sampled=self._sampled)._parts, []
+    def changes(self, items: list[Item], compared: Collection[str] = ()) -> list[tuple[str, str]]:
+        """The path of each part that differs now, and how. The bytes at the paths that are
+        `compared` already are not read again."""
+        now = {}
+        for item in items:
+            is_read = item.path in compared and not self.is_sampled(item.path)
+            content = self._parts[item.path][1] if is_read else self._content_of(item)
+            now[item.path] = item.layout, content
+        found = []
         for path in {**self._parts, **now}:
             if path not in now or path not in self._parts:
                 found.append((path, "was added" if path in now else "was removed"))

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .._fixes import patching
 from .._report.model import Alternative, Edit, Finding, Report
+from .._system.paths import is_named_as_a_test
 from .trials import Texts
 
 # The other rules are about speed, memory, another device or a misused call.
@@ -29,7 +28,6 @@ SHARING_RULES = (
     "stale-gradient",
     "never-updated",
 )
-_TEST = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +44,7 @@ class Candidate:
 
     @property
     def is_in_a_test(self) -> bool:
-        file = self.file.rpartition("-packages/")[2]
-        return _TEST.search(os.path.basename(file) if os.path.isabs(file) else file) is not None
+        return is_named_as_a_test(self.file)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.edits[0]['line']}  {self.fix}"

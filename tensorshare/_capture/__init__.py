@@ -31,6 +31,7 @@ IS_NATIVE = _IS_WANTED and _is_current()
 IS_STALE = _IS_WANTED and not IS_NATIVE
 
 if TYPE_CHECKING or not IS_NATIVE:
+    from .entering import Entrance
     from .following import Capture, key_of
     from .probe import Tap
     from .records import Block, Call, Cell, Entry, Reference, Routine, Run, Slot, Variable
@@ -40,6 +41,7 @@ else:
         Call,
         Capture,
         Cell,
+        Entrance,
         Entry,
         Reference,
         Routine,
@@ -51,4 +53,4 @@ else:
     )
 
 __all__ = ["IS_NATIVE", "IS_STALE", "Block", "Call", "Capture", "Cell", "Entry", "Reference"]
-__all__ += ["Routine", "Run", "Slot", "Tap", "Variable", "key_of"]
+__all__ += ["Entrance", "Routine", "Run", "Slot", "Tap", "Variable", "key_of"]

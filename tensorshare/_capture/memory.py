@@ -61,12 +61,16 @@ class Memory:
         self.strides = numpy.ndarray.strides
         self.itemsize = numpy.ndarray.itemsize
         self.nbytes = numpy.ndarray.nbytes
+        self.ndim = numpy.ndarray.ndim
+        self.dtype = numpy.ndarray.dtype
         self.ndarray = numpy.ndarray
 
     def know_torch(self, torch: Any) -> None:
         self.storage_address = torch._C._data_address  # which no mode or hook can see
         self.storage_of = torch._C.TensorBase.untyped_storage
         self.offset_of = torch._C.TensorBase.storage_offset
+        self.tensor_base = torch._C.TensorBase
+        self.strided = torch.strided
         self.is_overridden = torch._C._has_torch_function_unary
         self.no_overrides = torch._C.DisableTorchFunction
         self.is_grad_enabled = torch.is_grad_enabled
@@ -160,6 +164,13 @@ class Memory:
             return method(tensor)
         with self.no_overrides():
             return method(tensor)
+
+    def tensor_traits(self, tensor: object) -> object:
+        """What may decide whether a conversion copies it."""
+        base = self.tensor_base
+        is_dense = field(base.layout, tensor) is self.strided and base.is_contiguous(tensor)
+        takes_gradients = field(base.requires_grad, tensor)
+        return field(base.dtype, tensor), base.dim(tensor), is_dense, takes_gradients
 
     def tensor_address(self, tensor: object) -> int:
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import zlib
 
-COMPILED = ("records", "memory", "log", "following", "keeping", "arriving", "probe")
+COMPILED = ("records", "memory", "log", "following", "keeping", "arriving", "probe", "entering")
 SOURCES = (*(f"{name}.py" for name in COMPILED), "peeking.h")
 
 

@@ -10,6 +10,7 @@ import click
 
 from .._process.terminal import STDERR
 from .._report.printable import printable
+from .audit import audit
 from .bisect import bisect
 from .explain import explain
 from .fix import fix
@@ -18,7 +19,7 @@ from .report import report
 from .rule import rule
 
 
-@click.group(commands=[bisect, explain, fix, matrix, report, rule])
+@click.group(commands=[audit, bisect, explain, fix, matrix, report, rule])
 @click.version_option(package_name="tensorshare-debug")
 def tensorshare() -> None:
     """A debugger for memory sharing in PyTorch and NumPy programs."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from typing import TextIO
 
 import click
@@ -11,6 +12,9 @@ import click
 from .._process.destination import FORMATS
 from .._report.model import SEVERITIES
 from .._report.printable import printable_line
+
+Command = Callable[..., object]
+Decorator = Callable[[Command], Command]
 
 format_option = click.option(
     "--format",
@@ -44,6 +48,16 @@ include_option = click.option(
 )
 exclude_option = click.option(
     "--exclude", metavar="GLOB", multiple=True, help="Leave these files unobserved."
+)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """As if they were written one above the other."""
+    return lambda command: functools.reduce(lambda f, outer: outer(f), decorators[::-1], command)
+
+
+program_arguments = together(
+    click.argument("program"), click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 )
 
 

@@ -24,6 +24,7 @@ from .._system.paths import is_trusted
 
 # Entries lie in 256 folders, by their first byte. Bounding each keeps clearing up cheap.
 MAX_FOLDER_BYTES = 1 << 20
+_OF_THE_MODEL = ("source", "definitions", "effects")  # the files there that shape what is stored
 
 
 def _home() -> str:
@@ -41,7 +42,8 @@ def _rewriter_version() -> bytes:
     here = os.path.dirname(__file__)
     names = sorted(name for name in os.listdir(here) if name.endswith(".py"))
     digest = hashlib.sha256(MAGIC_NUMBER + f"{sys.version} {sys.flags.optimize}".encode())
-    for name in (*names, os.path.join(os.pardir, "_model", "source.py")):
+    names += [os.path.join(os.pardir, "_model", f"{name}.py") for name in _OF_THE_MODEL]
+    for name in names:
         with open(os.path.join(here, name), "rb") as file:
             digest.update(file.read())
     return digest.digest()

@@ -41,11 +41,6 @@ def changed(node: N, **fields: object) -> N:
     return copy
 
 
-def parameters(arguments: ast.arguments) -> list[ast.arg]:
-    every = (*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs)
-    return [argument for argument in (*every, arguments.kwarg) if argument is not None]
-
-
 def names_in(target: ast.AST) -> list[ast.Name]:
     names = (node for node in ast.walk(target) if isinstance(node, ast.Name))
     return [name for name in names if isinstance(name.ctx, ast.Store)]

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._model.definitions import parameters_of
 from .._model.source import (
     GATHERS,
     HAS_DEFAULT,
@@ -35,7 +36,6 @@ from .nodes import (
     is_arithmetic,
     is_inert,
     literal,
-    parameters,
     root_of_path,
 )
 from .scopes import Scope
@@ -127,7 +127,7 @@ class Plan:
 
     def parameters(self, arguments: ast.arguments) -> list[ast.expr]:
         notes = []
-        for one in parameters(arguments):
+        for one in parameters_of(arguments):
             notes.append(self.binding(one, one.arg, Role.PARAMETER, self.anchor))
             if one is arguments.vararg or one is arguments.kwarg:
                 self.sites[-1].keywords = GATHERS

@@ -18,9 +18,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
+from .._model.definitions import define, is_a_wrapper, parameters_of
 from .._model.source import Kind, Role, Site, Source, span_of
 from .._model.syntax import LOOPS, name_of
 from . import site_tables
+from .boundaries import Bounder, may_yield
 from .nodes import (
     COMPREHENSIONS,
     LOAD,
@@ -29,7 +31,6 @@ from .nodes import (
     changed,
     is_inert,
     names_in,
-    parameters,
     split_docstring,
 )
 from .planning import Plan
@@ -53,10 +54,13 @@ class _Straight(ast.stmt):
 class Rewriter:
     """Changes a tree in place."""
 
-    def __init__(self, source: Source, scope: Scope, defer: Deferrer | None = None) -> None:
+    def __init__(
+        self, source: Source, scope: Scope, audits: bool, defer: Deferrer | None = None
+    ) -> None:
         """`defer` is offered each function, and says whether it has taken it over."""
         self._source = source
         self._scope = scope
+        self._audits = audits
         self._defer = defer
         self._rows: list[site_tables.GateRow | None] = []
         self._plans: list[Plan] = []  # those whose rows are not made yet
@@ -162,7 +166,7 @@ class Rewriter:
         outer = self._scope
         self._depth += 1
         if isinstance(node, ast.Lambda):
-            self._scope = outer.of_expression(node, [p.arg for p in parameters(node.args)])
+            self._scope = outer.of_expression(node, [p.arg for p in parameters_of(node.args)])
             node.body = self._guarded(node.body, Role.RETURNED, binds=node.args)
         else:
             targets = ast.Tuple([generator.target for generator in node.generators], LOAD)
@@ -197,11 +201,23 @@ class Rewriter:
         header = at(ast.Pass(), node)
         header.end_lineno = node.lineno
         header.end_col_offset = 10_000
-        entry = self._bindings(header, node.args, body[0])
+        bounder = self._bounder_for(node, outer)
+        first = body[0]
+        entry = self._bindings(header, node.args, first)
         self.block(body)
-        node.body = [*docstring, *entry, *body]
+        body = [*entry, *body]
+        node.body = [*docstring, *(bounder.bounded(body, first) if bounder else body)]
         self._scope = outer
         return node
+
+    def _bounder_for(self, node: ast.FunctionDef, outer: Scope) -> Bounder | None:
+        if not self._audits or (outer.variables and is_a_wrapper(node)):
+            return None
+        scope = self._scope
+        definition = define(
+            node, scope.function, scope.receiver, {*scope.variables, *scope.defined}
+        )
+        return Bounder(definition._replace(is_generator=may_yield(node.body)))
 
     _AsyncFunctionDef = _FunctionDef
 

@@ -6,8 +6,9 @@ import ast
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .._model.definitions import parameters_of
 from .._model.source import MODULE
-from .nodes import FUNCTIONS, blocks_of, names_in, parameters
+from .nodes import FUNCTIONS, blocks_of, names_in
 
 
 class Scope(NamedTuple):
@@ -28,7 +29,7 @@ class Scope(NamedTuple):
 
     def of_function(self, node: ast.FunctionDef) -> Scope:
         function = self.qualified(node.name)
-        own = {parameter.arg for parameter in parameters(node.args)}
+        own = {parameter.arg for parameter in parameters_of(node.args)}
         variables = dict(self.variables)
         for statement in statements_in(node.body):
             own.update(_bound_by(statement))

@@ -13,9 +13,11 @@ from types import CodeType
 from typing import NamedTuple
 
 from .._model import collector
+from .._model.definitions import functions_in
 from .._model.faults import reraise_if_programs
 from .._model.source import Source, no_syntax_warnings
 from . import cache, deferring
+from .boundaries import BOUNDARY, Boundary
 from .deferring import LATER, Deferral, Deferrals, Later
 from .gate import Built, Constant, Gate, Owner
 from .nodes import FUNCTIONS, PLACEHOLDER
@@ -24,7 +26,7 @@ from .scopes import Scope, imported_by, statements_in
 from .site_tables import GateRow
 
 _IS_FUNCTION = 0x1  # CO_OPTIMIZED, which modules and class bodies lack
-_OUR_CONSTANTS = frozenset((Gate, Later))
+_OUR_CONSTANTS = frozenset((Gate, Later, Boundary))
 
 
 def _unchanged(tree: ast.Module, source: Source) -> ast.Module:
@@ -38,6 +40,7 @@ class Recipe(NamedTuple):
     defers: bool = False
     prepare: Callable[[ast.Module, Source], ast.Module] = _unchanged  # another tool's changes
     flags: int = 0
+    is_pytests: bool = False
 
 
 WHOLE = Recipe("whole")
@@ -52,6 +55,7 @@ class Outline(NamedTuple):
     imports: list[str]
     future: list[str]
     definitions: list[str]
+    functions: list[str]  # with the methods
 
     def scope(self) -> Scope:
         defined = frozenset((*self.imports, *self.definitions))
@@ -65,12 +69,16 @@ class Piece(NamedTuple):
 
 
 class Unit:
-    def __init__(self, source: Source, recipe: Recipe, notice: Callable[[str], None]) -> None:
+    def __init__(
+        self, source: Source, recipe: Recipe, notice: Callable[[str], None], audits: bool = False
+    ) -> None:
         self.source = source
         self.recipe = recipe
         self._notice = notice
+        self._audits = audits
+        self._boundaries: dict[str, Boundary] = {}
         self._key = ""
-        self._outline = Outline([], [], [], [], [])
+        self._outline = Outline([], [], [], [], [], [])
         self._functions: dict[int, CodeType | None] = {}
         self._gates: dict[tuple[int, int], Gate] = {}
         self.built: dict[Gate, Built] = {}
@@ -81,6 +89,11 @@ class Unit:
     def recipe_name(self) -> str:
         return self.recipe.name
 
+    @property
+    def audited(self) -> list[str]:
+        """The names of its functions, if their calls are audited."""
+        return self._outline.functions if self._audits else []
+
     def is_built_from(self, source: Source, recipe: Recipe) -> bool:
         own = self.source
         is_the_same = own.content == source.content and own.is_main == source.is_main
@@ -89,7 +102,8 @@ class Unit:
     def module(self) -> CodeType | None:
         """None where rewriting fails, and then the original runs."""
         if self.recipe.name and isinstance(self.source.content, bytes):
-            self._key = cache.key_of(self.recipe.name.encode(), self.source.content)
+            how = f"{self.recipe.name} {self._audits}"
+            self._key = cache.key_of(how.encode(), self.source.content)
         self._laters = {}  # each belongs to one function object
         return self._load(0, self.source.label)
 
@@ -129,7 +143,7 @@ class Unit:
         tree = self.recipe.prepare(self.source.parse(), self.source)
         outline = _outline_of(tree)
         deferrals = Deferrals(self.source, tree) if self.recipe.defers else None
-        rewriter = Rewriter(self.source, outline.scope(), deferrals)
+        rewriter = Rewriter(self.source, outline.scope(), self._audits, deferrals)
         rewriter.block(tree.body)
         for first, last, classes in deferrals.taken if deferrals else ():
             outline.deferrals.append((first, last, classes))
@@ -140,7 +154,7 @@ class Unit:
         deferral = Deferral(*outline.deferrals[number - 1])
         tree = deferring.alone(self.source, deferral, outline.imports, outline.future)
         tree = self.recipe.prepare(tree, self.source)
-        rewriter = Rewriter(self.source, outline.scope())
+        rewriter = Rewriter(self.source, outline.scope(), self._audits)
         rewriter.block(tree.body)
         code = self._compile(tree)
         for _ in range(len(deferral.classes) + 1):  # a function's body is compiled last
@@ -158,6 +172,10 @@ class Unit:
                 if (piece, number) not in self._gates and (row := tables[number]):
                     self._gates[piece, number] = Gate(self, (piece, number), row)
                 constants[position] = self._gates[piece, number]
+            elif type(constant) is str and constant.startswith(BOUNDARY):
+                constants[position] = self._boundaries.setdefault(
+                    constant, Boundary(self, constant)
+                )
             elif type(constant) is str and constant.startswith(LATER):
                 constants[position] = self._later(int(constant.removeprefix(LATER)))
                 is_deferred = bool(code.co_flags & _IS_FUNCTION)
@@ -183,7 +201,7 @@ class Unit:
 
 
 def _outline_of(tree: ast.Module) -> Outline:
-    outline = Outline([], [], [], [], [])
+    outline = Outline([], [], [], [], [], functions_in(tree.body))
     for statement in statements_in(tree.body):
         if isinstance(statement, ast.Import | ast.ImportFrom):
             names = [name for name in imported_by(statement) if name.isidentifier()]

@@ -60,6 +60,7 @@ class Source:
         self.label = label
         self.namespace = filename  # equal for all the sources that have the same globals
         self.is_main = False  # the program itself, which no other file reads names from
+        self.is_a_test = False  # under pytest
 
     @cached_property
     def text(self) -> str:

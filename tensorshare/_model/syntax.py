@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from . import collector
+from . import collector, effects
 from .source import Site, Source, Span, span_of
 from .vocabulary import METADATA
 
@@ -21,11 +21,6 @@ _LEAVES = (ast.Return, ast.Continue)
 _SPANNED = (ast.expr, ast.stmt, ast.arg)
 _CHILDLESS = (ast.Name, ast.Constant, ast.expr_context, ast.operator)
 _SIZES = {"len", "shape", "size", "ndim"}
-_WRITES = re.compile(
-    r"\b(in[- _]?place|overwrit(es?|ten|ing)|mutat(e[sd]?|ing)|(is|are|be) modified|modifies)\b",
-    re.I,
-)
-_HEDGES = re.compile(r"\b(not|never|if|whether|unless|without)\b", re.I)
 _LIKENESS = re.compile("close|equal|equiv|approx|share|same")
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
@@ -279,7 +274,7 @@ def _compares(tests: list[ast.expr]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _speaks_of_writing(source: Source) -> bool:
-    return _WRITES.search(source.text) is not None
+    return effects.WRITES.search(source.text) is not None
 
 
 @lru_cache(maxsize=4096)
@@ -290,8 +285,7 @@ def documents_writing(parameter: Site) -> bool:
     function = around(parameter)[-1:]
     if not function or not isinstance(function[0], FUNCTIONS):
         return False
-    sentences = re.split(r"\.\s|\n\n", ast.get_docstring(function[0]) or "")
-    return any(_WRITES.search(one) and not _HEDGES.search(one) for one in sentences)
+    return effects.docstring_says_in_place(ast.get_docstring(function[0]) or "")
 
 
 @lru_cache(maxsize=4096)

@@ -13,8 +13,16 @@ import json
 import os
 from collections.abc import Iterable
 
-from .._report import excerpts, files
-from .._report.model import Finding, Report, empty, is_complete, mark_rank, was_cut_short
+from .._report import effects, excerpts, files
+from .._report.model import (
+    NEW_EFFECT,
+    Finding,
+    Report,
+    empty,
+    is_complete,
+    mark_rank,
+    was_cut_short,
+)
 from .._report.recognising import is_replaceable
 from .._rules import registry
 from .ranks import Rank
@@ -145,7 +153,7 @@ class Destination:
     def _rendered(self, report: Report) -> str:
         if self.format == "json":
             # What an older release saved is passed on as it is.
-            saved = excerpts.without_sources(report) if self._has_begun else report
+            saved = self._as_saved(report) if self._has_begun else report
             return json.dumps(saved, indent=1) + "\n"
         if self.format == "html":
             from .._report import html
@@ -156,6 +164,17 @@ class Destination:
 
             return sarif.render(report, registry.texts())
         return self._as_text(report)
+
+    def _as_saved(self, report: Report) -> Report:
+        if "effects" in report:
+            report = effects.steady(report)
+            if not self._suspects:  # `divergences` has them, with no line numbers
+                report["suspects"] = []
+            if self.is_baseline:
+                report["findings"] = [
+                    one for one in report["findings"] if one["rule"] != NEW_EFFECT
+                ]
+        return excerpts.without_sources(report)
 
     def _as_text(self, report: Report) -> str:
         from .._report import text

@@ -22,6 +22,11 @@ class Gatekeeper:
             is_being_made = destination is not None and destination.is_baseline
             if os.path.exists(path) or not is_being_made:
                 self._baseline = load(path)
+                if settings.audits and not is_being_made and "effects" not in self._baseline:
+                    raise ValueError(
+                        f"the baseline {path} is not an audit, so nothing could be found new: "
+                        "save it again, by giving it to both --baseline and --output"
+                    )
 
     def failing(self, report: Report) -> list[Finding]:
         """It also marks in the report what the baseline has."""

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .._model.faults import suppressed, without_own_frames
+from .._report import effects
 from .._report.merge import merge
 from .._report.model import Ending, Finding, Report, empty
 from . import endings, history, launching
@@ -136,6 +137,8 @@ class Run(Process):
             self._say_what_was_not_seen()
         report = merge([session.report(measure=False), session.earlier.result(), children])
         history.describe(report, self._command)
+        if session.auditor is not None:
+            effects.conclude(report)
         return report
 
     def _say_what_was_not_seen(self) -> None:
@@ -174,7 +177,7 @@ class Run(Process):
                 report = self._report(last=True)
                 if ending is not None:
                     report["ending"] = ending
-                if measure and signals.signal is None:
+                if measure and signals.signal is None and session.auditor is None:
                     report = self._with_hints(report, signals)
                 failed = bool(self._gatekeeper.failing(report))
                 failed |= not self._destination.write(session.with_sources(report))

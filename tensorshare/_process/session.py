@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable
 from itertools import compress
 from types import CodeType
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
 
 from .._analysis.context.sampling import RUN, Schedule
 from .._analysis.observer import Observer
@@ -20,6 +20,7 @@ from .._instrument.units import DEFERRED, WHOLE, Recipe, Unit
 from .._model.source import Source
 from .._report.merge import Merger
 from .._report.model import (
+    NEW_EFFECT,
     Finding,
     Report,
     Training,
@@ -31,7 +32,7 @@ from .._report.model import (
     silence,
 )
 from .._rules import registry
-from .._system.paths import relative
+from .._system.paths import is_named_as_a_test, relative
 from . import suppression
 from .scope import Scope
 from .settings import Settings, load
@@ -40,7 +41,11 @@ from .shadowing import own_imports
 if TYPE_CHECKING:
     from .._analysis.context.table import Row
     from .._analysis.statements.inspector import Inspector
+    from .._audit.auditor import Auditor
+    from .._report.known import Known
+    from .._rules.audit.new_effect import NewEffect
     from .._rules.base import Rule
+    from .._trace.events import Listener
     from .watches import Watches
 
 MAX_NOTICES = 200
@@ -78,7 +83,11 @@ class Session:
         self.tests: list[str] | None = None  # under pytest, those that ran to their end
         self._patched = dict(settings.patched)
         self._directory = relative(settings.directory, settings.project)
+        self.auditor: Auditor | None = None
+        self._known: Known | None = None
         Session.current = self
+        if settings.audits:
+            self.start_auditing(settings)
         if IS_STALE:
             self.notice(STALE_CORE)
         importing.install()
@@ -96,6 +105,18 @@ class Session:
     @classmethod
     def running(cls, settings: Settings | None = None) -> Session:
         return cls.current or cls(settings or load())
+
+    def start_auditing(self, settings: Settings) -> None:
+        """It covers the code that is loaded from now on."""
+        from .._audit.auditor import Auditor
+        from .._report.known import Known
+        from .._report.loading import load
+
+        self.settings = self.settings._replace(audits=True, baseline=settings.baseline)
+        self.auditor = self.auditor or Auditor(self.observer)
+        path = settings.baseline and os.path.join(settings.directory, settings.baseline)
+        saved = load(path) if path and os.path.exists(path) else empty()
+        self._known = Known(saved, self._directory) if "effects" in saved else None
 
     def notice(self, text: str) -> None:
         if len(self.notices) < MAX_NOTICES:
@@ -118,6 +139,7 @@ class Session:
             return self._patched_code(filename, recipe)
         source = self.read(filename)
         source.is_main = name == "__main__" or name in self.main_modules
+        source.is_a_test = recipe.is_pytests and is_named_as_a_test(source.label)
         return self.observed(source, WHOLE if source.is_main and recipe is DEFERRED else recipe)
 
     def _patched_code(self, filename: str, recipe: Recipe) -> CodeType | None:
@@ -139,7 +161,7 @@ class Session:
         """None where rewriting fails, and then the original runs."""
         unit = self.units.get(source.filename)
         if unit is None or not unit.is_built_from(source, recipe):  # as it is at a reload
-            unit = Unit(source, recipe, self.notice)
+            unit = Unit(source, recipe, self.notice, self.settings.audits and not source.is_a_test)
         source = unit.source
         code = unit.module()
         if code is not None:
@@ -194,7 +216,16 @@ class Session:
         for rule in self.rules:
             rule.on_urgent = self._urgent
             rule.offers_alternatives = self.settings.offers_alternatives
-        inspector.state.start_round(self.rules)
+        listeners: list[Listener] = [*self.rules]
+        if self.auditor is not None:
+            self._new_effect.known = self._known
+            self._new_effect.sightings = self.auditor.sightings.values()
+            listeners.append(self.auditor)
+        inspector.state.start_round(listeners)
+
+    @property
+    def _new_effect(self) -> NewEffect:
+        return cast("NewEffect", self.rules[registry.RULES.index(NEW_EFFECT)])
 
     @property
     def rows(self) -> dict[object, Row]:
@@ -209,6 +240,8 @@ class Session:
         """Forget what was found, suspected and skipped. The table goes on."""
         with self.observer.paused():
             self.observer.sampler.start_round(schedule)
+            if self.auditor is not None:
+                self.auditor.sightings.clear()
             if self.observer.inspector is not None:
                 self._new_rules(self.observer.inspector)
 
@@ -222,6 +255,8 @@ class Session:
         """For a forked child. What its parent has yet to train is not for it to judge."""
         for rule in self.rules:
             rule.forget_findings()
+        if self.auditor is not None:
+            self.auditor.sightings.clear()
         if self.observer.inspector is not None:
             state = self.observer.inspector.state
             state.detector.clear()
@@ -243,6 +278,7 @@ class Session:
             return [answer for question in questions for answer in self.guarded(question) or ()]
 
     def _found(self, measure: bool) -> list[Finding]:
+        measure &= self.auditor is None  # an audit has no hints
         rules = [rule for rule in self.rules if measure or not rule.measures]
         return in_order(one_for_each_bug(self._asked(rule.findings for rule in rules)))
 
@@ -265,6 +301,10 @@ class Session:
         report["parameters"] = self._asked(rule.parameters for rule in self.rules)
         report["training"] = self._asked([self._training_tables])
         report["directory"] = self._directory
+        if self.auditor is not None and self.rules:
+            (report["divergences"],) = self._asked([lambda: [self._new_effect.statements()]]) or [
+                {}
+            ]
         silence(report, lambda finding: self._silenced_by(finding, ignored))
         return report
 
@@ -287,12 +327,17 @@ class Session:
             report["notices"] += compress(DROPPED, dropped)
             if self.tests is not None:
                 report["tests"] = list(self.tests)
+            if self.auditor is not None:
+                from .audit_tables import functions
+
+                report["audited"] = functions(self.auditor, self.units)
             report["watches"] = self.watches.told() if self.watches else []
             if self.observer.inspector is not None:
                 from . import tables
 
                 state = self.observer.inspector.state
-                tables.fill(report, state.table)
+                if self.auditor is None:
+                    tables.fill(report, state.table)
                 if self.settings.offers_alternatives:
                     report["trained"] = dict(state.most_trained)
                 if state.detector.overflowed:

@@ -33,6 +33,7 @@ class Settings(NamedTuple):
     patched: tuple[tuple[str, str], ...] = ()  # for `bisect`: a real path, and the text to run
     observes: bool = True  # false for a run that only tries a patch
     offers_alternatives: bool = False
+    audits: bool = False
 
 
 def working_folder() -> str | None:
@@ -102,6 +103,7 @@ def load(
     exhaustive: bool = False,
     baseline: str | None = None,
     watch: Iterable[str] = (),
+    audits: bool = False,
 ) -> Settings:
     """Options add to the nearest pyproject.toml above the file `near`, or above this folder."""
     ignore = rule_names(ignore)
@@ -119,4 +121,5 @@ def load(
         exhaustive or table.get("exhaustive", False),
         baseline or table.get("baseline"),
         tuple(dict.fromkeys(map(_watched_line, watch))),
+        audits=audits,
     )

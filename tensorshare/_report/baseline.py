@@ -11,7 +11,16 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from .model import COLLECTION, Finding, Location, Report, is_absolute, primary, was_cut_short
+from .model import (
+    COLLECTION,
+    NEW_EFFECT,
+    Finding,
+    Location,
+    Report,
+    is_absolute,
+    primary,
+    was_cut_short,
+)
 
 _CELL = re.compile(r"\[cell \d+\]$")
 _ONE_HAZARD = {"stale-snapshot": "write-through"}  # seen from its two ends
@@ -24,16 +33,22 @@ class Identity(NamedTuple):
     function: str | None
 
 
-def _identity_at(rule: str, place: Location, directory: str) -> Identity:
-    file = _CELL.sub("", place["file"])
+def from_the_root(file: str, directory: str) -> str:
+    file = _CELL.sub("", file)
     if "-packages/" in file:
-        file = file.rpartition("-packages/")[2]
-    elif is_absolute(file):
-        file = posixpath.basename(file)
-    else:
-        file = posixpath.normpath(posixpath.join(directory, file))
-    code = "".join(place.get("code", "").split()).replace("'", '"')
-    return Identity(rule, file, code, place.get("function"))
+        return file.rpartition("-packages/")[2]
+    if is_absolute(file):
+        return posixpath.basename(file)
+    return posixpath.normpath(posixpath.join(directory, file))
+
+
+def without_layout(code: str) -> str:
+    return "".join(code.split()).replace("'", '"')
+
+
+def _identity_at(rule: str, place: Location, directory: str) -> Identity:
+    file = from_the_root(place["file"], directory)
+    return Identity(rule, file, without_layout(place.get("code", "")), place.get("function"))
 
 
 def identity(finding: Finding, directory: str) -> Identity:
@@ -47,7 +62,9 @@ def _loosely(one: Identity) -> Identity:
 
 def compare(report: Report, baseline: Report) -> None:
     """Mark the report's known findings, and count those of the baseline that have gone."""
-    saved = [identity(finding, baseline.get("directory", ".")) for finding in baseline["findings"]]
+    # An audit that has found an effect new holds that effect, and needs no finding to excuse it.
+    findings = [finding for finding in baseline["findings"] if finding["rule"] != NEW_EFFECT]
+    saved = [identity(finding, baseline.get("directory", ".")) for finding in findings]
     left = Counter(one if one.function is not None else _loosely(one) for one in saved)
     directory = report.get("directory", ".")
     for finding in report["findings"]:
@@ -60,7 +77,7 @@ def compare(report: Report, baseline: Report) -> None:
     report["baseline"] = {"known": len(saved) - left.total(), "gone": left.total()}
     unseen = Counter(
         one if one.function is not None else _loosely(one)
-        for one, finding in zip(saved, baseline["findings"], strict=True)
+        for one, finding in zip(saved, findings, strict=True)
         if not _could_recur(finding, report)
     )
     if not_run := (left & unseen).total():

@@ -7,8 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, cast
 
+from . import effects
 from .model import (
     FORMAT,
+    AuditedFunction,
+    EffectRow,
     Ending,
     Excerpt,
     Finding,
@@ -83,6 +86,41 @@ class _Stories:
         return findings
 
 
+class _Audit:
+    """What several processes have seen of some functions, or the tables of several audits."""
+
+    def __init__(self) -> None:
+        self._functions: dict[tuple[str, str], AuditedFunction] = {}
+        self._effects: dict[object, EffectRow] = {}
+        self._statements: set[tuple[str, str, str]] = set()
+        self._not_run: dict[str, list[str]] = {}
+
+    def add(self, report: Report) -> None:
+        for function in report.get("audited", ()):
+            key = function["file"], function["function"]
+            known = self._functions.get(key)
+            self._functions[key] = effects.joined(known, function) if known else function
+        for row in report.get("effects", ()):
+            earlier = self._effects.get(effects.key_of(row))
+            self._effects[effects.key_of(row)] = effects.widened(earlier, row) if earlier else row
+        for file, functions in report.get("divergences", {}).items():
+            for name, statements in functions.items():
+                self._statements.update((file, name, statement) for statement in statements)
+        for file, names in report.get("not_run", {}).items():
+            self._not_run[file] = [one for one in self._not_run.get(file, names) if one in names]
+
+    def fill(self, merged: Report) -> None:
+        if "audited" in merged:
+            merged["audited"] = list(self._functions.values())
+        if "effects" in merged:
+            merged["effects"] = sorted(self._effects.values(), key=effects.key_of)
+            merged["not_run"] = dict(sorted(self._not_run.items()))
+        if "divergences" in merged:
+            merged["divergences"] = {}
+            for file, name, statement in sorted(self._statements):
+                merged["divergences"].setdefault(file, {}).setdefault(name, []).append(statement)
+
+
 def _step(place: Location) -> tuple[str, int, str]:
     return place["file"], place["line"], place["role"]
 
@@ -123,6 +161,7 @@ class Merger:
         self._maps_left_out = 0
         self._trained: Counter[str] = Counter()
         self._ranks: set[int] = set()
+        self._audit = _Audit()
         self._others: dict[str, object] = {}  # keys that need no merging: the first one stands
 
     def add(self, report: Report) -> None:
@@ -136,6 +175,7 @@ class Merger:
                 (view["file"], view["line"], view["expression"]) for view in picture["views"]
             ]
             self._allocations.setdefault((*_site(picture), *shared_at[:2]), picture)
+        self._audit.add(report)
         self._findings.add(report["findings"])
         self._suspects.add(report.get("suspects", ()))
         self._silenced.add(report.get("silenced", ()))
@@ -211,6 +251,7 @@ class Merger:
             merged["baseline"] = {**merged["baseline"], "known": known}
         if self._ranks:
             merged["ranks"] = sorted(self._ranks)
+        self._audit.fill(merged)
         return merged
 
 

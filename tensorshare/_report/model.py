@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
+from .._model.conditions import Condition
+
 FORMAT = 1
+NEW_EFFECT = "new-effect"
 SEVERITIES = ("error", "warning", "hint")
 # The first rule's finding stands for the second's, if that has its line in this role.
 _OUTRANKED = {
@@ -130,6 +133,41 @@ class Bisection(TypedDict):
     diff: str
 
 
+class AuditedCall(TypedDict):
+    given: dict[str, list[str]]  # the traits of each argument
+    permit: str
+    effects: list[list[str]]  # each a kind, a subject, a part of that, and a holder
+    spared: list[list[str]]  # each a kind and a subject
+
+
+class AuditedFunction(TypedDict):
+    file: str
+    function: str
+    line: NotRequired[int]
+    public: bool
+    has_run: bool
+    declared: dict[str, str]
+    calls: list[AuditedCall]
+
+
+class EffectRow(TypedDict):
+    file: str
+    function: str
+    effect: str
+    subject: str
+    public: bool
+    line: NotRequired[int]  # which is not saved, so that a baseline stays as it is when lines move
+    parts: NotRequired[list[str]]  # steps into the subject; an empty one is the subject itself
+    holders: NotRequired[list[str]]
+    option: NotRequired[str]  # it was set in every call that had the effect
+    declared: NotRequired[str]
+    when: NotRequired[str]  # only if some calls had no such effect
+    unless: NotRequired[list[Condition]]  # only if these cover all of those calls
+
+
+Statements = dict[str, dict[str, list[str]]]  # by file and function, each with its role
+
+
 class Report(TypedDict):
     format: int
     conversions: list[dict[str, Any]]
@@ -145,6 +183,10 @@ class Report(TypedDict):
     versions: NotRequired[dict[str, str]]
     baseline: NotRequired[Baseline]
     bisection: NotRequired[Bisection]
+    audited: NotRequired[list[AuditedFunction]]  # only on the way to `effects`
+    effects: NotRequired[list[EffectRow]]
+    divergences: NotRequired[Statements]  # those that take part in one
+    not_run: NotRequired[dict[str, list[str]]]  # public functions, by file
     mutations: NotRequired[list[dict[str, Any]]]
     allocations: NotRequired[list[dict[str, Any]]]
     notices: NotRequired[list[str]]
@@ -197,7 +239,7 @@ def one_for_each_bug(findings: list[Finding]) -> list[Finding]:
         return {(place["file"], place["line"]) for place in places}
 
     specific = [one for one in findings if "signs" not in one and one["severity"] != "hint"]
-    told = {place for one in specific for place in writes(one)}
+    told = {place for one in specific if one["rule"] != NEW_EFFECT for place in writes(one)}
     findings = [one for one in findings if "signs" not in one or not writes(one) & told]
     return [one for one in findings if not any(_says_more(other, one) for other in findings)]
 

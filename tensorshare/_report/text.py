@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from . import table, wording
+from . import effects_text, table, wording
 from .columns import WIDTH, elided, short_place, wrapped
 from .model import (
     Bisection,
@@ -169,7 +169,7 @@ def render(
         summary += f"; {wording.plural(len(notices), 'note')} left out" if notices else ""
     else:
         tables, notes = _tables(report, every_row)
-        sections += tables
+        sections += [*effects_text.sections(report, every_row), *tables]
         notes = [*notices, *_left_out(report, every_row, suspects), *notes]
         last += [wrapped("note: ", note) for note in notes]
         last += [wrapped("internal error: ", error) for error in report["internal_errors"]]

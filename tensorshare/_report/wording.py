@@ -121,7 +121,13 @@ def summary(report: Report) -> str:
         parts.append(f"the program {_ended(ending)}")
     rows = report["conversions"]
     sites = len({(row["file"], row["line"], row["column"], row["expression"]) for row in rows})
-    parts.append(plural(sites, "conversion site"))
+    if "effects" in report:
+        functions = len({(row["file"], row["function"]) for row in report["effects"]})
+        parts.append(
+            f"{plural(len(report['effects']), 'effect')} of {plural(functions, 'function')}"
+        )
+    else:
+        parts.append(plural(sites, "conversion site"))
     if total := sum(row["bytes_copied"] for row in rows):
         estimated = any(is_estimate(row) for row in rows if row["bytes_copied"])
         parts.append(f"{'~' * estimated}{format_bytes(total)} copied")

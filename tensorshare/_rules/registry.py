@@ -22,6 +22,7 @@ _FOLDERS = {
         reused-graph stale-gradient never-updated stale-optimizer""",
     "models": "accidental-tie broken-tie",
     "devices": "device-dependent device-race stale-capture",
+    "audit": "new-effect",
     "hints": "redundant-copy slow-construction oversized-storage",
 }
 _EMPHASIS = re.compile(r"(?<![\w`*])\*{1,2}(\w[\w -]*)\*{1,2}(?![\w`])")

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
+
+_TEST = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)")
 
 
 def portable(path: str) -> str:
@@ -39,3 +42,9 @@ def packed_script(path: str) -> bytes | None:
         return None
     with zipfile.ZipFile(path) as archive:
         return archive.read("__main__.py") if "__main__.py" in archive.namelist() else None
+
+
+def is_named_as_a_test(label: str) -> bool:
+    """Of a file outside the project, only its own name counts."""
+    file = label.rpartition("-packages/")[2]
+    return _TEST.search(os.path.basename(file) if os.path.isabs(file) else file) is not None

@@ -20,6 +20,7 @@ MAX_GAP = 16384
 DORMANT_AFTER = 100_000  # executions without an array, after which even counting stops
 REVISIT = 512  # inspections after which there is a burst in any case
 MAX_CLOSER_LOOKS = 3
+EVERY_CALL = 1 << 30
 
 
 class Schedule(NamedTuple):
@@ -31,6 +32,7 @@ class Schedule(NamedTuple):
     arrays_only: bool  # bursts wake only the statements that have shown an array
     bursts: int  # statements that bursts may wake, besides one for every other inspection
     burst_length: int  # executions of each that are then inspected
+    audited: int  # calls of each case that an audit looks at in a row
 
 
 RUN = Schedule(
@@ -42,8 +44,11 @@ RUN = Schedule(
     arrays_only=False,
     bursts=400,
     burst_length=3,
+    audited=8,
 )
-TEST = RUN._replace(warm_up=3, warm_up_work=200, growth=4, early_gap=0, arrays_only=True, bursts=60)
+TEST = RUN._replace(
+    warm_up=3, warm_up_work=200, growth=4, early_gap=0, arrays_only=True, bursts=60, audited=1
+)
 # For a test of a large suite. The analysis inspects only what the capture finds new.
 LATER_TEST = TEST._replace(is_afresh=False, warm_up=0, bursts=20)
 # For the imports of a test suite, whose statements seldom have arrays.
@@ -85,6 +90,7 @@ class Sampler:
         self._resting.clear()
         self._for_bursts.clear()
         self._capture.start_round(schedule.is_afresh or self.exhaustive)
+        self._capture.audited_at_first = EVERY_CALL if self.exhaustive else schedule.audited
         self.has_inspected = False
         self.schedule = schedule
         self._writers: list[Gate] = []

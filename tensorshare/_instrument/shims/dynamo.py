@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from ..._capture import IS_NATIVE, Tap
+from ..._capture import IS_NATIVE, Entrance, Tap
+from ..boundaries import Boundary
 from ..deferring import Later
 from ..gate import Gate, Probes
 from .originals import Originals, on_arguments
@@ -15,7 +16,7 @@ from .originals import Originals, on_arguments
 _READER = "torch.compile"
 
 _RUN_BY_PROBES = (
-    *("_analysis", "_backends", "_capture", "_instrument"),
+    *("_analysis", "_audit", "_backends", "_capture", "_instrument"),
     *("_model", "_rules", "_system", "_trace"),
 )
 
@@ -36,7 +37,11 @@ def give_original_callees(functions: Any, originals: Originals) -> None:
 
 def skip_probes(eval_frame: Any, _: Originals) -> None:
     """When Dynamo gives up on a frame, it goes on to compile what that frame calls."""
-    skip(eval_frame, (Gate.first_run, Later.load, Later.twin, Later.adopt))
+    skip(eval_frame, (Gate.first_run, Later.load, Later.twin, Later.adopt, Boundary.first_call))
+    skip(
+        eval_frame,
+        Boundary.entrances if IS_NATIVE else (Entrance.enter, Entrance.give, Entrance.leave),
+    )
     skip(eval_frame, Probes.entrances if IS_NATIVE else (Tap.begin, Tap.see, Tap.note, Tap.glance))
 
 

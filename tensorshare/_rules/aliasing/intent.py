@@ -6,6 +6,7 @@ import itertools
 
 from ..._model import syntax
 from ..._model import vocabulary as words
+from ..._model.effects import name_says_in_place
 from ..._model.source import Kind, Role
 from ..._trace.allocations import How
 from ..._trace.divergences import Divergence
@@ -72,11 +73,7 @@ def _is_below_a_declared(step: Reference) -> bool:
 
 
 def says_in_place(parameter: Reference) -> bool:
-    name = sides.function_name(parameter)
-    marked = name.endswith("_") and not name.endswith("__")
-    spelt_out = words.says_in_place(name)
-    is_operator = name.startswith("__") and name.strip("_") in words.IN_PLACE_OPERATORS
-    if marked or spelt_out or is_operator or parameter.site.name == "out":
+    if name_says_in_place(sides.function_name(parameter)) or parameter.site.name == "out":
         return True
     return syntax.documents_writing(parameter.site)
 

@@ -1,0 +1,1 @@
+"""Calls seen from outside: what each did to the arrays of its caller."""

@@ -1,0 +1,55 @@
+"""Finds what tells the calls that had an effect from those that had none.
+
+Each call is described by the traits of its arguments. A **condition** is one trait of one argument,
+with the values that it had only in calls without the effect. The condition that covers most of
+those calls is taken first, and then one for the rest. Among equals the subject's own traits come
+first, since a conversion mostly copies or shares by what it is given.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
+
+TRAITS = ("dtype", "type", "layout", "dimensions", "gradient")
+MAX_CONDITIONS = 2
+Given = Mapping[str, Sequence[str]]  # what is no array has one trait, which stands for all
+
+
+class Condition(TypedDict):
+    argument: str
+    trait: str
+    values: list[str]
+
+
+def value_of(given: Given, argument: str, trait: str) -> str:
+    traits = given.get(argument) or ["not given"]
+    return traits[min(TRAITS.index(trait), len(traits) - 1)]
+
+
+def meets(given: Given, condition: Condition) -> bool:
+    return value_of(given, condition["argument"], condition["trait"]) in condition["values"]
+
+
+def exceptions(
+    having: Sequence[Given], sparing: Sequence[Given], subject: str
+) -> tuple[list[Condition], bool]:
+    """Conditions under which the effect never happened, and whether they cover all such calls."""
+    names = sorted({name for given in (*having, *sparing) for name in given})
+    names.sort(key=lambda name: name != subject)
+    found: list[Condition] = []
+    left = list(sparing)
+    while left and len(found) < MAX_CONDITIONS:
+        options = [_only_in(left, having, name, trait) for name in names for trait in TRAITS]
+        best = max(options, key=lambda one: sum(meets(given, one) for given in left), default=None)
+        if best is None or not best["values"]:
+            break
+        found.append(best)
+        left = [given for given in left if not meets(given, best)]
+    return found, not left
+
+
+def _only_in(these: Sequence[Given], those: Sequence[Given], name: str, trait: str) -> Condition:
+    values = {value_of(given, name, trait) for given in these}
+    values -= {value_of(given, name, trait) for given in those}
+    return Condition(argument=name, trait=trait, values=sorted(values))

@@ -1,0 +1,1 @@
+"""The rule that compares a run with a saved audit."""
