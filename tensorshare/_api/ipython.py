@@ -12,11 +12,12 @@ from .._process import cells
 from .._process.session import Session
 from .._report import text
 from .._report.columns import wrapped
-from .._report.model import Finding, finding_key
+from .._report.model import Finding, Report, empty, story_key
 from .._rules import registry
 from .reloading import follow_autoreload
 
 _CELL_OPTIONS = ("--exhaustive", "--all", "--suspects")
+_RETRY = "tensorshare whatif NOTEBOOK.ipynb"
 _FRAME = '<iframe sandbox="allow-scripts" style="width:100%;height:40rem;border:0" srcdoc="{}">'
 
 
@@ -66,8 +67,8 @@ class Notebook:
         return label
 
     def _new(self, findings: list[Finding]) -> list[Finding]:
-        fresh = [finding for finding in findings if finding_key(finding) not in self._shown]
-        self._shown.update(map(finding_key, fresh))
+        fresh = [finding for finding in findings if story_key(finding) not in self._shown]
+        self._shown.update(map(story_key, fresh))
         return fresh
 
     def _explain_cell(self, cell: str, options: list[str]) -> None:
@@ -85,6 +86,9 @@ class Notebook:
             session.observer.sampler.exhaustive = session.settings.exhaustive
             report = session.report(measure=True)
             report["findings"] = self._new(report["findings"])
+            if "--suspects" not in options:
+                report["suspects"] = self._new(report["suspects"])
+            report["retry"] = _RETRY
             session.notices.clear()
             every_row, suspects = "--all" in options, "--suspects" in options
             print(text.render(report, every_row=every_row, suspects=suspects), end="")
@@ -112,6 +116,9 @@ class Notebook:
             session.observer.crashed(error)
         for finding in self._new(session.findings(measure=False)):
             print(text.story(finding))
+        if suspects := self._new(session.suspects()):
+            report: Report = {**empty(), "suspects": suspects, "retry": _RETRY}
+            print(text.leading_suspects(report, "%explain report"))
         for notice in [notice for notice in session.notices if notice not in self._shown]:
             self._shown.add(notice)
             print(wrapped("tensorshare: ", notice))

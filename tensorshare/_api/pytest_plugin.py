@@ -58,7 +58,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Early, so that what conftest.py imports is observed."""
     options = early_config.known_args_namespace
     session = sys.modules.get(f"{_PACKAGE}._process.session")
-    if any(value for name, value in vars(options).items() if name.startswith("tensorshare")):
+    recorder = session and session.Session.current and session.Session.current.recorder
+    if recorder is not None:
+        from .pytest_results import TestResults
+
+        early_config.pluginmanager.register(TestResults(recorder), "tensorshare-results")
+    elif any(value for name, value in vars(options).items() if name.startswith("tensorshare")):
         from .pytest_run import ObservedRun
 
         early_config.pluginmanager.register(ObservedRun(options), "tensorshare-run")

@@ -13,7 +13,7 @@ import pytest
 
 from .._analysis.context.sampling import COLLECTING, LATER_TEST, RUN, TEST, Schedule
 from .._process.session import Session
-from .._report.model import COLLECTION, Finding, Report, finding_key
+from .._report.model import COLLECTION, Report, story_key
 from .._rules.registry import RULES, rule_names
 
 FAILED_TEST_WEIGHT = 1000  # which puts its suspects before those of the others
@@ -34,10 +34,6 @@ def ignored_by(item: pytest.Item) -> set[str]:
 
 def has_news(report: Report) -> bool:
     return any(map(report.get, _NEWS))
-
-
-def _key(story: Finding) -> object:
-    return finding_key(story), "doubts" in story
 
 
 class Rounds:
@@ -80,8 +76,8 @@ class Rounds:
         sampler = self.session.observer.sampler
         report = self.session.conclusions(measure=self._told_at < 0, ignored=ignored)
         for stories in (report["findings"], report["suspects"], report["silenced"]):
-            stories[:] = [one for one in stories if _key(one) not in self._told]
-            self._told.update(map(_key, stories))
+            stories[:] = [one for one in stories if story_key(one) not in self._told]
+            self._told.update(map(story_key, stories))
             for one in stories:
                 one["tests"] = [test]
         self._told_at = sampler.inspected

@@ -112,6 +112,7 @@ class ObservedRun(Rounds):
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
         self._final = self.session.with_sources(merge([report, self._of_tests.result()]))
         history.describe(self._final, "pytest")
+        self._final["retry"] = history.retry(["-m", "pytest"], True, self._settings.include)
         if self.session.auditor is not None:
             effects.conclude(self._final)
         self._final["ending"] = {"exit_code": int(session.exitstatus)}
@@ -130,7 +131,8 @@ class ObservedRun(Rounds):
         terminalreporter.section("tensorshare")
         for finding in new_findings(report):
             terminalreporter.line(text.story(finding, colour=terminalreporter.hasmarkup) + "\n")
-        for section in effects_text.sections(report, every_row=False):
+        suspects = text.leading_suspects(report, "--tensorshare-output report.html")
+        for section in filter(None, (suspects, *effects_text.sections(report, every_row=False))):
             terminalreporter.line(section + "\n")
         for group in report.get("parameters", ()):
             terminalreporter.line(text.stalled(group) + "\n")

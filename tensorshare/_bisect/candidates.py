@@ -43,6 +43,10 @@ class Candidate:
         return self.edits[0]["file"]
 
     @property
+    def files(self) -> set[str]:
+        return {edit["file"] for edit in self.edits}
+
+    @property
     def is_in_a_test(self) -> bool:
         return is_named_as_a_test(self.file)
 
@@ -54,9 +58,10 @@ def patched(candidates: Iterable[Candidate], base: Texts) -> dict[str, str]:
     """The files that differ from those on disk. Raises Conflict."""
     candidates = list(candidates)
     texts = dict(base)
-    for file, source in {one.file: one.sources[one.file] for one in candidates}.items():
-        edits = [edit for one in candidates if one.file == file for edit in one.edits]
-        texts[file] = patching.apply(source, edits)
+    edits = [edit for one in candidates for edit in one.edits]
+    sources = {edit["file"]: one.sources[edit["file"]] for one in candidates for edit in one.edits}
+    for file, source in sources.items():
+        texts[file] = patching.apply(source, [edit for edit in edits if edit["file"] == file])
     return texts
 
 
@@ -65,11 +70,24 @@ def that_fit_together(candidates: Iterable[Candidate]) -> list[Candidate]:
     kept: list[Candidate] = []
     for candidate in candidates:
         try:
-            patched([*(one for one in kept if one.file == candidate.file), candidate], {})
+            patched([*(one for one in kept if one.files & candidate.files), candidate], {})
         except patching.Conflict:
             continue
         kept.append(candidate)
     return kept
+
+
+def choices_of(story: Finding, report: Report) -> list[Candidate]:
+    """Its own fix, and then the others that could end the same sharing."""
+    own = Alternative(fix=story["fix"], edits=story.get("edits", []))
+    others = (one for one in story.get("alternatives", ()) if one["edits"] != own["edits"])
+    return [one for one in _that_apply(story, [own, *others], report) if that_fit_together([one])]
+
+
+def _that_apply(story: Finding, options: list[Alternative], report: Report) -> list[Candidate]:
+    sources = report.get("sources", {})
+    every = [Candidate(story, one["fix"], one["edits"], 0, sources) for one in options]
+    return [one for one in every if one.edits and one.files <= sources.keys()]
 
 
 def candidates_in(report: Report) -> list[Candidate]:
@@ -79,9 +97,8 @@ def candidates_in(report: Report) -> list[Candidate]:
     ranked: dict[str, tuple[float, Candidate]] = {}
     for number, story in enumerate(s for s in stories if s["rule"] in SHARING_RULES):
         own = Alternative(fix=story["fix"], edits=story.get("edits", []))
-        options = [one for one in story.get("alternatives") or [own] if one["edits"]]
-        every = [Candidate(story, o["fix"], o["edits"], 0, sources) for o in options]
-        every = [one for one in every if one.file in sources and not one.file.endswith("]")]
+        every = _that_apply(story, story.get("alternatives") or [own], report)
+        every = [one for one in every if not one.file.endswith("]")]
         every.sort(key=lambda one: one.is_in_a_test)
         for choice, one in enumerate(every):
             rank = (number + 1) * (choice + 1.5)

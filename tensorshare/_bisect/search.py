@@ -21,16 +21,12 @@ from .._fixes import patching
 from .._report.model import Report, empty
 from . import confirming
 from .candidates import Candidate, candidates_in, patched, that_fit_together
-from .trials import Outcome, Texts, Trials
+from .trials import NoVerdict, Outcome, Texts, Trials
 
 FIRST_SINGLES = 10  # before any set is tried
 PAIRED = 5  # stories whose best changes are tried two at a time
 FOLLOWED = 2  # other failures that are observed, at each depth
 MAX_DEPTH = 3
-
-
-class NoVerdict(Exception):
-    """The program passes as it is, or not always alike, so no change can be proved."""
 
 
 class Proof(NamedTuple):

@@ -55,10 +55,16 @@ def _finding(proof: Proof, originals: dict[str, str]) -> Finding:
     return finding
 
 
+def carried_over(observed: Report) -> Report:
+    """What the observed run says of itself."""
+    report = empty()
+    report.update({key: value for key, value in observed.items() if key in _CARRIED_OVER})  # type: ignore[typeddict-item]
+    return report
+
+
 def report_of(search: Search, proof: Proof | None, verdict: str, runs: int, context: int) -> Report:
     """`context` is the number of unchanged lines around each change in the diff."""
-    report = empty()
-    report.update({key: value for key, value in search.observed.items() if key in _CARRIED_OVER})  # type: ignore[typeddict-item]
+    report = carried_over(search.observed)
     bisection = Bisection(
         verdict=verdict,
         runs=runs,

@@ -10,7 +10,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from .._model.outputs import Results
 from .._process import subprocesses
+from .._process.results import collected
 from .._process.settings import Settings
 from .._report.loading import load
 from .._report.merge import merge
@@ -20,11 +22,16 @@ from .._system.processes import run_and_clear_up
 PATIENCE, GRACE = 10, 20.0  # a run hangs after this many times the first run, plus seconds
 MAX_OUTPUT = 1 << 26  # bytes that are searched, from the end
 SYMPTOM_LINES = 40
+SUCCESS = "exits with 0"
 Texts = Mapping[str, str]  # by the names that the report has for the files
 
 
 class OutOfRuns(Exception):
     pass
+
+
+class NoVerdict(Exception):
+    """The program does not behave so that its runs could show anything."""
 
 
 class Outcome(NamedTuple):
@@ -33,6 +40,9 @@ class Outcome(NamedTuple):
     symptom: str  # the end of its output without numbers, which tells one failure from another
     tail: str
     report: Report | None
+    ending: str  # as it would follow "the program"
+    has_hung: bool
+    results: Results | None  # for `whatif`
 
 
 class Trials:
@@ -54,7 +64,13 @@ class Trials:
         self._is_timeout_chosen = timeout is not None
         self.say = say
         self.runs = 0
+        if settings.is_compared:  # or sets of strings would have another order in each run
+            os.environ.setdefault("PYTHONHASHSEED", "0")
         self.on_start: Callable[[str], None] = lambda what: None
+
+    def note_variables(self) -> None:
+        """In each run from now on."""
+        self._settings = self._settings._replace(notes_variables=True)
 
     def run(
         self,
@@ -67,7 +83,7 @@ class Trials:
     ) -> Outcome:
         """Only an observed run has probes. Any other is Python itself, but for the texts.
 
-        Each gets a line, unless it passes or fails just as was `expected`.
+        Each gets a line, unless it passes or fails just as was `expected`, or is to be compared.
         """
         if self.runs >= self._max_runs:
             raise OutOfRuns
@@ -92,7 +108,7 @@ class Trials:
             outcome = self._in(Path(folder), settings, timeout)
         self._timeout = self._timeout or PATIENCE * (time.monotonic() - started) + GRACE
         self.runs += 1
-        if outcome.passed != expected:
+        if outcome.passed != expected and not settings.is_compared:
             self.say(f"run {self.runs}: {what}: {outcome.how}")
         return outcome
 
@@ -116,4 +132,10 @@ class Trials:
         report = None
         if settings.observes:
             report = merge(load(str(file)) for file in sorted(folder.glob("*.json")))
-        return Outcome(status == 0 and is_shown, how, symptom, tail, report)
+        ending = "does not end" if status is None else f"exits with {status}"
+        ending += "" if is_shown else " and has no match in its output"
+        results = None
+        if settings.is_compared and not settings.observes:
+            results = collected(folder, text, ending)
+        has_passed = status == 0 and is_shown
+        return Outcome(has_passed, how, symptom, tail, report, ending, status is None, results)

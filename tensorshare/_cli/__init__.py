@@ -17,9 +17,10 @@ from .fix import fix
 from .matrix import matrix
 from .report import report
 from .rule import rule
+from .whatif import whatif
 
 
-@click.group(commands=[audit, bisect, explain, fix, matrix, report, rule])
+@click.group(commands=[audit, bisect, explain, fix, matrix, report, rule, whatif])
 @click.version_option(package_name="tensorshare-debug")
 def tensorshare() -> None:
     """A debugger for memory sharing in PyTorch and NumPy programs."""

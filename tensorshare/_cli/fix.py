@@ -17,6 +17,7 @@ from . import options
 
 if TYPE_CHECKING:
     from .._fixes.applying import Patch
+    from .._report.model import Finding, Report
     from .consent import Reported
 
 Originals = dict[str, bytes]  # of each file that was changed, by its real path
@@ -28,6 +29,11 @@ def _say(text: str) -> None:
 
 def _is_on_a_terminal() -> bool:
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
+
+
+def _to_fix(report: Report) -> list[Finding]:
+    """A suspect counts once `whatif` has shown that it matters, though that is no proof."""
+    return [*report["findings"], *(one for one in report.get("suspects", ()) if one.get("matters"))]
 
 
 def _pending(
@@ -137,7 +143,7 @@ def fix(
         wanted = rule_names(rules) or RULES
         project = settings.load().project
         loaded = [load(file) for file in reports]
-    found = [(r, finding) for r in loaded for finding in r["findings"] if finding["rule"] in wanted]
+    found = [(r, finding) for r in loaded for finding in _to_fix(r) if finding["rule"] in wanted]
     fixable = [(report, finding) for report, finding in found if finding.get("edits")]
     asks = not unsafe and not diff and _is_on_a_terminal()
     offered = [pair for pair in fixable if unsafe or asks or pair[1].get("proven")]

@@ -61,7 +61,7 @@ def observed_run(
     **choices: Any,
 ) -> Callable[[], int]:
     """Checks the options, and gives what runs the program."""
-    from .._process import launching, settings
+    from .._process import history, launching, settings
     from .._process.running import Run
 
     start = launching.module if is_module else launching.script
@@ -84,7 +84,9 @@ def observed_run(
             inputs=[name, *arguments],
             baseline=chosen.baseline,
         )
-        run = Run(chosen, destination, f"-m {program}" if is_module else program)
+        words = ["-m", program] if is_module else [program]
+        retry = history.retry(words, bool(arguments), choices["include"])
+        run = Run(chosen, destination, " ".join(words), retry)
 
     def run_it() -> int:
         try:

@@ -37,6 +37,8 @@ def _compiled(session: Session, shell: Any, source: Source, interactivity: str) 
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | shell.compile.flags & _FUTURE_FLAGS
     code = compile(prepare(source.parse(), source), source.filename, "exec", flags, True)
     shell.compile.flags |= code.co_flags & _FUTURE_FLAGS  # as the shell does, for later cells
+    if not session.settings.observes:
+        return code
     source.namespace = CELLS
     for notice in unseen_in(source.text, source.label):
         session.notice(notice)
@@ -86,6 +88,7 @@ def run(
         if _TIMED.fullmatch(text):
             _run_timed(session, shell, text, label, interactivity)
             return
+        text = session.text_of_cell(label, text)
         filename = f"<{label}>"
         linecache.cache[filename] = len(text), None, text.splitlines(keepends=True), filename
         source = Source(filename, text, label)

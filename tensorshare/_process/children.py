@@ -200,6 +200,9 @@ class Family:
 
     def _write(self, final: bool, measure: bool) -> None:
         session = self._session
+        if final and session.recorder is not None:
+            with suppressed(OSError):
+                session.recorder.save(self._home())
         if self._file is None or not session.settings.observes:
             return
         if final and not (self._is_open or self._ran_on or session.notices or session.watches):

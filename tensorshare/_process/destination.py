@@ -174,6 +174,10 @@ class Destination:
                 report["findings"] = [
                     one for one in report["findings"] if one["rule"] != NEW_EFFECT
                 ]
+            named = excerpts.files_in(report)  # a digest would change with every commit
+            report["sources"] = {
+                f: text for f, text in report.get("sources", {}).items() if f in named
+            }
         return excerpts.without_sources(report)
 
     def _as_text(self, report: Report) -> str:

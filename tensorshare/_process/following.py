@@ -30,6 +30,11 @@ def main() -> NoReturn:
     start = {"-m": launching.module, "-c": launching.text}.get(program[0])
     name, *arguments = program[1:] if start else program
 
+    if start is None and settings.is_compared and name.endswith(".ipynb"):
+        from .notebooks import notebook
+
+        start = notebook
+
     def launch(session: Session) -> Callable[[], object]:
         try:
             return (start or launching.script)(session, name, arguments)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import linecache
 import os
+import shlex
 import signal
 import sys
 import traceback
+from collections.abc import Iterable
 from types import FrameType, ModuleType
 
 from .._capture import IS_NATIVE
@@ -33,6 +35,12 @@ def describe(report: Report, command: str) -> None:
     """`command` has no arguments in it, since those are often secrets."""
     report["command"] = command
     report["versions"] = report.get("versions", {}) | versions()
+
+
+def retry(start: list[str], has_arguments: bool, include: Iterable[str]) -> str:
+    """The command that tries a run's suspects. Its arguments are the user's to put back."""
+    included = [word for package in include for word in ("--include", package)]
+    return shlex.join(["tensorshare", "whatif", *included, *start]) + " ARGUMENTS" * has_arguments
 
 
 def _location(session: Session, filename: str, line: int, role: str) -> Location:

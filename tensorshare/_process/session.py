@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from .._rules.audit.new_effect import NewEffect
     from .._rules.base import Rule
     from .._trace.events import Listener
+    from .results import Recorder
     from .watches import Watches
 
 MAX_NOTICES = 200
@@ -84,6 +85,7 @@ class Session:
         self._patched = dict(settings.patched)
         self._directory = relative(settings.directory, settings.project)
         self.auditor: Auditor | None = None
+        self.recorder: Recorder | None = None
         self._known: Known | None = None
         Session.current = self
         if settings.audits:
@@ -95,6 +97,8 @@ class Session:
         if settings.observes:
             follow = functools.partial(self.observer.exclusively, self._follow_training)
             importing.after_import("torch", lambda _: follow())
+        if settings.is_compared:
+            self._prepare_for_comparing()
         if settings.watches:
             from .watches import Watches
 
@@ -105,6 +109,15 @@ class Session:
     @classmethod
     def running(cls, settings: Settings | None = None) -> Session:
         return cls.current or cls(settings or load())
+
+    def _prepare_for_comparing(self) -> None:
+        from .results import Recorder
+        from .seeding import seed_everything
+
+        seed_everything()
+        if not self.settings.observes:
+            notes_variables = self.settings.notes_variables
+            self.recorder = Recorder(self.scope, self.observer.faults, notes_variables)
 
     def start_auditing(self, settings: Settings) -> None:
         """It covers the code that is loaded from now on."""
@@ -148,6 +161,14 @@ class Session:
         source = self.read(filename)
         tree = recipe.prepare(source.parse(), source)
         return compile(tree, filename, "exec", dont_inherit=True)
+
+    def text_of_cell(self, label: str, text: str) -> str:
+        """As it is to run in a trial."""
+        if not self._patched:
+            return text
+        return self._patched.get(
+            os.path.realpath(os.path.join(self.settings.directory, label)), text
+        )
 
     def read(self, filename: str) -> Source:
         text = self._patched.get(os.path.realpath(filename)) if self._patched else None
@@ -216,6 +237,7 @@ class Session:
         for rule in self.rules:
             rule.on_urgent = self._urgent
             rule.offers_alternatives = self.settings.offers_alternatives
+            rule.tells_of_routine = rule.offers_alternatives and not self.settings.is_compared
         listeners: list[Listener] = [*self.rules]
         if self.auditor is not None:
             self._new_effect.known = self._known
@@ -286,6 +308,13 @@ class Session:
         """Those that are not silenced. `measure` lets the hints time their rewrites."""
         return [finding for finding in self._found(measure) if not self._silenced_by(finding)]
 
+    def suspects(self) -> list[Finding]:
+        """Those that are not silenced."""
+        return [one for one in self._suspected() if not self._silenced_by(one)]
+
+    def _suspected(self) -> list[Finding]:
+        return likeliest_first(self._asked(rule.suspects for rule in self.rules))
+
     def hints(self) -> Report:
         """What `measure=False` leaves out."""
         report = empty()
@@ -297,7 +326,7 @@ class Session:
         """What the rules make of this round."""
         report = empty()
         report["findings"] = self._found(measure)
-        report["suspects"] = likeliest_first(self._asked(rule.suspects for rule in self.rules))
+        report["suspects"] = self._suspected()
         report["parameters"] = self._asked(rule.parameters for rule in self.rules)
         report["training"] = self._asked([self._training_tables])
         report["directory"] = self._directory
@@ -352,6 +381,8 @@ class Session:
         files = [row["file"] for row in report["conversions"]]
         files += [place["file"] for place in places]
         files += [caller["file"] for place in places for caller in place.get("stack", ())]
+        files += [row["file"] for row in report.get("effects", ())]
+        files += [one["file"] for one in report.get("audited", ()) if one["calls"]]
         files += [edit["file"] for fix in fixes for edit in fix.get("edits", ())]
         known = {file: self.sources[file].text for file in files if file in self.sources}
         report["sources"] = report.get("sources", {}) | known

@@ -34,6 +34,8 @@ class Settings(NamedTuple):
     observes: bool = True  # false for a run that only tries a patch
     offers_alternatives: bool = False
     audits: bool = False
+    is_compared: bool = False  # for `whatif`: it is seeded, and its results are recorded
+    notes_variables: bool = False
 
 
 def working_folder() -> str | None:

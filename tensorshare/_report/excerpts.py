@@ -31,6 +31,10 @@ def _mentioned(report: Report) -> Iterator[tuple[str, int]]:
             yield from ((edit["file"], line) for line in range(edit["line"], last + 1))
 
 
+def files_in(report: Report) -> set[str]:
+    return {file for file, _ in _mentioned(report)}
+
+
 def of(report: Report) -> dict[str, Excerpt]:
     """One for each file that the report knows, whole or in part."""
     numbers: defaultdict[str, set[int]] = defaultdict(set)

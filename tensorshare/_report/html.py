@@ -10,11 +10,11 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from . import wording
-from .model import Finding, Report, RuleText, new_findings
+from . import effects, effects_text, wording
+from .model import EffectRow, Finding, Report, RuleText, new_findings
 
 _ASSETS = Path(__file__).parent / "assets"
-_TOLD = ("rule", "severity", "message", "locations", "fix")
+_TOLD = ("rule", "severity", "message", "locations", "fix", "diff")
 _SHOWN = ("file", "line", "expression", "memory", "gradient", "reason", "count", "bytes_copied")
 
 
@@ -31,6 +31,15 @@ def _story(finding: Finding) -> dict[str, Any]:
         "label": wording.label(finding),
         "remarks": wording.remarks(finding),
         "imports": wording.imports(finding),
+    }
+
+
+def _effect(row: EffectRow) -> dict[str, Any]:
+    return {
+        **{key: value for key, value in row.items() if key in ("file", "line", "function")},
+        "group": effects_text.heading_of(row),
+        "is_leading": effects.is_leading(row),
+        "told": effects_text.told(row),
     }
 
 
@@ -51,6 +60,14 @@ def render(report: Report, rules: Mapping[str, RuleText]) -> str:
         "watches": report.get("watches", []),
         "parameters": [{**g, "title": wording.stalled(g)} for g in report.get("parameters", ())],
         "training": [{**t, "title": wording.training(t)} for t in report.get("training", ())],
+        "effects": list(map(_effect, effects.likeliest_first(report.get("effects", ())))),
+        "not_run": [
+            {"file": file, "names": names}
+            for file, names in report.get("not_run", {}).items()
+            if names
+        ],
+        "is_an_audit": "effects" in report,
+        "retry": report.get("retry", ""),
         "rules": {name: text.description for name, text in rules.items() if name in used},
         "conversions": [_row(row) for row in report["conversions"]],
         "mutations": [{**row, "times": wording.times(row)} for row in report.get("mutations", ())],

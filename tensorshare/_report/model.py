@@ -67,6 +67,10 @@ class Finding(TypedDict):
     weight: NotRequired[int]  # for a suspect: higher is likelier
     bytes: NotRequired[int]  # for a hint: what its lines copied
     proven: NotRequired[bool]  # the program passed with its edits
+    gist: NotRequired[str]  # for a suspect: what its write did, in a few words
+    matters: NotRequired[bool]  # its edits changed the program's results
+    outcome: NotRequired[str]  # how they did, or why that is not known
+    diff: NotRequired[str]  # of edits that matter
     alternatives: NotRequired[list[Alternative]]  # only on the way to `bisect`
     known: NotRequired[bool]  # it is in the baseline
     silenced_by: NotRequired[str]
@@ -133,6 +137,11 @@ class Bisection(TypedDict):
     diff: str
 
 
+class Trial(TypedDict):
+    verdict: str
+    runs: int
+
+
 class AuditedCall(TypedDict):
     given: dict[str, list[str]]  # the traits of each argument
     permit: str
@@ -183,6 +192,8 @@ class Report(TypedDict):
     versions: NotRequired[dict[str, str]]
     baseline: NotRequired[Baseline]
     bisection: NotRequired[Bisection]
+    trial: NotRequired[Trial]  # of `whatif`
+    retry: NotRequired[str]  # the command that tries the suspects
     audited: NotRequired[list[AuditedFunction]]  # only on the way to `effects`
     effects: NotRequired[list[EffectRow]]
     divergences: NotRequired[Statements]  # those that take part in one
@@ -224,6 +235,11 @@ def finding_key(finding: Finding) -> object:
     return finding["rule"], place["file"], place["line"], place.get("column", 0)
 
 
+def story_key(story: Finding) -> object:
+    """A suspect that becomes a finding is news again."""
+    return finding_key(story), "doubts" in story
+
+
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
     """Gravest first, then costliest, and otherwise as they came."""
     return sorted(findings, key=lambda f: (SEVERITIES.index(f["severity"]), -f.get("bytes", 0)))
@@ -255,6 +271,11 @@ def _says_more(finding: Finding, other: Finding) -> bool:
 
 def likeliest_first(suspects: Iterable[Finding]) -> list[Finding]:
     return sorted(suspects, key=lambda suspect: -suspect.get("weight", 0))
+
+
+def by_verdict(stories: Iterable[Finding]) -> list[Finding]:
+    """Those that matter, then those that may, then those that do not."""
+    return sorted(stories, key=lambda story: (True, None, False).index(story.get("matters")))
 
 
 def new_findings(report: Report) -> list[Finding]:

@@ -14,7 +14,8 @@ _HTML = re.compile(rb"<!doctype html>.*<title>tensorshare report</title>", re.S)
 _TEXT_START = re.compile(
     rb"(error|warning|hint|suspect)\[[\w-]+\]: |[\d,]+ parameters? (did|may) not|where +conversion"
     rb"|(note|run|internal error|tensorshare): |watch |library calls|costliest copies|ruled out"
-    rb"|public, |private\n|[\d,]+ public functions? never|suspects? with"
+    rb"|public, |private\n|[\d,]+ public functions? never|suspects? \(this"
+    rb"|matters: |no verdict\n|no change in the results\n"
 )
 _TEXT_END = re.compile(rb"^tensorshare: .*(\n {4,}.*)*\s*\Z", re.M)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from . import effects_text, table, wording
 from .columns import WIDTH, elided, short_place, wrapped
 from .model import (
+    NEW_EFFECT,
     Bisection,
     Finding,
     Location,
@@ -14,13 +15,15 @@ from .model import (
     Stalled,
     Training,
     Watched,
+    by_verdict,
     is_estimate,
     new_findings,
+    primary,
 )
 from .printable import printable, printable_line
 from .table import NOTABLE_BYTES, Row
 
-COSTLIEST, MAX_NAMES = 5, 12
+COSTLIEST, MAX_NAMES, MAX_LEADING = 5, 12, 3
 _COLOURS = {"error": "1;31", "warning": "1;33", "hint": "1;36"}
 
 
@@ -85,7 +88,7 @@ def training(table: Training) -> str:
 
 def _bisection(search: Bisection) -> str:
     if search["diff"]:
-        return "".join(map(printable_line, search["diff"].split("\n")[:-1])).removesuffix("\n")
+        return _diff(search["diff"])
     return _listing("ruled out, each by itself", (("-", change) for change in search["ruled_out"]))
 
 
@@ -119,10 +122,64 @@ def _mutations(rows: list[Row]) -> str:
     return _listing("library calls that changed an argument", map(told, rows))
 
 
-def _left_out(report: Report, every_row: bool, suspects: bool) -> Iterator[str]:
-    if report.get("suspects") and not suspects:
-        count = wording.plural(len(report["suspects"]), "suspect")
-        yield f"{count}, with too little evidence for a finding; --suspects lists them"
+def leading_suspects(report: Report, listing: str = "--suspects") -> str:
+    """`listing` is what would tell all their stories."""
+    suspects = report.get("suspects", [])
+    if not suspects:
+        return ""
+    lines = [wording.gist(one, report.get("command", "")) for one in suspects[:MAX_LEADING]]
+    if len(suspects) > MAX_LEADING:
+        lines.append(f"and {len(suspects) - MAX_LEADING:,} more, which {listing} lists")
+    title = f"{'suspects' if suspects[1:] else 'suspect'} (this may be meant)"
+    return "\n".join([title, *(wrapped("  ", line, 4) for line in lines), *_retry(report)])
+
+
+def _retry(report: Report) -> list[str]:
+    """It is never wrapped, so that it can be pasted."""
+    has_one = "retry" in report and report.get("suspects")
+    return [f"  to see if that matters: {printable(report['retry'])}"] if has_one else []
+
+
+def _diff(diff: str) -> str:
+    return "".join(map(printable_line, diff.split("\n")[:-1])).removesuffix("\n")
+
+
+def _tried(report: Report, colour: bool) -> Iterator[str]:
+    """Each story that matters with its patch, and then a line for each of the others."""
+    stories = by_verdict([*report["findings"], *report.get("suspects", ())])
+    for one in stories:
+        if one.get("matters"):
+            yield wrapped("matters: ", one.get("outcome", ""), 4)
+            yield story({**one, "outcome": ""}, colour=colour)
+            yield _diff(one.get("diff", ""))
+    command = report.get("command", "")
+    for title, verdict in (("no verdict", None), ("no change in the results", False)):
+        own = (one for one in stories if one.get("matters") is verdict)
+        lines = (f"{wording.gist(one, command)}; {one.get('outcome', '')}" for one in own)
+        yield _listing(title, (("-", line) for line in lines))
+    if any(one.get("matters") for one in stories):
+        yield "A patch that changes the results need not be right: the sharing may be meant."
+
+
+def _stories(report: Report, colour: bool, every_row: bool, suspects: bool) -> Iterator[str]:
+    told = [*report["findings"], *report.get("silenced", ())] if every_row else new_findings(report)
+    told += report.get("suspects", []) if suspects else []
+    for number, one in enumerate(told):
+        yield story(_without_repeating(one, told[:number]), colour=colour)
+
+
+def _without_repeating(finding: Finding, earlier: list[Finding]) -> Finding:
+    """A new effect may be a finding of another rule too."""
+    if finding["rule"] != NEW_EFFECT:
+        return finding
+    places = [place for one in earlier if one["rule"] != NEW_EFFECT for place in one["locations"]]
+    if primary(finding) not in places:
+        return finding
+    left = [one for one in finding["locations"] if one not in places or one is primary(finding)]
+    return {**finding, "locations": left}
+
+
+def _left_out(report: Report, every_row: bool) -> Iterator[str]:
     hidden = len(report.get("silenced", ())) + len(report["findings"]) - len(new_findings(report))
     if hidden and not every_row:
         yield f"{wording.plural(hidden, 'finding')} silenced or in the baseline; --all lists them"
@@ -157,9 +214,12 @@ def render(
     suspects: bool = False,
     quiet: bool = False,
 ) -> str:
-    told = [*report["findings"], *report.get("silenced", ())] if every_row else new_findings(report)
-    told += report.get("suspects", []) if suspects else []
-    sections = [story(one, colour=colour) for one in told]
+    if "trial" in report:
+        sections = list(_tried(report, colour))
+    else:
+        sections = list(_stories(report, colour, every_row, suspects))
+        if not quiet:
+            sections += _retry(report) if suspects else [leading_suspects(report)]
     sections += map(_watch, report.get("watches", ()))
     sections += [_bisection(report["bisection"])] if "bisection" in report else []
     notices = report.get("notices", [])
@@ -170,7 +230,7 @@ def render(
     else:
         tables, notes = _tables(report, every_row)
         sections += [*effects_text.sections(report, every_row), *tables]
-        notes = [*notices, *_left_out(report, every_row, suspects), *notes]
+        notes = [*notices, *_left_out(report, every_row), *notes]
         last += [wrapped("note: ", note) for note in notes]
         last += [wrapped("internal error: ", error) for error in report["internal_errors"]]
         last += [wrapped("run: ", wording.run(report))] if wording.run(report) else []

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections import Counter
 from itertools import groupby
 from typing import Any
 
 from .._model.layout import format_bytes
-from .model import SEVERITIES, Ending, Finding, Report, Stalled, Training, is_estimate, new_findings
+from .model import (
+    SEVERITIES,
+    Ending,
+    Finding,
+    Report,
+    Stalled,
+    Training,
+    is_estimate,
+    new_findings,
+    primary,
+)
 
 UNFINISHED = "the run has not ended, or was killed before it could write its report"
 _IMPORT = re.compile(r"((?:from \w+ )?import [\w.]+(?: as \w+)?)(?:\n|; )")
@@ -47,6 +58,22 @@ def imports(finding: Finding) -> list[str]:
     return [statement[1] for statement in added if statement]
 
 
+def line_in(file: str, line: int, command: str) -> str:
+    """The program's own file needs no name."""
+    is_the_program = posixpath.basename(file) == re.split(r"[/\\]", command)[-1]
+    return f"line {line}" if is_the_program else f"{file.rpartition('-packages/')[2]}:{line}"
+
+
+def gist(suspect: Finding, command: str) -> str:
+    """As "line 2 also changed `backup`"."""
+    writes = (one for one in suspect["locations"] if one["role"] in ("written", "changed"))
+    write = next(writes, None)
+    if write is not None and "gist" in suspect:
+        return f"{line_in(write['file'], write['line'], command)} {suspect['gist']}"
+    place = primary(suspect)
+    return f"{line_in(place['file'], place['line'], command)}: {suspect['message']}"
+
+
 def label(finding: Finding) -> str:
     kind = "suspect" if "doubts" in finding else finding["severity"]
     return f"{kind}[{finding['rule']}]"
@@ -60,6 +87,8 @@ def remarks(finding: Finding) -> list[tuple[str, str]]:
         found.append(("known", "it is in the baseline"))
     if "silenced_by" in finding:
         found.append(("silenced", f"by {finding['silenced_by']}"))
+    if finding.get("outcome"):
+        found.append(("matters" if finding.get("matters") else "tried", finding["outcome"]))
     if finding.get("proven"):
         found.append(("proven", "the program fails without this fix, and passes with it"))
     return found
@@ -107,10 +136,14 @@ def summary(report: Report) -> str:
         search = report["bisection"]
         untried = f", {plural(search['untried'], 'change')} not tried" if search["untried"] else ""
         return f"{search['verdict']} ({plural(search['runs'], 'run')}{untried})"
+    if "trial" in report and not report["conversions"]:
+        return f"{report['trial']['verdict']} ({plural(report['trial']['runs'], 'run')})"
     counts = Counter(finding["severity"] for finding in new_findings(report))
     found = ", ".join(plural(counts[level], level) for level in SEVERITIES if counts[level])
     baseline, ending = report.get("baseline"), report.get("ending")
     parts = [found or ("no new findings" if baseline else "no findings")]
+    if report.get("suspects"):
+        parts.append(plural(len(report["suspects"]), "suspect"))
     if baseline:
         parts.append(f"{baseline['known']:,} in the baseline, {baseline['gone']:,} gone from it")
         if baseline.get("not_run"):

@@ -28,6 +28,7 @@ class Rule(Listener):
         self.sampler = run.sampler
         self._found: dict[Site, tuple[Finding, Fix]] = {}
         self.offers_alternatives = False  # for `bisect`, every edit that might cure a finding
+        self.tells_of_routine = False  # `bisect` tries whatever might be the cause
         self.on_urgent: Callable[[Finding], None] | None = None
 
     @property

@@ -107,6 +107,7 @@ function story(finding) {
     { class: finding.severity },
     make("h3", {}, label, " ", prose(finding.message)),
     make("table", {}, finding.locations.map(placeStep), remarks, step("fix", wide(fix))),
+    finding.diff && make("pre", {}, finding.diff),
   );
 }
 
@@ -134,6 +135,21 @@ function mutation(row) {
   return make("p", {}, link(row), " ", code(row.expression), " changed its argument ", code(row.argument), ` (count ${row.times})`);
 }
 
+function effect(row) {
+  const where = row.line ? link(row) : make("span", { class: "place" }, breakable(row.file));
+  const name = make("th", { scope: "row" }, code(row.function), aside(where));
+  return make("tr", { class: row.is_leading ? "leading" : "" }, name, make("td", {}, prose(row.told), aside(row.group)));
+}
+
+function showEffects() {
+  const body = make("tbody", {});
+  fill("effects", make("table", {}, body), paged(body, matching(report.effects), PAGE.rows, effect, report.effects.length));
+}
+
+function neverRun(group) {
+  return make("p", {}, make("span", { class: "place" }, breakable(group.file)), ": ", code(group.names.join(", ")));
+}
+
 function showList(name, size, build) {
   const holder = make("div", {});
   fill(name, holder, paged(holder, matching(report[name]), size, build, report[name].length));
@@ -147,6 +163,8 @@ function showFindings() {
   showList("watches", PAGE.findings, watch);
   showList("parameters", PAGE.findings, stalled);
   showList("training", PAGE.findings, training);
+  showList("not_run", PAGE.findings, neverRun);
+  showEffects();
 }
 
 function showRun() {
@@ -318,6 +336,10 @@ function setTheme(dark) {
   byId("theme").setAttribute("aria-pressed", dark);
 }
 
+function showSection(name, isShown) {
+  for (const node of document.querySelectorAll(`#${name}, nav a[href="#${name}"]`)) node.hidden = !isShown;
+}
+
 function offer(select, values) {
   for (const value of new Set(values)) byId(select).append(make("option", { value }, value));
 }
@@ -328,9 +350,12 @@ for (const [id, key] of Object.entries(CHOICES)) {
   offer(id, report.conversions.map((row) => row[key]));
   byId(id).onchange = showFiltered;
 }
-for (const name of ["mutations", "suspects", "silenced", "watches", "parameters", "training"]) {
-  for (const node of document.querySelectorAll(`#${name}, nav a[href="#${name}"]`)) node.hidden = !report[name].length;
+for (const name of ["mutations", "suspects", "silenced", "watches", "parameters", "training", "not_run"]) {
+  showSection(name, report[name].length);
 }
+showSection("effects", report.is_an_audit);
+for (const name of ["maps", "conversions"]) showSection(name, !report.is_an_audit);
+if (report.retry) byId("retry").append("To see if they matter: ", code(report.retry));
 for (const [name, description] of Object.entries(report.rules)) {
   byId("rules").append(make("dt", { id: `rule-${name}` }, name), make("dd", {}, prose(description)));
 }

@@ -23,7 +23,7 @@ class _Divergent(Rule):
 
     def _told(self, *, certain: bool) -> list[Finding]:
         found, suspects = verdicts.judge(tuple(self.run.divergences()), self.sampler.clock)
-        if not self.offers_alternatives:  # `bisect` tries whatever might be the cause
+        if not self.tells_of_routine:
             suspects = [s for s in suspects if not is_routine(s.divergence, s.reading)]
         suspects = suspects[:MAX_SUSPECTS]
         own = [one for one in (found if certain else suspects) if one.rule == self.name]

@@ -45,6 +45,19 @@ def message(d: Divergence, fault: Reference | None, blames_writer: bool) -> str:
     return f"the write to {name_of(_nearest_name(d.write.origin))} changed {whose}{owner}"
 
 
+def gist(d: Divergence) -> str:
+    """What the write did that its line does not show."""
+    reader = next((step for step in d.read.origin.lineage() if _was_there(step, d)), None)
+    name = _holder_of(reader) if reader and reader.link is Link.KEEP else None
+    is_the_callers = sides.open_parameters(d) and not sides.before_the_change(d)
+    whose = "the caller's " if is_the_callers and reader else ""
+    return f"also changed {whose}{name or name_of(reader)}"
+
+
+def _was_there(step: Reference, d: Divergence) -> bool:
+    return step.is_held and step.link is not Link.ITEM and step.clock <= d.write.clock
+
+
 def _holder_of(keep: Reference) -> str | None:
     """For a container that is assigned as it is made, what it is assigned to."""
     site = keep.site

@@ -162,5 +162,6 @@ def told(judged: Judged, with_alternatives: bool = False) -> Finding:
         reasons = [f"{sign.name}: {sign.says}" for sign in reading.intent]
         result["doubts"] = reasons if reading.harm else ["no sign of harm", *reasons]
         result["doubts"] += ["the reader may have come from the writer, unseen"] * d.read.is_guess
+        result["gist"] = stories.gist(d)
         result["weight"] = reading.weight + 100 * d.failed - 100 * d.read.is_guess
     return result
