@@ -99,8 +99,8 @@ def write(folder, text, name="program.py"):
     return path
 
 
-def _with_report(folder, run):
-    run.report = json.loads(Path(folder, "report.json").read_text())
+def _with_report(folder, run, name="report.json"):
+    run.report = json.loads(Path(folder, name).read_text())
     assert run.report["internal_errors"] == []
     return run
 
@@ -212,6 +212,12 @@ def explain_quickly(folder, text, *options):
     write(folder, text)
     run = tool_quickly(folder, "explain", "--output", "report.json", *options, "program.py")
     return _with_report(folder, run)
+
+
+def audit_quickly(folder, text, *options, output="report.json"):
+    write(folder, text)
+    run = tool_quickly(folder, "audit", "--output", output, *options, "program.py")
+    return _with_report(folder, run, output)
 
 
 def marked_lines(text):

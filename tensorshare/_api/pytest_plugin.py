@@ -57,20 +57,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Early, so that what conftest.py imports is observed."""
     options = early_config.known_args_namespace
-    session = sys.modules.get(f"{_PACKAGE}._process.session")
-    recorder = session and session.Session.current and session.Session.current.recorder
-    if recorder is not None:
+    loaded = sys.modules.get(f"{_PACKAGE}._process.session")
+    session = loaded.Session.current if loaded else None
+    if session is not None and session.recorder is not None:
         from .pytest_results import TestResults
 
-        early_config.pluginmanager.register(TestResults(recorder), "tensorshare-results")
+        early_config.pluginmanager.register(TestResults(session.recorder), "tensorshare-results")
     elif any(value for name, value in vars(options).items() if name.startswith("tensorshare")):
         from .pytest_run import ObservedRun
 
         early_config.pluginmanager.register(ObservedRun(options), "tensorshare-run")
-    elif session is not None and session.Session.current is not None:
+    elif session is not None:
         from .pytest_rounds import Rounds
 
-        early_config.pluginmanager.register(Rounds(session.Session.current), "tensorshare-run")
+        early_config.pluginmanager.register(Rounds(session), "tensorshare-run")
 
 
 def pytest_configure(config: pytest.Config) -> None:

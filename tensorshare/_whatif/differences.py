@@ -75,8 +75,8 @@ def _paired(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, Seque
     come with the complement of the number that they stand before."""
     blocks = [(0, len(old), 0, len(new))]
     if len(old) != len(new) and max(len(old), len(new)) <= MAX_MATCHED:
-        forms = ([_DIGITS.sub("0", item) for item in side] for side in (old, new))
-        matcher = difflib.SequenceMatcher(None, *forms)
+        old_forms, new_forms = ([_DIGITS.sub("0", item) for item in side] for side in (old, new))
+        matcher = difflib.SequenceMatcher(None, old_forms, new_forms)
         blocks = [code[1:] for code in matcher.get_opcodes()]
     for start, end, new_start, new_end in blocks:
         others = new[new_start:new_end]

@@ -19,6 +19,11 @@ from .experiment import ENDING, Experiment, Verdict
 
 MAX_QUOTED = 60  # characters of one line of output
 CONTEXT_WORDS = 4
+_VERDICTS = {
+    True: ("matters", "matter"),
+    False: ("changes nothing", "change nothing"),
+    None: ("has no verdict", "have no verdict"),
+}
 _COPIES = re.compile(r"copy|clone")
 
 
@@ -102,11 +107,8 @@ def _summary(stories: list[Finding]) -> str:
     if not stories:
         return "the run has no finding and no suspect to try"
     verdicts = [story.get("matters") for story in stories]
-    matter, do_not, unknown = (verdicts.count(one) for one in (True, False, None))
-    parts = [f"{matter:,} of {len(stories):,} {'changes' if matter == 1 else 'change'} the results"]
-    parts += [f"{do_not:,} {'does' if do_not == 1 else 'do'} not"] * bool(do_not)
-    parts += [f"{unknown:,} without a verdict"] * bool(unknown)
-    return ", ".join(parts)
+    counts = ((verdicts.count(verdict), words) for verdict, words in _VERDICTS.items())
+    return ", ".join(f"{count:,} {words[count > 1]}" for count, words in counts if count)
 
 
 def report_of(experiment: Experiment, command: str, stop: str, runs: int, context: int) -> Report:

@@ -243,3 +243,16 @@ def test_a_module_stays_observed_through_autoreload(mode, tmp_path):
     assert written == [["9"], ["13"], ["18"]]
     is_patched = mode == "2" and pytest.importorskip("IPython").version_info >= (9,)
     assert said[6] == ("[2]" if is_patched else "[]")
+
+
+def test_a_suspect_is_shown_once_under_its_cell(tmp_path):
+    cells = [
+        "%load_ext tensorshare\n%explain on",
+        "import numpy as np\ngains = ended = np.zeros(3)",
+        "gains[0] = 1",
+        "total = ended.sum()",
+        "total = ended.sum()",
+    ]
+    *before, (shown,), again = executed(tmp_path, cells)
+    assert "In[3]:1 also changed `ended`" in shown and "tensorshare whatif" in shown
+    assert not any(before) and not again

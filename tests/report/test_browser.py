@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from running import explain, write
+from running import audit_quickly, explain, write
 
 from tensorshare._report import excerpts, html
 from tensorshare._rules import registry
@@ -330,3 +330,23 @@ def test_the_grid_of_losses_and_modules(open_page, report):
     cells = page.locator("#training .grid tbody :is(th, td)").all_inner_texts()
     assert cells == [HOSTILE, "leaked", "\N{EN DASH}", "yes"]
     assert open_page(report).locator("#training").is_hidden()
+
+
+def test_an_audit_has_a_table_that_the_filter_narrows(open_page, tmp_path):
+    program = """
+        import numpy as np
+        def keeps(x): return x
+        def centre(x):
+            x = np.asarray(x)
+            x -= 1
+        def idle(x): return x
+        keeps(np.ones(2)), centre(np.ones(2)), centre([1.0])
+    """
+    page = open_page(with_sources(audit_quickly(tmp_path, program).report, tmp_path))
+    rows = page.locator("#effects tr")
+    expect(rows).to_have_count(2)
+    expect(rows.first).to_contain_text("changes x when it is float64, and not when it is a list")
+    expect(page.locator("#not_run")).to_contain_text("idle")
+    expect(page.locator("#conversions")).to_be_hidden()
+    page.fill("#filter", "keeps")
+    expect(rows).to_have_count(1)

@@ -6,10 +6,11 @@ from running import explain_quickly, needs_a_gpu, tool
 from tensorshare._rules.registry import RULES, load, page
 
 ON_A_GPU = ("device-race", "stale-capture")
+OF_ONE_RUN = [rule for rule in RULES if rule != "new-effect"]  # whose page `tests/audit` runs
 
 
 @pytest.mark.parametrize(
-    "rule", [pytest.param(rule, marks=[needs_a_gpu] * (rule in ON_A_GPU)) for rule in RULES]
+    "rule", [pytest.param(rule, marks=[needs_a_gpu] * (rule in ON_A_GPU)) for rule in OF_ONE_RUN]
 )
 def test_the_examples_do_what_the_page_says(rule, tmp_path):
     faulty, corrected = re.findall(r"```python\n(.*?)```", page(rule), re.S)

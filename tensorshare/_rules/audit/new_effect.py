@@ -41,21 +41,14 @@ def _of_fork(step: Reference) -> Iterator[Statement]:
         yield step.site, "shared", step.site.statement_text
 
 
-def _statements(d: Divergence, steps: list[Reference]) -> list[Statement]:
+def _statements(d: Divergence) -> list[Statement]:
     """Tests come and go, so theirs do not count."""
     if d.read.is_guess:
         return []
-    found = [statement for step in steps for statement in _of_fork(step)]
+    found = [statement for step in forks((*d.writer, *d.reader)) for statement in _of_fork(step)]
     if not d.write.is_unseen:
         found.append((d.write.site, "written", d.write.site.statement_text))
     return [statement for statement in found if not statement[0].source.is_a_test]
-
-
-def _ends(d: Divergence) -> list[Reference]:
-    """The first and last fork on each side, by which the capture tells one divergence from another.
-    Which forks are seen between them depends on the calls that came first."""
-    sides = forks(d.writer), forks(d.reader)
-    return [step for side in sides for step in (*side[:1], *side[-1:])]
 
 
 @dataclass
@@ -112,7 +105,7 @@ class NewEffect(Rule):
         """All that take part in a divergence, as a baseline has them."""
         found: Statements = {}
         for d in self.run.divergences():
-            for site, role, text in _statements(d, forks((*d.writer, *d.reader))):
+            for site, role, text in _statements(d):
                 own = found.setdefault(site.source.label, {}).setdefault(site.function, [])
                 own.append(f"{role}: {text}")
         return found
@@ -126,7 +119,7 @@ class NewEffect(Rule):
         for d in self.run.divergences():
             new = [
                 (site, role, text)
-                for site, role, text in _statements(d, _ends(d))
+                for site, role, text in _statements(d)
                 if not known.has_statement(site.source.label, site.function, f"{role}: {text}")
             ]
             if new:
