@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from .._audit.arguments import Argument, Depth, look_inside
 from .._audit.calls import Call
+from .._audit.cases import case_of
 from .._backends.compare import Item, compare_items, related_pairs
 from .._backends.passive import is_module
 from .._capture import Capture
@@ -98,7 +99,8 @@ class WrappedCall:
     def __init__(self, function: Decorated, arguments: dict[str, Any], capture: Capture) -> None:
         definition, module, words, depth = self._function = function
         self._arguments = arguments
-        self.audited = Call(definition, arguments, module, depth, capture, words)
+        case = case_of(arguments, definition, words)
+        self.audited = Call(definition, arguments, module, depth, capture, case)
         self._receiver = None
         if definition.receiver in arguments:
             self._receiver = Argument(arguments[definition.receiver], depth, capture)

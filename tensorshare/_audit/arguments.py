@@ -6,7 +6,7 @@ import functools
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from .._backends import sketches
+from .._backends import backend_of, sketches
 from .._backends.compare import Item, item_of
 from .._backends.containers import Reach, members
 from .._backends.passive import MISSING
@@ -42,6 +42,8 @@ class Inside(NamedTuple):
 
 def look_inside(obj: object, depth: Depth, skipped: Collection[int] = ()) -> Inside:
     """Its arrays, nearest first. Objects whose ids are `skipped` are not entered."""
+    if backend_of(obj) is not None:
+        return Inside({"": obj})
     if depth.has_numbers:
         whole = item_of("", obj)
         if whole.backend is not None or (whole.layout.dtype and whole.layout.shape):

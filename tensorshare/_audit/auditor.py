@@ -52,8 +52,9 @@ class Function:
     def _begin(self, frame: FrameType, values: tuple[object, ...]) -> None:
         definition, observer = self.definition, self._observer
         given = dict(zip(definition.parameters, values, strict=True))
+        case = cases.case_of(given, definition, self._words)
         depth = DECORATED if observer.sampler.exhaustive else AUDITED
-        call = Call(definition, given, frame.f_globals, depth, observer.capture, self._words)
+        call = Call(definition, given, frame.f_globals, depth, observer.capture, case)
         if not self._options and definition.receiver in given:
             self._options = cases.options_in(given[definition.receiver])
             self.entrance.has_options = bool(self._options)

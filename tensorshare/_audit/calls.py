@@ -7,6 +7,7 @@ that the function uses.
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
@@ -14,7 +15,7 @@ from collections.abc import Collection, Iterator, Mapping
 from .._backends.compare import Item, item_of
 from .._backends.containers import numbers_layout
 from .._backends.passive import MISSING
-from .._capture import Capture
+from .._capture import Block, Capture
 from .._capture.annotations import Followed
 from .._model.definitions import Definition
 from .._model.effects import BY_DECORATOR, EffectKind
@@ -22,9 +23,9 @@ from .._model.groups import overlapping_pairs
 from .._model.layout import Layout, Trait
 from .._model.source import Site
 from .._model.verdicts import Memory, memory_verdict
-from .._trace.effects import Effect
+from .._trace.effects import Case, Effect
 from .arguments import Argument, Depth, Part, block_of, look_inside
-from .cases import case_of
+from .cases import spread
 
 MAX_TRACED = 4  # tensors of one argument, and of the result, between which a path is looked for
 # No write shows on both sides of these.
@@ -51,11 +52,51 @@ def _shared_pairs(these: list[Layout], those: list[Layout]) -> Iterator[tuple[in
             yield one, other - len(these)
 
 
-def _spread(given: Mapping[str, object], keywords: str) -> dict[str, object]:
-    """Each item of `**kwargs` is an argument of its own."""
-    named = dict(given)
-    gathered = named.pop(keywords, None)
-    return named | gathered | named if type(gathered) is dict else named
+class State:
+    """The arrays that a function's object and global variables hold at one moment."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        held: Mapping[str, object],
+        module: Mapping[str, object],
+        depth: Depth,
+        capture: Capture,
+    ) -> None:
+        self._definition = definition
+        self._held = held
+        self._module = module
+        self._depth = depth
+        self._capture = capture
+
+    @functools.cached_property
+    def _arrays(self) -> list[tuple[str, str, object, Block | None]]:
+        """Each with its variable, and the path from there that tells which attribute it is."""
+        receiver, capture = self._definition.receiver, self._capture
+        holders = {receiver: self._held[receiver]} if receiver in self._held else {}
+        for name in self._definition.globals:
+            if capture.memory.kind_of(self._module.get(name)) >= Followed.CONTAINER:
+                holders[name] = self._module[name]
+        return [
+            (name, path if name == receiver else "", array, block_of(capture, array))
+            for name, holder in holders.items()
+            for path, array in look_inside(holder, self._depth).found.items()
+        ]
+
+    def places_of(self, parts: list[Part]) -> list[tuple[int, str]]:
+        """The positions of the parts whose memory it has, each with the place that has it."""
+        blocks = {part.block for part in parts}
+        near = [
+            (name + first_step(path), item_of("", array).layout)
+            for name, path, array, block in (self._arrays if parts else ())
+            if None in blocks or block in blocks
+        ]
+        pairs = _shared_pairs([part.layout for part in parts], [layout for _, layout in near])
+        return [(one, near[other][0]) for one, other in pairs]
+
+    def kept(self, parts: list[Owned]) -> list[tuple[str, Part, str]]:
+        places = self.places_of([part for _, part in parts])
+        return [(*parts[position], place) for position, place in places]
 
 
 class Call:
@@ -66,11 +107,11 @@ class Call:
         module: Mapping[str, object],
         depth: Depth,
         capture: Capture,
-        words: Collection[str],
+        case: Case,
     ) -> None:
-        """`module` has the function's global variables, and `words` the strings in its code."""
-        given = _spread(given, definition.keywords)
-        self.case = case_of(given, definition.receiver, words)
+        """`module` has the function's global variables."""
+        given = spread(given, definition.keywords)
+        self.case = case
         self._definition = definition
         self._depth = depth
         self._capture = capture
@@ -87,9 +128,8 @@ class Call:
             if argument.parts or numbers_layout(given[name]) is not None
         ]
         parts = [(name, part) for name, one in self.arguments.items() for part in one.parts]
-        self._kept_before = {
-            (name, part.path) for name, part, _ in self._kept(parts, given, module)
-        }
+        kept = State(definition, given, module, depth, capture).kept(parts) if parts else []
+        self._kept_before = {(name, part.path) for name, part, _ in kept}
         self._takes_gradients = self._is_grad_enabled()
         self.results: tuple[object, ...] = ()  # what it returned; nothing if it raised
         self.effects: list[Effect] = []
@@ -103,16 +143,19 @@ class Call:
 
     def end(self, held: Mapping[str, object], module: Mapping[str, object]) -> None:
         """`held` has those arguments that can still be had."""
-        held = _spread(held, self._definition.keywords)
+        held = spread(held, self._definition.keywords)
         for name, argument in self.arguments.items():
             argument.end(held.get(name, MISSING))
         living = [(name, part) for name, one in self.arguments.items() for part in one.living]
-        returned = look_inside(self.results, self._depth, self._own).items
+        result = self.results[0] if self.results else None
+        is_plain = self._capture.memory.kind_of(result) < Followed.OBJECT or id(result) in self._own
+        returned = [] if is_plain else look_inside(result, self._depth, self._own).items
         self._note_changes()
-        self._note_keeps(living, held, module)
+        state = State(self._definition, held, module, self._depth, self._capture)
+        self._note_keeps(living, state)
         if returned:
             own = self._note_aliases(living, returned)
-            self._note_state(own, held, module)
+            self._note_state(own, state)
         self._note_cuts(returned)
         if not self.results or self._definition.is_generator:
             self.spared.clear()  # it has not run to its end
@@ -138,43 +181,10 @@ class Call:
         unsure = [name for name, argument in self.arguments.items() if argument.is_unsure]
         self._spare(EffectKind.CHANGES, but=unsure)
 
-    def _state(
-        self, held: Mapping[str, object], module: Mapping[str, object]
-    ) -> Iterator[tuple[str, object]]:
-        receiver = self._definition.receiver
-        if receiver in held:
-            for path, array in look_inside(held[receiver], self._depth).found.items():
-                yield receiver + first_step(path), array
-        for name in self._definition.globals:
-            value = module.get(name)
-            if self._capture.memory.kind_of(value) >= Followed.CONTAINER:
-                yield from ((name, one) for one in look_inside(value, self._depth).found.values())
-
-    def _in_state(
-        self, parts: list[Part], held: Mapping[str, object], module: Mapping[str, object]
-    ) -> Iterator[tuple[int, str]]:
-        """The positions of the parts whose memory is there, each with the place that has it."""
-        blocks = {part.block for part in parts}
-        near = [
-            (place, item_of("", array).layout)
-            for place, array in (self._state(held, module) if parts else ())
-            if None in blocks or block_of(self._capture, array) in blocks
-        ]
-        layouts = [part.layout for part in parts]
-        for one, other in _shared_pairs(layouts, [layout for _, layout in near]):
-            yield one, near[other][0]
-
-    def _kept(
-        self, parts: list[Owned], held: Mapping[str, object], module: Mapping[str, object]
-    ) -> Iterator[tuple[str, Part, str]]:
-        for position, place in self._in_state([part for _, part in parts], held, module):
-            yield *parts[position], place
-
-    def _note_keeps(
-        self, living: list[Owned], held: Mapping[str, object], module: Mapping[str, object]
-    ) -> None:
+    def _note_keeps(self, living: list[Owned], state: State) -> None:
         """An array that was there before, as when a method passes its own, tells nothing."""
-        for name, part, place in (*self._kept(living, held, module), *self._put_in(living)):
+        kept = [*state.kept(living), *self._put_in(living)] if living else []
+        for name, part, place in kept:
             if (name, part.path) not in self._kept_before:
                 self._add(EffectKind.KEEPS, name, part, self._store_of(part), place)
         self._spare(EffectKind.KEEPS, but={name for name, _ in self._kept_before})
@@ -182,8 +192,10 @@ class Call:
     def _put_in(self, living: list[Owned]) -> Iterator[tuple[str, Part, str]]:
         """Into another argument, as by `history.append(x)`."""
         for holder, argument in self.arguments.items():
+            if not argument.gained:
+                continue
             others = [(name, part) for name, part in living if name != holder]
-            layouts = [part.layout for _, part in others] if argument.gained else []
+            layouts = [part.layout for _, part in others]
             had = {one for one, _ in _shared_pairs(layouts, [p.layout for p in argument.parts])}
             for one, _ in _shared_pairs(layouts, argument.gained):
                 if one not in had:
@@ -209,12 +221,10 @@ class Call:
         aliases = {other for _, other in pairs}
         return [item for position, item in enumerate(returned) if position not in aliases]
 
-    def _note_state(
-        self, returned: list[Item], held: Mapping[str, object], module: Mapping[str, object]
-    ) -> None:
+    def _note_state(self, returned: list[Item], state: State) -> None:
         returned = [item for item in returned if item.layout.trait not in _NEVER_WRITTEN_THROUGH]
         parts = [Part("", item.layout, block_of(self._capture, item.obj)) for item in returned]
-        found = list(self._in_state(parts, held, module))
+        found = state.places_of(parts)
         for position, place in found:
             self._add(EffectKind.RETURNS_STATE, place, parts[position])
         if returned and not found:

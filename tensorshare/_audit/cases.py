@@ -12,6 +12,7 @@ from .._backends import backend_of, layout_of
 from .._backends.base import type_name
 from .._backends.passive import attribute, namespace
 from .._model import vocabulary
+from .._model.definitions import Definition
 from .._model.layout import Layout, contiguous_strides
 from .._trace.effects import Case
 
@@ -66,8 +67,16 @@ def traits_of(value: object, words: Collection[str]) -> list[str]:
     ]
 
 
-def case_of(given: Mapping[str, object], receiver: str, words: Collection[str]) -> Case:
-    values = dict(given)
+def spread(given: Mapping[str, object], keywords: str) -> dict[str, object]:
+    """Each item of `**kwargs` is an argument of its own."""
+    named = dict(given)
+    gathered = named.pop(keywords, None)
+    return named | gathered | named if type(gathered) is dict else named
+
+
+def case_of(given: Mapping[str, object], definition: Definition, words: Collection[str]) -> Case:
+    receiver = definition.receiver
+    values = spread(given, definition.keywords)
     for option in options_in(given[receiver]) if receiver in given else ():
         values[f"{receiver}.{option}"] = attribute(given[receiver], option)
     permits = (

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 from .._model.layout import Layout
 
 T = TypeVar("T")
+_bases_of = type.__dict__["__mro__"].__get__
+_namespace_of = type.__dict__["__dict__"].__get__
 
 
 @dataclass(slots=True)
@@ -86,8 +88,8 @@ def inherits(cls: type, base: type) -> bool:
 
 def class_attribute(cls: type, name: str) -> Any:
     """What the class defines under a name, with no descriptor run."""
-    for base in type.__dict__["__mro__"].__get__(cls):
-        namespace = type.__dict__["__dict__"].__get__(base)
+    for base in _bases_of(cls):
+        namespace = _namespace_of(base)
         if name in namespace:
             return namespace[name]
     return None

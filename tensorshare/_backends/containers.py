@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import enum
 import types
-from collections import ChainMap, UserDict, deque
+from collections import ChainMap, OrderedDict, UserDict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
-from itertools import chain, compress, islice
+from functools import partial
+from itertools import compress, islice
 from typing import Any
 
 from .._model.layout import Layout, Trait
 from . import backend_of
-from .base import class_attribute, inherits, module_of, type_name
+from .base import class_attribute, inherits, module_of, type_name, weak_entry
 from .closures import held_by
-from .passive import MISSING, attribute, entries, is_module, is_optimizer, namespace
+from .passive import MISSING, MODULE_TABLES, attribute, entries, is_module, is_optimizer, namespace
 
 _SEQUENCES: tuple[Any, ...] = (list, tuple, deque, set, frozenset)
 _SCALARS = {id(bool): "bool", id(int): "int", id(float): "float", id(complex): "complex"}
 _ATOMS = frozenset((*_SCALARS, id(str), id(type(None))))
+_MAY_BE_EMPTY = frozenset(map(id, (dict, OrderedDict, list, tuple, set)))
+_DOTTED, _NUMBERED = ".{}".format, "[{}]".format
 _CODE = (type, types.ModuleType, types.FunctionType, types.MethodType)
 _DICT_VALUES: type = type(vars(types).values())
 _MAX_NESTING = 64
 _MAX_PATH = 120
 Place = tuple[str, tuple[int, object], object]  # path; holder and key; the array
 Keyed = tuple[str, object, object]  # one step of a path; its key; the item
+# What writes a key as one step of a path, and the keys with their items.
+Opened = tuple[Callable[[Any], str], Iterable[tuple[Any, Any]]]
 
 
 class Reach(enum.IntEnum):
@@ -34,6 +39,10 @@ class Reach(enum.IntEnum):
     ATTRIBUTES = enum.auto()  # a module's other public attributes
     PRIVATE = enum.auto()  # and its private ones
     CLOSURES = enum.auto()  # what functions and hooks hold on to
+
+
+Opener = Callable[[Any, int | None, Reach], Opened | None]
+_openers: dict[int, tuple[Opener, object]] = {}  # by the id of a class, until that dies
 
 
 def scalar_dtype(obj: Any) -> str | None:
@@ -93,50 +102,96 @@ def _key_text(key: Any) -> str:
     return f"[{key!r}]" if plain else f"[<{type_name(type(key))}>]"
 
 
-def children(obj: Any, width: int | None, reach: Reach) -> Iterable[tuple[str, Any]] | None:
-    """None for what is no container."""
-    obj = _queued(obj)
+def _of_dict(obj: Any, width: int | None, reach: Reach) -> Opened:
+    pairs = dict.items(obj)
+    if width is None or len(pairs) <= width:
+        return _key_text, list(pairs)
+    last = list(islice(reversed(pairs), width // 2))[::-1]
+    return _key_text, [*islice(pairs, width // 2), *last]
+
+
+def _of_sequence(base: Any, fields: Any, obj: Any, width: int | None, reach: Reach) -> Opened:
+    if type(fields) is tuple and len(fields) == base.__len__(obj):
+        return _DOTTED, [(fields[number], item) for number, item in _ends(base, obj, width)]
+    return _NUMBERED, _ends(base, obj, width)
+
+
+def _of_module(obj: Any, width: int | None, reach: Reach) -> Opened:
+    stored = namespace(obj).copy()
+    pairs: list[tuple[object, object]] = []
+    for name in MODULE_TABLES:
+        table = stored.pop(name, None)
+        pairs += (table if type(table) is dict else entries(table)).items()
+    if reach >= Reach.PRIVATE:
+        pairs += stored.items()
+    elif reach >= Reach.ATTRIBUTES:
+        pairs += [(name, value) for name, value in stored.items() if not name.startswith("_")]
+    return _DOTTED, pairs
+
+
+def _of_optimizer(obj: Any, width: int | None, reach: Reach) -> Opened:
+    state = list(entries(attribute(obj, "state")).values())
+    return _DOTTED, [("param_groups", attribute(obj, "param_groups", [])), ("state", state)]
+
+
+def _of_fields(names: Iterable[str], obj: Any, width: int | None, reach: Reach) -> Opened:
+    return _DOTTED, [(name, attribute(obj, name)) for name in names]
+
+
+def _of_instance(
+    needed: Reach | None, slots: Iterable[str], obj: Any, width: int | None, reach: Reach
+) -> Opened | None:
+    """Its attributes count from the `needed` reach on, if at all."""
+    if reach >= Reach.CLOSURES and (held := list(held_by(obj))):
+        return ".<{}>".format, held
+    if needed is None or reach < needed:
+        return None
+    pairs = [*namespace(obj).items(), *[(name, attribute(obj, name)) for name in slots]]
+    return (_DOTTED, pairs) if pairs else None
+
+
+def _opener_for(obj: Any) -> Opener:
+    """It holds no class of the program's."""
     cls = type(obj)
     if inherits(cls, dict):
-        pairs = dict.items(obj)
-        if width is not None and len(pairs) > width:
-            last = list(islice(reversed(pairs), width // 2))[::-1]
-            return [(_key_text(k), v) for k, v in (*islice(pairs, width // 2), *last)]
-        return [(_key_text(k), v) for k, v in list(pairs)]
+        return _of_dict
     for base in _SEQUENCES:
         if inherits(cls, base):
-            fields = class_attribute(cls, "_fields") if cls is not base else None
-            if type(fields) is tuple and len(fields) == base.__len__(obj):
-                return [(f".{fields[i]}", v) for i, v in _ends(base, obj, width)]
-            return [(f"[{i}]", v) for i, v in _ends(base, obj, width)]
+            return partial(_of_sequence, base, class_attribute(cls, "_fields"))
     if cls is _DICT_VALUES:
-        return [(f"[{i}]", v) for i, v in enumerate(islice(obj, width))]
+        return lambda obj, width, _: (_NUMBERED, list(enumerate(islice(obj, width))))
     if inherits(cls, UserDict):
-        return children(attribute(obj, "data"), width, reach)
+        return lambda obj, width, reach: _opened(attribute(obj, "data"), width, reach)
     if inherits(cls, ChainMap):
-        return children(entries(obj), width, reach)
+        return lambda obj, width, reach: _of_dict(entries(obj), width, reach)
+    if module_of(cls) == "queue" and _queued(obj) is not obj:
+        return lambda obj, width, reach: _opened(attribute(obj, "queue", None), width, reach)
     if is_module(obj):
-        stored = namespace(obj)
-        tables = [stored.get(name) or {} for name in ("_parameters", "_buffers", "_modules")]
-        public = [(k, v) for k, v in stored.items() if not k.startswith("_")]
-        loose = public if reach >= Reach.ATTRIBUTES else []
-        if reach >= Reach.PRIVATE:
-            loose = [(k, v) for k, v in stored.items() if not any(v is t for t in tables)]
-        return [(f".{k}", v) for k, v in chain(*(entries(t).items() for t in tables), loose)]
+        return _of_module
     if is_optimizer(obj):
-        state = list(entries(attribute(obj, "state")).values())
-        return [(".param_groups", attribute(obj, "param_groups", [])), (".state", state)]
+        return _of_optimizer
     fields = class_attribute(cls, "__dataclass_fields__")
     if type(fields) is dict:
-        return [(f".{name}", attribute(obj, name)) for name in fields]
-    if reach >= Reach.CLOSURES and (held := list(held_by(obj))):
-        return [(f".<{name}>", value) for name, value in held]
-    is_instance = reach >= Reach.OBJECTS and not any(inherits(cls, code) for code in _CODE)
-    if cls is types.SimpleNamespace or (is_instance and not _is_the_shell(cls)):
-        slots = class_attribute(cls, "__slots__")
-        names = [*namespace(obj), *(slots if type(slots) in (tuple, list) else ())]
-        return [(f".{name}", attribute(obj, name)) for name in names] or None
-    return None
+        return partial(_of_fields, list(fields))
+    if any(inherits(cls, code) for code in _CODE) or _is_the_shell(cls):
+        return partial(_of_instance, None, ())
+    slots = class_attribute(cls, "__slots__")
+    needed = Reach.CONTAINERS if cls is types.SimpleNamespace else Reach.OBJECTS
+    return partial(_of_instance, needed, slots if type(slots) in (tuple, list) else ())
+
+
+def _opened(obj: Any, width: int | None, reach: Reach) -> Opened | None:
+    cls = type(obj)
+    known = _openers.get(id(cls))
+    if known is None:
+        known = _openers[id(cls)] = _opener_for(obj), weak_entry(cls, _openers)
+    return known[0](obj, width, reach)
+
+
+def children(obj: Any, width: int | None, reach: Reach) -> Iterable[tuple[str, Any]] | None:
+    """None for what is no container."""
+    found = _opened(obj, width, reach)
+    return None if found is None else [(found[0](key), value) for key, value in found[1]]
 
 
 def _is_the_shell(cls: type) -> bool:
@@ -172,12 +227,15 @@ def members(
             del entered[id(obj)]
         if backend_of(obj) is not None:
             yield path, obj
-        elif id(obj) not in entered and (found := children(obj, width, reach)) is not None:
+        elif id(obj) not in entered and (found := _opened(obj, width, reach)) is not None:
             entered[id(obj)] = obj, path
             # Without this cap, paths through a very deep container cost its depth squared.
             stem = path if len(path) < 400 else f"{path[:100]}…{path[-200:]}"
+            step, pairs = found
             inner = [
-                (stem + k, v) for k, v in found if id(type(v)) not in _ATOMS and v is not MISSING
+                (stem + step(key), value)
+                for key, value in pairs
+                if (value if id(type(value)) in _MAY_BE_EMPTY else id(type(value)) not in _ATOMS)
             ]
             pending.extend(inner if is_by_level else reversed(inner))
     if pending:

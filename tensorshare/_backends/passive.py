@@ -13,7 +13,7 @@ from .base import class_attribute, inherits
 MISSING: Any = object()
 _SLOT = types.MemberDescriptorType
 _NAMESPACE = (types.GetSetDescriptorType, _SLOT)
-_MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 
 
 def namespace(obj: Any) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def attribute(obj: Any, name: str, default: Any = MISSING) -> Any:
         except AttributeError:
             return default
     if is_module(obj):
-        for table in _MODULE_TABLES:
+        for table in MODULE_TABLES:
             parts: Any = stored.get(table)
             if inherits(type(parts), dict) and dict.__contains__(parts, name):
                 return dict.__getitem__(parts, name)

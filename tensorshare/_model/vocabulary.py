@@ -127,6 +127,7 @@ def says_in_place(name: str) -> bool:
     return "inplace" in parts or ("in", "place") in pairwise(parts)
 
 
+@functools.lru_cache(maxsize=4096)
 def permitting_value(option: str) -> bool | None:
     """The value with which an option allows a change to an input: `inplace=True`, `copy=False`."""
     first = words_of(option)[:1]
