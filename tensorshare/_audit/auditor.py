@@ -58,8 +58,7 @@ class Function:
         if not self._options and definition.receiver in given:
             self._options = cases.options_in(given[definition.receiver])
             self.entrance.has_options = bool(self._options)
-        self.entrance.pending[id(frame)] = call
-        self.entrance.boundary.lower = False
+        self.entrance.await_end(id(frame), call)
 
     def _end(self, call: Call, frame: FrameType, values: tuple[object, ...]) -> None:
         call.end(dict(zip(self.definition.held, values, strict=True)), frame.f_globals)

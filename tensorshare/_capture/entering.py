@@ -3,7 +3,9 @@
 Every call is put in a **case** by what it was given: the types, dtypes and layouts of its arrays,
 and its flags. That costs about as much as one probe. Searching the arguments and comparing their
 bytes costs a hundred times more, so it is done for the first calls of each case, and ever fewer
-after that. The counts start anew in each round, so what a test shows depends on no other test.
+after that. The counts start anew in each round, so each test has its own calls looked at. A call
+that is made for one of those, and whose case has been met in several tests, is looked at only in a
+share of the tests. Their names choose them, so that two runs agree in whichever order they go.
 """
 
 from __future__ import annotations
@@ -16,6 +18,8 @@ from .peeking import array_flags, callers_frame, callers_identity, field, identi
 from .records import CONTAINER, NDARRAY, TENSOR
 
 MAX_CASES = 256  # of one function in one round
+FAMILIAR = 4  # rounds that have looked at a case
+MAX_KEYWORDS = 8  # items of a dict that count for its case
 LAYOUT_FLAGS = 0x403  # NumPy's, for the two dense orders and for being writable
 
 
@@ -33,6 +37,7 @@ class Entrance:
         self.has_options = False  # its object has attributes such as `copy` or `inplace`
         self.round = -1
         self.counts: dict[int, int] = {}  # the calls of each case
+        self.rounds: dict[int, int] = {}  # that have looked at each
         self.pending: dict[int, Any] = {}  # those that are being looked at, by their frames
 
     def enter(self, *values: object) -> None:
@@ -50,6 +55,11 @@ class Entrance:
         if is_due:
             self.function.enter(frame, values)
 
+    def await_end(self, frame: int, call: object) -> None:
+        self.capture.audited_now += frame not in self.pending
+        self.pending[frame] = call
+        self.boundary.lower = False
+
     def give(self, result: object) -> object:
         """Of a `return` or a `yield`."""
         call = self.pending.get(callers_identity())
@@ -62,6 +72,7 @@ class Entrance:
         self.boundary.lower = not self.pending
         if call is None:
             return
+        self.capture.audited_now -= 1
         try:
             self.function.leave(call, callers_frame(), values)
         except RecursionError:
@@ -75,7 +86,12 @@ class Entrance:
         count: int = self.counts.get(case, 0) + 1
         if count == 1 and len(self.counts) >= MAX_CASES:
             return False
+        rounds: int = self.rounds.get(case, 0)
+        if rounds >= FAMILIAR and capture.audited_now and not capture.audits_inner_calls:
+            return False
         self.counts[case] = count
+        if count == 1 and len(self.rounds) < MAX_CASES * FAMILIAR:
+            self.rounds[case] = rounds + 1
         if count <= capture.audited_at_first:
             return True
         while count % 16 == 0:
@@ -89,6 +105,9 @@ class Entrance:
             case = mixed(case, self.traits_of(value))
             if type(value) is list or type(value) is tuple:
                 case = mixed(case, self.traits_of(value[0]) if value else 0)
+            elif type(value) is dict and len(value) <= MAX_KEYWORDS:
+                for item in list(value.values()):
+                    case = mixed(case, self.traits_of(item))
         if self.has_options:
             case = mixed(case, self.function.options_of(values[0]))
         return case

@@ -131,6 +131,8 @@ class Capture:
         self.is_calling = False  # with an argument that holds arrays, and no function has begun
         self.owed = 0  # executions to inspect, of any statement, as while a CUDA graph is captured
         self.audited_at_first = 0  # the calls of each case that an audit looks at in a row
+        self.audited_now = 0  # those that it is looking at
+        self.audits_inner_calls = True  # however familiar they are
         self.dropped = 0  # references that may still have been of use
         self.variables: list[Variable] = []  # those that have a binding
         self.calls: dict[int, Call] = {}  # the latest in each frame
