@@ -15,11 +15,12 @@ from typing import Any
 from .following import Capture, key_of
 from .log import HASH_MASK, mixed
 from .peeking import array_flags, callers_frame, callers_identity, field, identity
-from .records import CONTAINER, NDARRAY, TENSOR
+from .records import CONTAINER, MODEL, NDARRAY, OBJECT, TENSOR
 
 MAX_CASES = 256  # of one function in one round
 FAMILIAR = 4  # rounds that have looked at a case
 MAX_KEYWORDS = 8  # items of a dict that count for its case
+CLASS_NAME = type.__dict__["__name__"]
 LAYOUT_FLAGS = 0x403  # NumPy's, for the two dense orders and for being writable
 
 
@@ -122,6 +123,8 @@ class Entrance:
             return mixed(mixed(traits, number), array_flags(value) & LAYOUT_FLAGS | dimensions << 2)
         if kind == TENSOR:
             return mixed(traits, hash(memory.asked(memory.tensor_traits, value)) & HASH_MASK)
+        if kind == OBJECT or kind == MODEL:  # some libraries make a class for each instance
+            return key_of(field(CLASS_NAME, type(value)))
         if kind >= CONTAINER:
             return traits
         if type(value) is bool or type(value) is int or type(value) is float:
