@@ -26,7 +26,8 @@ def output_of(command):
         check=True,
     )
     said = _TENSORFLOW_LOG.sub("", done.stderr)
-    return said + done.stdout if "bisect" in arguments else done.stdout + said  # as they came
+    tells_of_runs = arguments[0] in ("bisect", "whatif")
+    return said + done.stdout if tells_of_runs else done.stdout + said  # as they came
 
 
 if __name__ == "__main__":

@@ -63,11 +63,7 @@ class TestResults:
         recorder = self._recorder
         recorder.texts[test] = printed
         recorder.read_weights()
-        own = []
-        for key in reversed(recorder.values):
-            if key.test != test:
-                break
-            own.append(key)
+        own = [key for key in list(recorder.values) if key.test == test]
         if has_figures(printed) or any(key.source is Source.WEIGHTS for key in own):
             for key in own:
                 if key.source is Source.VARIABLE:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from .._model.layout import Layout
 
 T = TypeVar("T")
-_bases_of = type.__dict__["__mro__"].__get__
+bases_of = type.__dict__["__mro__"].__get__
 _namespace_of = type.__dict__["__dict__"].__get__
 
 
@@ -88,7 +88,7 @@ def inherits(cls: type, base: type) -> bool:
 
 def class_attribute(cls: type, name: str) -> Any:
     """What the class defines under a name, with no descriptor run."""
-    for base in _bases_of(cls):
+    for base in bases_of(cls):
         namespace = _namespace_of(base)
         if name in namespace:
             return namespace[name]

@@ -123,7 +123,7 @@ class Entrance:
             return mixed(mixed(traits, number), array_flags(value) & LAYOUT_FLAGS | dimensions << 2)
         if kind == TENSOR:
             return mixed(traits, hash(memory.asked(memory.tensor_traits, value)) & HASH_MASK)
-        if kind == OBJECT or kind == MODEL:  # some libraries make a class for each instance
+        if kind in (OBJECT, MODEL):  # some libraries make a class for each instance
             return key_of(field(CLASS_NAME, type(value)))
         if kind >= CONTAINER:
             return traits

@@ -31,7 +31,7 @@ ignore_option = click.option(
     "--ignore", metavar="RULE", multiple=True, help="Silence this rule. Repeatable."
 )
 suspects_option = click.option(
-    "--suspects", is_flag=True, help="List the suspects in a text report, and not just their count."
+    "--suspects", is_flag=True, help="Tell the story of each suspect in a text report."
 )
 all_option = click.option(
     "--all", "every_row", is_flag=True, help="Fold no row, and list silenced and known findings."

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import ModuleType
 
 from .._audit.auditor import Auditor
-from .._backends.base import inherits
+from .._backends.base import bases_of, inherits
 from .._instrument.units import Unit
 from .._model.definitions import is_hidden
 from .._report.effects import joined
@@ -23,19 +23,26 @@ def _namespaces(units: Mapping[str, Unit]) -> dict[str, Namespace]:
     return {file: names for file, names in files if type(file) is str and file in units}
 
 
-def _exported(namespaces: Mapping[str, Namespace]) -> set[int]:
-    """The ids of all that a public module offers, wherever it is defined, and of its bases."""
-    found: set[int] = set()
-    for names in namespaces.values():
-        if any(map(is_hidden, str(names.get("__name__")).split("."))):
+def _offered(namespaces: Mapping[str, Namespace]) -> Iterator[object]:
+    """By public modules. A package may list a name that it fetches from below only on demand."""
+    by_module = {str(names.get("__name__")): names for names in namespaces.values()}
+    for module, names in by_module.items():
+        if any(map(is_hidden, module.split("."))):
             continue
         listed = names.get("__all__")
         offered = listed if isinstance(listed, list | tuple) else list(names)
-        for value in (names.get(one) for one in offered if type(one) is str and not is_hidden(one)):
-            is_a_class = inherits(type(value), type)
-            found.update(
-                map(id, type.__dict__["__mro__"].__get__(value) if is_a_class else [value])
-            )
+        public = {name for name in offered if type(name) is str and not is_hidden(name)}
+        yield from (names[name] for name in public & names.keys())
+        if lazy := public - names.keys():
+            below = (inner for name, inner in by_module.items() if name.startswith(f"{module}."))
+            yield from (inner[name] for inner in below for name in lazy & inner.keys())
+
+
+def _exported(namespaces: Mapping[str, Namespace]) -> set[int]:
+    """The ids of all that a public module offers, wherever it is defined, and of its bases."""
+    found: set[int] = set()
+    for value in _offered(namespaces):
+        found.update(map(id, bases_of(value) if inherits(type(value), type) else [value]))
     return found
 
 

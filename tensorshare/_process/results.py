@@ -125,6 +125,7 @@ class Recorder:
             "values": [[*key, value] for key, value in list(self.values.items())],
             "texts": self.texts,
             "hides_output": self.hides_output,
+            "parent": os.getppid(),
         }
         draft = folder / f"{os.getpid()}.draft"
         draft.write_text(json.dumps(saved))
@@ -140,7 +141,7 @@ def collected(folder: Path, output: str, ending: str) -> Results:
         for source, test, name, value in saved["values"]:
             values[Key(Source(source), test, name)].append(value)
         texts |= saved["texts"]
-        if saved["hides_output"]:
+        if saved["hides_output"] and saved["parent"] == os.getpid():  # it is the program itself
             texts[""] = ""
     joined = {key: " ".join(sorted(own)) for key, own in values.items()}
     return Results({Key(Source.ENDING): ending, **joined}, dict(sorted(texts.items())))

@@ -82,7 +82,20 @@ def compare(report: Report, baseline: Report) -> None:
     )
     if not_run := (left & unseen).total():
         report["baseline"]["gone"] -= not_run
+    if not_run := not_run + _effects_not_run(report, baseline):
         report["baseline"]["not_run"] = not_run
+
+
+def _effects_not_run(report: Report, baseline: Report) -> int:
+    """Those of functions that are still there, and that this run has not called."""
+    idle = {
+        (from_the_root(file, report.get("directory", ".")), function)
+        for file, functions in report.get("not_run", {}).items()
+        for function in functions
+    }
+    rows = baseline.get("effects", ()) if idle else ()
+    start = baseline.get("directory", ".")
+    return sum((from_the_root(row["file"], start), row["function"]) in idle for row in rows)
 
 
 def _could_recur(saved: Finding, report: Report) -> bool:

@@ -13,7 +13,7 @@ from .._model.outputs import TOKEN, Key, Results, Source
 MAX_MATCHED = 2000  # lines or words that are matched up by content; more are paired in order
 ROUNDING = 1e-6  # a copy can be added up in another order
 WHOLE, ADDED = -1, -2  # in place of a word's number: a line that is gone, and lines before it
-_PLACE = re.compile(r'(\.py:|\.py", line |\]>:|\]>", line )\d+|(?<= passed in )[\d.]+s')
+_PLACE = re.compile(r'(\.py:|\.py", line |\]>:|\]>", line )\d+')
 _CARETS = re.compile(r"[\s^~]+")
 _DIGITS = re.compile(r"\d+")
 

@@ -93,6 +93,14 @@ def test_saving_it_again_accepts_what_is_new(tmp_path):
     assert audit_quickly(tmp_path, slipped, *GATE).code == 0
 
 
+def test_a_run_that_leaves_functions_out_does_not_replace_its_baseline(tmp_path):
+    saved = audit_quickly(tmp_path, PROGRAM, output="saved.json").report
+    shorter = PROGRAM.rpartition("spread(np.ones(2)), ")[0]
+    run = audit_quickly(tmp_path, shorter, "--baseline", "saved.json", output="saved.json")
+    assert run.report == saved
+    assert "1 in code that did not run" in run.stderr
+
+
 def test_a_report_of_explain_is_no_baseline_for_an_audit(tmp_path):
     explain_quickly(tmp_path, PROGRAM)
     run = tool_quickly(tmp_path, "audit", "--baseline", "report.json", "program.py")

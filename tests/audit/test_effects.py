@@ -270,6 +270,18 @@ def test_the_table_leads_with_public_functions_that_do_it_sometimes(tmp_path):
     ]
 
 
+def test_a_function_that_its_package_loads_on_demand_is_public(tmp_path):
+    package = """
+        import importlib
+        __all__ = ["same"]
+        def __getattr__(name): return getattr(importlib.import_module("lib._impl"), name)
+    """
+    write(tmp_path, package, "lib/__init__.py")
+    write(tmp_path, "def same(x): return other(x)\ndef other(x): return x", "lib/_impl.py")
+    found = effects_of(tmp_path, "import lib\nlib.same(np.ones(1))")
+    assert {key[0]: row["public"] for key, row in found.items()} == {"same": True, "other": False}
+
+
 UNCHANGED = """
     import asyncio, pickle, sys, traceback, weakref
     import numpy as np
