@@ -131,9 +131,13 @@ class WrappedCall:
         return found
 
     def _crossings(self, result: object) -> Iterator[Crossing]:
-        depth = self._function.depth
-        results = _parts("result", result, look_inside(result, depth).items)
+        def parts(name: str, obj: object) -> list[tuple[str, list[Item]]]:
+            return _parts(
+                name, obj, look_inside(obj, self._function.depth, is_by_level=False).items
+            )
+
+        results = parts("result", result)
         for name, obj in self._arguments.items():
-            for argument, sources in _parts(name, obj, look_inside(obj, depth).items):
+            for argument, sources in parts(name, obj):
                 for returned, made in results:
                     yield Crossing(argument, returned, _closest(sources, made))

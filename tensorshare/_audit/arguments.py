@@ -28,6 +28,7 @@ class Depth(NamedTuple):
 
 AUDITED = Depth(visits=200, width=32, whole_bytes=1 << 18, has_numbers=False)
 DECORATED = Depth(visits=5000, width=5000, whole_bytes=WHOLE_BYTES, has_numbers=True)
+AUDITED_CLOSELY = DECORATED._replace(has_numbers=False)
 EXHAUSTIVE = DECORATED._replace(whole_bytes=None)
 
 
@@ -40,8 +41,10 @@ class Inside(NamedTuple):
         return [item_of(path, member) for path, member in self.found.items()]
 
 
-def look_inside(obj: object, depth: Depth, skipped: Collection[int] = ()) -> Inside:
-    """Its arrays, nearest first. Objects whose ids are `skipped` are not entered."""
+def look_inside(
+    obj: object, depth: Depth, skipped: Collection[int] = (), *, is_by_level: bool = True
+) -> Inside:
+    """Its arrays, nearest first or else in order. Objects whose ids are `skipped` are left out."""
     if backend_of(obj) is not None:
         return Inside({"": obj})
     if depth.has_numbers:
@@ -55,7 +58,7 @@ def look_inside(obj: object, depth: Depth, skipped: Collection[int] = ()) -> Ins
         limit=depth.visits,
         width=depth.width,
         on_limit=functools.partial(stops.append, None),
-        is_by_level=True,
+        is_by_level=is_by_level,
         skipped=skipped,
     )
     found = dict(search)

@@ -16,7 +16,7 @@ from .._report.effects import Calls, seen
 from .._trace.effects import Case, Effect, Sighting
 from .._trace.events import Listener, Write
 from . import cases
-from .arguments import AUDITED, DECORATED
+from .arguments import AUDITED, AUDITED_CLOSELY
 from .calls import Call, Question
 
 _END_OF_LINE = 10_000
@@ -53,7 +53,7 @@ class Function:
         definition, observer = self.definition, self._observer
         given = dict(zip(definition.parameters, values, strict=True))
         case = cases.case_of(given, definition, self._words)
-        depth = DECORATED if observer.sampler.exhaustive else AUDITED
+        depth = AUDITED_CLOSELY if observer.sampler.exhaustive else AUDITED
         call = Call(definition, given, frame.f_globals, depth, observer.capture, case)
         if not self._options and definition.receiver in given:
             self._options = cases.options_in(given[definition.receiver])

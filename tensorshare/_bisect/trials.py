@@ -40,9 +40,9 @@ class Outcome(NamedTuple):
     symptom: str  # the end of its output without numbers, which tells one failure from another
     tail: str
     report: Report | None
-    ending: str  # as it would follow "the program"
-    has_hung: bool
-    results: Results | None  # for `whatif`
+    ending: str = ""  # as it would follow "the program"
+    has_hung: bool = False
+    results: Results | None = None  # for `whatif`
 
 
 class Trials:

@@ -46,7 +46,7 @@ def test_text_has_findings_then_rows_then_a_summary(report):
     shown = text.render(report)
     assert shown.startswith("error[lost-write]")
     assert shown.index("costliest copies") < shown.index("where")
-    assert shown.endswith("tensorshare: 1 error; 3 conversion sites; ~60.0 MB copied\n")
+    assert shown.endswith("tensorshare: 1 error; 1 suspect; 3 conversion sites; ~60.0 MB copied\n")
     assert "~100" in shown
     assert "\x1b" not in shown
 
