@@ -6,7 +6,6 @@ cost many times the test itself, so a large suite does that only as far as an al
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Generator
 from typing import Any
 
@@ -21,7 +20,6 @@ FAILED_TEST_WEIGHT = 1000  # which puts its suspects before those of the others
 FREE_INSPECTIONS = 30_000  # probes: a suite that needs no more has every test inspected afresh
 PROBES_FOR_ONE_INSPECTION = 2000  # what the allowance grows by afterwards
 NEIGHBOURS = 4  # test functions after one that ran a backward pass, which are likely to run one too
-AUDITED_WHOLE = 8  # one test in so many has even its familiar inner calls audited
 _NEWS = ("findings", "suspects", "silenced", "parameters", "training", "divergences")
 NOT_AFRESH = (
     "in this large suite, later tests were inspected only where they did something new; "
@@ -114,9 +112,8 @@ class Rounds:
         with self.session.observer.paused():
             self.session.observer.sampler.start_round(schedule)
             self.session.observer.capture.forget_memory()
-            is_chosen = zlib.crc32(item.nodeid.encode(errors="replace")) % AUDITED_WHOLE == 0
-            is_exhaustive = self.session.observer.sampler.exhaustive
-            self.session.observer.capture.audits_inner_calls = is_chosen or is_exhaustive
+            if self.session.auditor is not None:
+                self.session.auditor.start_test(item.nodeid)
         try:
             rule_names(sorted(ignored_by(item)))
         except ValueError as error:

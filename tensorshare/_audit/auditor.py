@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from types import CodeType, FrameType
 
 from .._analysis.observer import Observer
@@ -13,12 +14,14 @@ from .._model.definitions import Definition
 from .._model.effects import EffectKind
 from .._model.source import Kind, Site, Source
 from .._report.effects import Calls, seen
+from .._report.known import Known
 from .._trace.effects import Case, Effect, Sighting
 from .._trace.events import Listener, Write
 from . import cases
 from .arguments import AUDITED, AUDITED_CLOSELY
 from .calls import Call, Question
 
+AUDITED_WHOLE = 8  # one test in so many has even its familiar inner calls looked at
 _END_OF_LINE = 10_000
 
 
@@ -68,7 +71,9 @@ class Function:
         if not effects and not spared:
             return
         is_news = self.calls.add(seen(case, effects, spared))
-        self._auditor.sight([Sighting(self.site, one, case) for one in effects], is_news)
+        is_outermost = bool(case.given) and not self._observer.capture.audited_now
+        sightings = [Sighting(self.site, one, case, is_outermost) for one in effects]
+        self._auditor.sight(sightings, is_news)
 
 
 class Auditor(Listener):
@@ -76,6 +81,9 @@ class Auditor(Listener):
         self.observer = observer
         self.functions: dict[Boundary, Function] = {}
         self.sightings: dict[object, Sighting] = {}  # of the present round
+        self.known: Known | None = None  # the baseline
+        self.edited: set[tuple[Source, str]] = set()  # functions whose code that does not have
+        self.is_partial = False  # some test has had a lighter look
         self._by_name: dict[tuple[Source, str], Function] = {}
         Boundary.entrance_for = self._entrance_for
         Boundary.entrances = Function.enter, Function.leave, Function.options_of
@@ -87,12 +95,22 @@ class Auditor(Listener):
         if boundary not in self.functions:
             function = self.functions[boundary] = Function(self, boundary, code)
             self._by_name[function.source, function.definition.name] = function
+            source, definition = function.source, function.definition
+            if self.known is not None and not self.known.has_code(source.label, definition.digest):
+                self.edited.add((source, definition.name))
         return self.functions[boundary].entrance
+
+    def start_test(self, name: str) -> None:
+        """Its name decides, so that two runs agree in whichever order their tests go."""
+        capture = self.observer.capture
+        is_chosen = zlib.crc32(name.encode(errors="replace")) % AUDITED_WHOLE == 0
+        capture.audits_inner_calls = capture.is_afresh or is_chosen
+        self.is_partial |= not capture.is_afresh
 
     def sight(self, sightings: list[Sighting], is_news: bool) -> None:
         """A round with news is one that the rules are asked about."""
         for one in sightings:
-            key = one.function, *one.effect[:3], repr(one.case)
+            key = one.function, *one.effect[:3], repr(one.case), one.is_outermost
             self.sightings.setdefault(key, one)
         if sightings and is_news:
             self.observer.prepare()

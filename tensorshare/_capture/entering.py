@@ -3,9 +3,9 @@
 Every call is put in a **case** by what it was given: the types, dtypes and layouts of its arrays,
 and its flags. That costs about as much as one probe. Searching the arguments and comparing their
 bytes costs a hundred times more, so it is done for the first calls of each case, and ever fewer
-after that. The counts start anew in each round, so each test has its own calls looked at. A call
-that is made for one of those, and whose case has been met in several tests, is looked at only in a
-share of the tests. Their names choose them, so that two runs agree in whichever order they go.
+after that. The counts start anew in each round, so each test has its own calls looked at. In a
+large suite, an **inner** call, which is made for one of those, is looked at only in a share of the
+tests once its case has been met in several.
 """
 
 from __future__ import annotations
@@ -102,6 +102,7 @@ class Entrance:
     def case_of(self, values: tuple[Any, ...]) -> int:
         memory = self.capture.memory
         case: int = memory.tensor is not None and memory.is_grad_enabled()
+        case = 2 * case + (self.capture.audited_now > 0)
         for value in values:
             case = mixed(case, self.traits_of(value))
             if type(value) is list or type(value) is tuple:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import zlib
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -29,6 +30,7 @@ class Definition(NamedTuple):
     globals: Sequence[str]  # the variables of its module that it uses
     declared: dict[str, str]  # by the kind of effect
     is_generator: bool = False
+    digest: str = ""  # of its code, whatever its layout, comments and docstring
 
 
 def is_hidden(name: str) -> bool:
@@ -71,7 +73,14 @@ def define(
         resumed=[one for one in parameters if bound[one] == updated[one]],
         globals=[one for one in used if one not in not_globals and one not in _BUILTINS],
         declared=effects.declared_by(function.name, docstring, decorators),
+        digest=_digest_of(function, bool(docstring)),
     )
+
+
+def _digest_of(function: ast.FunctionDef, has_a_docstring: bool) -> str:
+    parts = function.args, *function.body[has_a_docstring:]
+    code = "\n".join([function.name, *map(ast.unparse, parts)])
+    return f"{zlib.crc32(code.encode(errors='replace')):08x}"
 
 
 def does_something(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:

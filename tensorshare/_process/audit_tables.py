@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from types import ModuleType
 
@@ -11,7 +12,7 @@ from .._backends.base import bases_of, inherits
 from .._instrument.units import Unit
 from .._model.definitions import is_hidden
 from .._report.effects import joined
-from .._report.model import AuditedFunction
+from .._report.model import AuditedFunction, Report
 
 Namespace = Mapping[str, object]
 
@@ -56,7 +57,17 @@ def _is_public(function: str, names: Namespace | None, exported: set[int]) -> bo
     return names.get(top) is not None and id(names[top]) in exported
 
 
-def functions(auditor: Auditor, units: Mapping[str, Unit]) -> list[AuditedFunction]:
+def fill(report: Report, auditor: Auditor, units: Mapping[str, Unit]) -> None:
+    report["audited"] = _functions(auditor, units)
+    digests: defaultdict[str, list[str]] = defaultdict(list)
+    for function in list(auditor.functions.values()):
+        digests[function.source.label].append(function.definition.digest)
+    report["code"] = {file: " ".join(own) for file, own in digests.items()}
+    if auditor.is_partial:
+        report["partial"] = True
+
+
+def _functions(auditor: Auditor, units: Mapping[str, Unit]) -> list[AuditedFunction]:
     """Those that are public, and any other that has been given an array."""
     namespaces = _namespaces(units)
     exported = _exported(namespaces)

@@ -42,7 +42,6 @@ if TYPE_CHECKING:
     from .._analysis.context.table import Row
     from .._analysis.statements.inspector import Inspector
     from .._audit.auditor import Auditor
-    from .._report.known import Known
     from .._rules.audit.new_effect import NewEffect
     from .._rules.base import Rule
     from .._trace.events import Listener
@@ -86,7 +85,6 @@ class Session:
         self._directory = relative(settings.directory, settings.project)
         self.auditor: Auditor | None = None
         self.recorder: Recorder | None = None
-        self._known: Known | None = None
         Session.current = self
         if settings.audits:
             self.start_auditing(settings)
@@ -129,7 +127,7 @@ class Session:
         self.auditor = self.auditor or Auditor(self.observer)
         path = settings.baseline and os.path.join(settings.directory, settings.baseline)
         saved = load(path) if path and os.path.exists(path) else empty()
-        self._known = Known(saved, self._directory) if "effects" in saved else None
+        self.auditor.known = Known(saved, self._directory) if "effects" in saved else None
 
     def notice(self, text: str) -> None:
         if len(self.notices) < MAX_NOTICES:
@@ -240,7 +238,8 @@ class Session:
             rule.tells_of_routine = rule.offers_alternatives and not self.settings.is_compared
         listeners: list[Listener] = [*self.rules]
         if self.auditor is not None:
-            self._new_effect.known = self._known
+            self._new_effect.known = self.auditor.known
+            self._new_effect.edited = self.auditor.edited
             self._new_effect.sightings = self.auditor.sightings.values()
             listeners.append(self.auditor)
         inspector.state.start_round(listeners)
@@ -357,9 +356,9 @@ class Session:
             if self.tests is not None:
                 report["tests"] = list(self.tests)
             if self.auditor is not None:
-                from .audit_tables import functions
+                from . import audit_tables
 
-                report["audited"] = functions(self.auditor, self.units)
+                audit_tables.fill(report, self.auditor, self.units)
             report["watches"] = self.watches.told() if self.watches else []
             if self.observer.inspector is not None:
                 from . import tables

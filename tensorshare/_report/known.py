@@ -26,10 +26,19 @@ class Known:
             for function, statements in functions.items()
             for statement in statements
         }
+        self._code = {
+            (from_the_root(file, start), digest)
+            for file, digests in saved.get("code", {}).items()
+            for digest in digests.split()
+        }
+        self.is_partial = saved.get("partial", False)
+
+    def has_code(self, file: str, digest: str) -> bool:
+        return (from_the_root(file, self._directory), digest) in self._code
 
     def has_effect(self, sighting: Sighting) -> bool:
         """Not if the function now has it in calls of a kind that it used to spare."""
-        function, effect, case = sighting
+        function, effect, case, _ = sighting
         file = from_the_root(function.source.label, self._directory)
         row = self._effects.get((file, function.function, effect.kind, effect.subject))
         if row is None:

@@ -94,6 +94,7 @@ class _Audit:
         self._effects: dict[object, EffectRow] = {}
         self._statements: set[tuple[str, str, str]] = set()
         self._not_run: dict[str, list[str]] = {}
+        self._code: defaultdict[str, set[str]] = defaultdict(set)
 
     def add(self, report: Report) -> None:
         for function in report.get("audited", ()):
@@ -108,6 +109,8 @@ class _Audit:
                 self._statements.update((file, name, statement) for statement in statements)
         for file, names in report.get("not_run", {}).items():
             self._not_run[file] = [one for one in self._not_run.get(file, names) if one in names]
+        for file, digests in report.get("code", {}).items():
+            self._code[file].update(digests.split())
 
     def fill(self, merged: Report) -> None:
         if "audited" in merged:
@@ -115,6 +118,10 @@ class _Audit:
         if "effects" in merged:
             merged["effects"] = sorted(self._effects.values(), key=effects.key_of)
             merged["not_run"] = dict(sorted(self._not_run.items()))
+        if "code" in merged:
+            merged["code"] = {
+                file: " ".join(sorted(self._code[file])) for file in sorted(self._code)
+            }
         if "divergences" in merged:
             merged["divergences"] = {}
             for file, name, statement in sorted(self._statements):

@@ -29,3 +29,4 @@ class Sighting(NamedTuple):
     function: Site  # its `def`
     effect: Effect
     case: Case
+    is_outermost: bool  # such a call is looked at in every run, whatever the order of the tests

@@ -175,3 +175,39 @@ def test_under_pytest_with_and_without_workers(tmp_path):
     assert "FAILED test_it.py::test_scaled" in slipped.stdout
     assert "1 failed, 2 passed" in slipped.stdout
     assert "`scaled` now changes `x`" in slipped.stdout
+
+
+def test_a_partial_baseline_needs_an_edit_or_an_outermost_call_for_a_warning(tmp_path):
+    library = """
+        import numpy as np
+        def _scaled(x, factor):
+            x *= factor
+            return x.sum()
+        def inner(x, factor): return _scaled(x.copy(), factor)
+        def outer(x, factor): x *= factor
+    """
+    tests = """
+        import os, numpy as np, pytest, library
+        from tensorshare._api import pytest_rounds
+        pytest_rounds.FREE_INSPECTIONS = 0  # as in a large suite
+        @pytest.mark.parametrize("number", range(3))
+        def test_it(number):
+            for name in ("inner", "outer"):
+                getattr(library, name)(np.ones(2), 2 if os.environ.get("DOUBLED") == name else 1)
+    """
+    write(tmp_path, library, "library.py")
+    write(tmp_path, tests, "test_it.py")
+
+    def told(doubled, *options):
+        arguments = "audit", "--suspects", "--output", "report.json", *options, "-m", "pytest"
+        tool(tmp_path, *arguments, DOUBLED=doubled)
+        report = json.loads((tmp_path / "report.json").read_text())
+        return [[one["message"] for one in report[kind]] for kind in ("findings", "suspects")]
+
+    assert told("") == [[], []]
+    (tmp_path / "report.json").rename(tmp_path / "saved.json")
+    assert told("outer", *GATE) == [["`outer` now changes `x`"], []]
+    write(tmp_path, library.replace("x *= factor\n", "x*=factor  # reformatted\n"), "library.py")
+    assert told("inner", *GATE) == [[], ["`_scaled` now changes `x`"]]
+    write(tmp_path, library.replace("x.sum()", "x.max()"), "library.py")
+    assert told("inner", *GATE) == [["`_scaled` now changes `x`"], []]

@@ -6,6 +6,10 @@ an operation that has become one in place makes a new write. No sign is asked.
 
 One slip has many consequences, since each caller passes the effect on. So all that is new about
 one allocation, or about one statement, is one finding.
+
+The audit of a large suite is **partial**: what it saw of the library's insides depends on the order
+of the tests. That it lacks something there is weak evidence, unless the code concerned has been
+edited since. Without an edit, or an effect on what a test itself passed, that is only a suspect.
 """
 
 from __future__ import annotations
@@ -15,7 +19,7 @@ from dataclasses import dataclass, field
 
 from ..._fixes.edits import Fix
 from ..._model.effects import EffectKind
-from ..._model.source import Site
+from ..._model.source import Site, Source
 from ..._report import effects
 from ..._report.known import Known
 from ..._report.model import EffectRow, Finding, Location, Statements
@@ -23,10 +27,11 @@ from ..._trace.divergences import Divergence, forks
 from ..._trace.effects import Sighting
 from ..._trace.references import Link, Reference
 from ..aliasing import verdicts
-from ..base import Rule, at, maybe_at
+from ..base import Judged, Rule, at, maybe_at
 
 MAX_ADDED = 16  # places, besides those of the story
 _IF_MEANT = "or, if this is meant, save the baseline again"
+_UNEDITED = "this code is as it was, and the baseline of a large suite may only have missed this"
 _ROLES = {EffectKind.CHANGES: "written", EffectKind.KEEPS: "kept"}
 
 Statement = tuple[Site, str, str]  # with its role, and its text
@@ -77,7 +82,7 @@ def _joined(novelties: list[_Novelty]) -> list[_Novelty]:
 
 
 def _sentence(sighting: Sighting) -> str:
-    function, effect, _ = sighting
+    function, effect = sighting.function, sighting.effect
     row = EffectRow(
         file=function.source.label,
         function=function.function,
@@ -98,7 +103,8 @@ def _places_of(sighting: Sighting) -> list[Location | None]:
 class NewEffect(Rule):
     name = "new-effect"
     severity = "warning"
-    known: Known | None = None  # the session sets these two under `audit`
+    known: Known | None = None  # the session sets these three under `audit`
+    edited: Collection[tuple[Source, str]] = ()  # functions whose code the baseline does not have
     sightings: Collection[Sighting] = ()
 
     def statements(self) -> Statements:
@@ -110,10 +116,19 @@ class NewEffect(Rule):
                 own.append(f"{role}: {text}")
         return found
 
-    def conclusions(self) -> Iterator[Finding]:
-        if self.known is not None:
-            novelties = [*self._of_divergences(self.known), *self._of_effects(self.known)]
-            yield from map(self._told, _joined(novelties))
+    def judged(self) -> Iterator[Judged]:
+        known = self.known
+        if known is None:
+            return
+        for novelty in _joined([*self._of_divergences(known), *self._of_effects(known)]):
+            is_doubtful = known.is_partial and not self._is_sure(novelty)
+            yield self._told(novelty), _UNEDITED if is_doubtful else ""
+
+    def _is_sure(self, novelty: _Novelty) -> bool:
+        sites = [site for d in novelty.divergences for site, _, _ in _statements(d)]
+        sites += [sighting.function for sighting in novelty.sightings]
+        is_edited = any((site.source, site.function) in self.edited for site in sites)
+        return is_edited or any(sighting.is_outermost for sighting in novelty.sightings)
 
     def _of_divergences(self, known: Known) -> Iterator[_Novelty]:
         for d in self.run.divergences():
