@@ -103,6 +103,11 @@ class Argument:
         self.gained: list[Layout] = []  # the arrays that have come into it
         self.is_unsure = False  # it may have changed in a way that could not be seen
 
+    @property
+    def is_readable(self) -> bool:
+        """It has arrays, and none is a tracer or the like, of which nothing could be told."""
+        return bool(self.parts) and not any(part.layout.opaque for part in self.parts)
+
     def end(self, obj: object = MISSING) -> None:
         """Compare it with what it was. Without the object, only its arrays' bytes can be."""
         unmoved = [part for part in self.parts if self._is_unmoved(part)]

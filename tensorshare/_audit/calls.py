@@ -125,7 +125,7 @@ class Call:
         self._subjects = [
             name
             for name, argument in self.arguments.items()
-            if argument.parts or numbers_layout(given[name]) is not None
+            if argument.is_readable or numbers_layout(given[name]) is not None
         ]
         parts = [(name, part) for name, one in self.arguments.items() for part in one.parts]
         kept = State(definition, given, module, depth, capture).kept(parts) if parts else []
@@ -173,9 +173,9 @@ class Call:
     def _note_changes(self) -> None:
         for name, argument in self.arguments.items():
             for path, part in argument.changed.items():
-                if part is None and "._" not in path:  # a new private attribute is a cache
+                if part is None:
                     self.effects.append(Effect(EffectKind.CHANGES, name, first_step(path)))
-                elif part is not None and part.layout.trait is not Trait.OBJECTS:
+                elif part.layout.trait is not Trait.OBJECTS:
                     writes = (entry.slot.site for entry in argument.writes_to(part))
                     self._add(EffectKind.CHANGES, name, part, next(writes, None))
         unsure = [name for name, argument in self.arguments.items() if argument.is_unsure]

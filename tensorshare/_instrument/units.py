@@ -40,7 +40,6 @@ class Recipe(NamedTuple):
     defers: bool = False
     prepare: Callable[[ast.Module, Source], ast.Module] = _unchanged  # another tool's changes
     flags: int = 0
-    is_pytests: bool = False
 
 
 WHOLE = Recipe("whole")

@@ -31,10 +31,9 @@ def meets(given: Given, condition: Condition) -> bool:
     return value_of(given, condition["argument"], condition["trait"]) in condition["values"]
 
 
-def exceptions(
-    having: Sequence[Given], sparing: Sequence[Given], subject: str
-) -> tuple[list[Condition], bool]:
-    """Conditions under which the effect never happened, and whether they cover all such calls."""
+def exceptions(having: Sequence[Given], sparing: Sequence[Given], subject: str) -> list[Condition]:
+    """Empty unless they cover every sparing call. The values in the arrays then decide, and a
+    condition that covers some would be a coincidence."""
     names = sorted({name for given in (*having, *sparing) for name in given})
     names.sort(key=lambda name: name != subject)
     found: list[Condition] = []
@@ -46,7 +45,7 @@ def exceptions(
             break
         found.append(best)
         left = [given for given in left if not meets(given, best)]
-    return found, not left
+    return [] if left else found
 
 
 def _only_in(these: Sequence[Given], those: Sequence[Given], name: str, trait: str) -> Condition:

@@ -78,9 +78,14 @@ def define(
 
 
 def _digest_of(function: ast.FunctionDef, has_a_docstring: bool) -> str:
-    parts = function.args, *function.body[has_a_docstring:]
-    code = "\n".join([function.name, *map(ast.unparse, parts)])
-    return f"{zlib.crc32(code.encode(errors='replace')):08x}"
+    """Level by level, since a long expression would exhaust the stack."""
+    words = [function.name]
+    for part in (function.args, *function.body[has_a_docstring:]):
+        for node in ast.walk(part):
+            values = (value for _, value in ast.iter_fields(node))
+            words.append(type(node).__name__)
+            words += [repr(value) for value in values if isinstance(value, str | int | float)]
+    return f"{zlib.crc32(' '.join(words).encode(errors='replace')):08x}"
 
 
 def does_something(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:

@@ -58,6 +58,7 @@ METADATA = listed(
     storage_offset data_ptr const_data_ptr
     element_size untyped_storage storage get_device buffer_info shares_memory may_share_memory
     shape ndim result_type iscomplexobj isscalar register_buffer register_parameter register_hook
+    add_module register_module
     retain_grad new setflags len id type isinstance hasattr getattr setattr callable zip enumerate
     iter reversed getrefcount ref hash record_stream"""
 )
@@ -69,6 +70,7 @@ METADATA_IN_PLACE = listed(
 IN_PLACE_OPERATORS = listed(
     "iadd isub imul itruediv ifloordiv imod ipow imatmul iand ior ixor ilshift irshift setitem"
 )
+OPERATORS = listed("add sub mul truediv floordiv mod pow matmul and or xor eq ne")
 MOVERS = listed("resize resize_ resize_as_ share_memory_ set_")
 UPDATERS = listed("sort partition shuffle at")
 FILLERS = listed(

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from fnmatch import fnmatch
 
 from .._model.faults import OWN_FOLDER
-from .._system.paths import is_within, portable, relative
+from .._system.paths import is_named_as_a_test, is_within, portable, relative
 from .settings import Settings, working_folder
 
 _STANDARD = os.path.dirname(os.__file__)
@@ -25,6 +26,7 @@ def _absolute(filename: str) -> str:
 class Scope:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._began = time.time()
         self.unmatched = set(settings.include)
 
     def covers(self, filename: str) -> bool:
@@ -46,6 +48,13 @@ class Scope:
         }
         self.unmatched -= named
         return bool(named) or not is_library
+
+    def is_incidental(self, filename: str) -> bool:
+        """A test, or a file outside the project that has been written since the run began."""
+        if is_named_as_a_test(self.label(filename)):
+            return True
+        is_outside = not is_within(_absolute(filename), self._settings.project)
+        return is_outside and self._began <= os.path.getmtime(filename) <= time.time()
 
     def _is_excluded(self, path: str) -> bool:
         globs = (portable(glob).removeprefix("./").rstrip("/") for glob in self._settings.exclude)

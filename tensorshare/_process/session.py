@@ -32,7 +32,7 @@ from .._report.model import (
     silence,
 )
 from .._rules import registry
-from .._system.paths import is_named_as_a_test, relative
+from .._system.paths import relative
 from . import suppression
 from .scope import Scope
 from .settings import Settings, load
@@ -150,7 +150,7 @@ class Session:
             return self._patched_code(filename, recipe)
         source = self.read(filename)
         source.is_main = name == "__main__" or name in self.main_modules
-        source.is_a_test = recipe.is_pytests and is_named_as_a_test(source.label)
+        source.is_audited = source.is_main or not self.scope.is_incidental(filename)
         return self.observed(source, WHOLE if source.is_main and recipe is DEFERRED else recipe)
 
     def _patched_code(self, filename: str, recipe: Recipe) -> CodeType | None:
@@ -180,7 +180,7 @@ class Session:
         """None where rewriting fails, and then the original runs."""
         unit = self.units.get(source.filename)
         if unit is None or not unit.is_built_from(source, recipe):  # as it is at a reload
-            unit = Unit(source, recipe, self.notice, self.settings.audits and not source.is_a_test)
+            unit = Unit(source, recipe, self.notice, self.settings.audits and source.is_audited)
         source = unit.source
         code = unit.module()
         if code is not None:

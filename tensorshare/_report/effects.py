@@ -103,16 +103,13 @@ def _row(
 def _say_when(row: EffectRow, having: list[Given], sparing: list[Given]) -> None:
     """Some calls are known only by their effect, and nothing can tell those from others."""
     subject = row["subject"]
-    found, is_whole = (
-        conditions.exceptions(having, sparing, subject) if all(having) else ([], False)
-    )
-    never = ", or ".join(_clause(condition, subject) for condition in found)
-    if not is_whole:
-        row["when"] = f"in some calls, and never when {never}" if found else "in some calls"
+    found = conditions.exceptions(having, sparing, subject) if all(having) else []
+    if not found:
+        row["when"] = "in some calls"
         return
     row["unless"] = found
     if len(found) > 1:
-        row["when"] = f"except when {never}"
+        row["when"] = "except when " + ", or ".join(_clause(one, subject) for one in found)
         return
     argument, trait = found[0]["argument"], found[0]["trait"]
     values = sorted({conditions.value_of(given, argument, trait) for given in having})

@@ -218,3 +218,28 @@ def test_the_hook_for_passed_assertions_hears_the_same_with_the_tool(tmp_path):
     assert heard("--tensorshare") == []  # which leaves code without the hook in the cache
     enabled = "-o", "enable_assertion_pass_hook=true"
     assert heard("--tensorshare", *enabled) == heard(*enabled) == ["heard 8 len(a) == 2 => 2 == 2"]
+
+
+def test_an_initialisation_that_a_later_test_does_not_inspect_still_counts(tmp_path):
+    pytest.importorskip("torch")
+    library = """
+        import torch
+        def uniform(value): value.data.uniform_(-1, 1)
+        class Layer(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.weight = torch.nn.Parameter(torch.Tensor(2, 3, 3))
+                uniform(self.weight)
+            def forward(self, x): return x @ self.weight[0]
+    """
+    tests = """
+        import pytest, torch, library
+        from tensorshare._api import pytest_rounds
+        pytest_rounds.FREE_INSPECTIONS = 0  # as in a large suite
+        @pytest.mark.parametrize("number", range(8))
+        def test_others(number): library.uniform(torch.nn.Parameter(torch.ones(2)))
+        def test_layer(): library.Layer()(torch.ones(3))
+    """
+    write(tmp_path, library, "library.py")
+    write(tmp_path, tests, "test_it.py")
+    assert "no findings" in python(tmp_path, "-m", "pytest", "--tensorshare").stdout

@@ -282,6 +282,25 @@ def test_a_function_that_its_package_loads_on_demand_is_public(tmp_path):
     assert {key[0]: row["public"] for key, row in found.items()} == {"same": True, "other": False}
 
 
+def test_tests_and_generated_files_are_left_out(tmp_path):
+    project = tmp_path / "project"
+    write(project, "def helper(x): return x", "tests/helpers.py")
+    text = """
+        import pathlib, sys
+        pathlib.Path("../made.py").write_text("def generated(x): return x")
+        sys.path += ["..", "tests"]
+        import helpers, made
+        def own(x): return x
+        own(made.generated(helpers.helper(np.ones(1))))
+    """
+    assert set(effects_of(project, text)) == {("own", "returns-alias", "x")}
+
+
+def test_a_traced_call_does_not_count_as_sparing(tmp_path):
+    text = "def same(x): return x[:]\nsame(torch.ones(1))\ntorch.jit.trace(same, torch.ones(1))"
+    assert "when" not in effects_of(tmp_path, text)["same", "returns-alias", "x"]
+
+
 UNCHANGED = """
     import asyncio, pickle, sys, traceback, weakref
     import numpy as np

@@ -28,10 +28,7 @@ def install(rewrite: Any, observed_file: Rewriter) -> None:
         tells_of_passes = config is not None and config.getini("enable_assertion_pass_hook")
         defers = not is_traced()
         recipe = Recipe(
-            f"pytest {version} {defers} {tells_of_passes}",
-            defers,
-            with_pytests_asserts,
-            is_pytests=True,
+            f"pytest {version} {defers} {tells_of_passes}", defers, with_pytests_asserts
         )
         return observed_file("", str(path), recipe) or read_pyc(path, *args, **kwargs)
 

@@ -47,13 +47,13 @@ def _of_fork(step: Reference) -> Iterator[Statement]:
 
 
 def _statements(d: Divergence) -> list[Statement]:
-    """Tests come and go, so theirs do not count."""
+    """Tests and generated files come and go, so theirs do not count."""
     if d.read.is_guess:
         return []
     found = [statement for step in forks((*d.writer, *d.reader)) for statement in _of_fork(step)]
     if not d.write.is_unseen:
         found.append((d.write.site, "written", d.write.site.statement_text))
-    return [statement for statement in found if not statement[0].source.is_a_test]
+    return [statement for statement in found if statement[0].source.is_audited]
 
 
 @dataclass

@@ -61,11 +61,10 @@ class LegacyConstructor(Rule):
 
     def _read(self, operation: Operation, array: Value) -> None:
         made, result = self._blank.get(array.allocation), operation.result
-        may_be_freed = any(value.temporary for value in operation.inputs)
-        if made is None or not (
-            may_be_freed or made.fingerprint == self.run.fingerprint(made.layout)
-        ):
+        if made is None or array.allocation is None:
             return
+        if array.allocation.is_alive and made.fingerprint != self.run.fingerprint(made.layout):
+            return  # by a write that was not inspected
         if operation.conversions and result and result.layout and result.layout.library == "torch":
             if made.version == array.version:  # a cast or a copy of nothing is still nothing
                 self._note_blank(made.site, result)

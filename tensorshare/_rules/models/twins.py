@@ -184,11 +184,18 @@ def _second_name(
         return _shallow_copy(shallow[0].site), pair
     # An assignment is likelier to have been taken for a copy than an argument is.
     steps = sorted((*ones, *others), key=lambda step: (step.link is Link.NAME, step.is_stored))
-    if not steps:
+    if not steps or _is_an_operand(steps[-1]):
         return None
     best = steps[-1].link, steps[-1].is_stored
     step = max((s for s in steps if (s.link, s.is_stored) == best), key=lambda s: s.clock)
     return _fork_at(step), (other, one) if step in ones else (one, other)
+
+
+def _is_an_operand(step: Reference) -> bool:
+    """Whoever writes `a * a` knows that the method gets one object twice."""
+    method = step.site.function.rpartition(".")[2]
+    is_an_operator = method.startswith("__") and method.strip("_") in words.OPERATORS
+    return is_an_operator and step.link is Link.PARAMETER
 
 
 def _shallow_copy(call: Site) -> Fork:
