@@ -85,7 +85,8 @@ def _with_verdict(
     if not verdict.is_repeatable:
         return {**story, "outcome": f"with {names}, the results differ in some runs only"}
     if not verdict.differences:
-        return {**story, "matters": False, "outcome": f"{names} changes nothing"}
+        where = " on this device" if story["rule"] == "device-dependent" else ""
+        return {**story, "matters": False, "outcome": f"{names} changes nothing{where}"}
     clauses = "; ".join(_clauses(verdict.differences, experiment.noise.reference))
     directory = experiment.observed.get("directory", ".")
     diff = ""
