@@ -15,7 +15,7 @@ from .._model.effects import EffectKind
 from .._model.source import Kind, Site, Source
 from .._report.effects import Calls, seen
 from .._report.known import Known
-from .._trace.effects import Case, Effect, Sighting
+from .._trace.effects import UNKNOWN_CASE, Case, Effect, Sighting
 from .._trace.events import Listener, Write
 from . import cases
 from .arguments import AUDITED, AUDITED_CLOSELY
@@ -71,7 +71,7 @@ class Function:
         if not effects and not spared:
             return
         is_news = self.calls.add(seen(case, effects, spared))
-        is_outermost = bool(case.given) and not self._observer.capture.audited_now
+        is_outermost = case is not UNKNOWN_CASE and not self._observer.capture.audited_now
         sightings = [Sighting(self.site, one, case, is_outermost) for one in effects]
         self._auditor.sight(sightings, is_news)
 
@@ -134,4 +134,4 @@ class Auditor(Listener):
             function.writes.add(write.site)
             if is_first and step.call.frame not in function.entrance.pending and not step.follows:
                 effect = Effect(EffectKind.CHANGES, site.name, "", "", write.site, step.block)
-                function.record(Case({}, ""), [effect], set())
+                function.record(UNKNOWN_CASE, [effect], set())

@@ -79,6 +79,7 @@ def case_of(given: Mapping[str, object], definition: Definition, words: Collecti
     values = spread(given, definition.keywords)
     for option in options_in(given[receiver]) if receiver in given else ():
         values[f"{receiver}.{option}"] = attribute(given[receiver], option)
+    values.pop(receiver, None)  # its class tells the tests apart, and seldom the calls
     permits = (
         f"{name}={value}"
         for name, value in values.items()

@@ -3,7 +3,8 @@
 Each call is described by the traits of its arguments. A **condition** is one trait of one argument,
 with the values that it had only in calls without the effect. The condition that covers most of
 those calls is taken first, and then one for the rest. Among equals the subject's own traits come
-first, since a conversion mostly copies or shares by what it is given.
+first, since a conversion mostly copies or shares by what it is given. Two conditions on any traits
+would fit almost anything, so where one is not enough, only the subject and the flags are asked.
 """
 
 from __future__ import annotations
@@ -36,9 +37,19 @@ def exceptions(having: Sequence[Given], sparing: Sequence[Given], subject: str) 
     condition that covers some would be a coincidence."""
     names = sorted({name for given in (*having, *sparing) for name in given})
     names.sort(key=lambda name: name != subject)
+    arrays = {name for given in (*having, *sparing) for name in given if len(given[name]) > 1}
+    likely = [name for name in names if name == subject or name not in arrays]
+    return _covering(having, sparing, names, 1) or _covering(
+        having, sparing, likely, MAX_CONDITIONS
+    )
+
+
+def _covering(
+    having: Sequence[Given], sparing: Sequence[Given], names: list[str], most: int
+) -> list[Condition]:
     found: list[Condition] = []
     left = list(sparing)
-    while left and len(found) < MAX_CONDITIONS:
+    while left and len(found) < most:
         options = [_only_in(left, having, name, trait) for name in names for trait in TRAITS]
         best = max(options, key=lambda one: sum(meets(given, one) for given in left), default=None)
         if best is None or not best["values"]:

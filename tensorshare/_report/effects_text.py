@@ -67,5 +67,9 @@ def sections(report: Report, every_row: bool) -> list[str]:
         shown = rows if every_row else rows[:MAX_ROWS]
         more = [f"  and {len(rows) - len(shown):,} more; --all lists them"] * (rows != shown)
         found.append("\n".join([heading, _table(shown), *more]))
+    if any("unless" in row for row in report["effects"]):
+        found.append(
+            '("when" is what told the calls of this run apart, and need not be the cause.)'
+        )
     files = {file: names for file, names in report.get("not_run", {}).items() if names}
     return [*found, _not_run(files, every_row)] if files else found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._model import conditions
 from .._model.effects import EffectKind
-from .._trace.effects import Sighting
+from .._trace.effects import UNKNOWN_CASE, Sighting
 from .baseline import from_the_root, without_layout
 from .model import Report
 
@@ -43,7 +43,7 @@ class Known:
         row = self._effects.get((file, function.function, effect.kind, effect.subject))
         if row is None:
             return False
-        if not case.given:  # it is known only by a write
+        if case is UNKNOWN_CASE:
             return True
         if effect.part not in row.get("parts", [""]):
             return False

@@ -25,6 +25,9 @@ class Case(NamedTuple):
     permit: str  # an option that allows it to use its input up, as `copy=False`
 
 
+UNKNOWN_CASE = Case({}, "")  # of a call that is known only by its write
+
+
 class Sighting(NamedTuple):
     function: Site  # its `def`
     effect: Effect

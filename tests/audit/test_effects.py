@@ -258,13 +258,14 @@ def test_the_table_leads_with_public_functions_that_do_it_sometimes(tmp_path):
         " ".join(line.split()) for line in tool(tmp_path, "audit", "program.py").stderr.split("\n")
     ]
     when = "changes `x` when it is float64, and not when it is a list"
-    assert [line for line in lines if line][:8] == [
+    assert [line for line in lines if line][:9] == [
         "public, and only sometimes: the likeliest bugs",
         f"centre lib/_impl.py:6 {when}",
         "public, in every call",
         "always lib/_impl.py:2 returns memory of `x`",
         "private",
         f"helper lib/_impl.py:3 {when}",
+        '("when" is what told the calls of this run apart, and need not be the cause.)',
         "2 public functions never ran",
         "lib/_impl.py: _Base.fit, idle",
     ]
