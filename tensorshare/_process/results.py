@@ -66,10 +66,12 @@ class Recorder:
         from torch.optim.optimizer import register_optimizer_step_pre_hook
 
         def registered(module: Any, *_: object) -> None:
-            self._follow(module, [module._parameters, module._buffers])
+            if not torch.compiler.is_compiling():
+                self._follow(module, [module._parameters, module._buffers])
 
         def stepped(optimizer: Any, *_: object) -> None:
-            self._follow(optimizer, [group["params"] for group in optimizer.param_groups])
+            if not torch.compiler.is_compiling():
+                self._follow(optimizer, [group["params"] for group in optimizer.param_groups])
 
         torch.nn.modules.module.register_module_parameter_registration_hook(registered)
         register_optimizer_step_pre_hook(stepped)

@@ -19,11 +19,12 @@ from .._model.outputs import Key, Source, has_figures
 from .._report.model import Finding, Report, empty
 from .._report.wording import plural
 from .differences import Differences, Run, between
-from .noise import Noise
+from .noise import ENDS_DIFFERENTLY, Noise
 
 REPEATS = 2  # of a run whose results differ
 MAX_CHOICES = 3  # fixes of one story, of which the first that does not break the program counts
 ENDING = Key(Source.ENDING)
+_TOO_MUCH = "too much differs between unchanged runs to tell"
 
 
 class Verdict(NamedTuple):
@@ -66,7 +67,7 @@ class Experiment:
         if not self._choices:
             return
         self._note_code()
-        self._take_reference()
+        self._take_reference(first)
         self._run_unchanged()
         left = [choices[0] for choices in self._choices.values()]
         while left:
@@ -95,7 +96,7 @@ class Experiment:
         assert outcome.results is not None
         return outcome, Run.of(outcome.results, self._code)
 
-    def _take_reference(self) -> None:
+    def _take_reference(self, observed: Outcome) -> None:
         outcome, run = self._run("as it is", {})
         self._tell("as it is", outcome.ending)
         printed = (line for lines in run.lines.values() for line in lines)
@@ -106,6 +107,8 @@ class Experiment:
             self._tell(what, outcome.ending)
         if outcome.has_hung:
             raise NoVerdict("the program does not end within the time limit")
+        if outcome.ending != observed.ending and not observed.has_hung:
+            raise NoVerdict(f"{_TOO_MUCH}: {ENDS_DIFFERENTLY}")
         self.noise = Noise(run)
 
     def _run_unchanged(self) -> None:
@@ -114,7 +117,7 @@ class Experiment:
         self._tell("as it is, again", f"ignoring {plural(count, 'value')}" if count else "the same")
         if doubt := self.noise.doubt():
             self._verdicts.clear()
-            raise NoVerdict(f"too much differs between unchanged runs to tell: {doubt}")
+            raise NoVerdict(f"{_TOO_MUCH}: {doubt}")
 
     def _try(self, changes: list[Candidate], again: bool = False) -> Differences:
         what = str(changes[0]) if len(changes) == 1 else f"{len(changes)} changes together"

@@ -12,6 +12,7 @@ import re
 from .._model.outputs import TOKEN, Key, Source, is_a_figure
 from .differences import WHOLE, Differences, Position, Run, between
 
+ENDS_DIFFERENTLY = "it does not always end in the same way"
 _UNIT = re.compile(r"[\d.]*([mµunkmg]?s|secs?|seconds?|min(ute)?s?|its?|[kmg]i?b|/)", re.I)
 _INCIDENTAL = re.compile(
     r"time|took|elapsed|duration|\bpid\b|process|speed|\beta\b|\b[sf]ps\b|throughput|port\b", re.I
@@ -53,7 +54,7 @@ class Noise:
         """Why no verdict could be trusted, if that is so."""
         varying = {position.key for position in self.positions}
         if Key(Source.ENDING) in varying:
-            return "it does not always end in the same way"
+            return ENDS_DIFFERENTLY
         for source, what in (
             (Source.TEST, "the outcomes of its tests"),
             (Source.WEIGHTS, "its final weights"),

@@ -6,12 +6,13 @@ import pytest
 from running import python, tool, write
 
 UNCHANGED = """
-    import asyncio, pickle, sys, traceback, weakref
+    import asyncio, contextlib, sys, weakref
     import numpy as np
     class Buffer:
         def __init__(self): self.data = np.ones(2)
         def grow(self, extra):
-            self.data.resize(4)
+            with contextlib.suppress(ValueError):  # from Python 3.14 on, also with no tool
+                self.data.resize(4)
             return self.data.shape
     def frees(x):
         watch = weakref.ref(x)

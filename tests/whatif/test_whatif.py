@@ -207,6 +207,16 @@ def test_each_test_has_results_of_its_own(tmp_path):
     assert "in `test_only_runs` ends with other values" in outcomes[8]
 
 
+@pytest.mark.parametrize("command", ["whatif", "audit", "explain"])
+def test_a_text_report_replaces_its_own_kind(command, tmp_path):
+    write(
+        tmp_path,
+        CHAINED if command != "audit" else "import numpy\ndef f(x): return x\nf(numpy.ones(1))",
+    )
+    for _ in range(2):
+        assert tool_quickly(tmp_path, command, "--output", "report.txt", "program.py").code == 0
+
+
 def test_a_notebook(tmp_path):
     nbformat = pytest.importorskip("nbformat")
     first, _, last = textwrap.dedent(CHAINED).strip().rpartition("\n")
