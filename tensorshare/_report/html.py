@@ -67,6 +67,7 @@ def render(report: Report, rules: Mapping[str, RuleText]) -> str:
             if names
         ],
         "is_an_audit": "effects" in report,
+        "has_tables": bool(report["conversions"]) or not report.keys() & {"effects", "trial"},
         "retry": report.get("retry", ""),
         "rules": {name: text.description for name, text in rules.items() if name in used},
         "conversions": [_row(row) for row in report["conversions"]],

@@ -14,8 +14,9 @@ from .._model.outputs import TOKEN, Source
 from .._report.columns import elided
 from .._report.model import Finding, Report, Trial, by_verdict
 from .._report.wording import line_in, plural
-from .differences import ADDED, WHOLE, Differences, Position, Run
+from .differences import ADDED, WHOLE, Differences, Position
 from .experiment import ENDING, Experiment, Verdict
+from .noise import Noise
 
 MAX_QUOTED = 60  # characters of one line of output
 CONTEXT_WORDS = 4
@@ -27,36 +28,39 @@ _VERDICTS = {
 _COPIES = re.compile(r"copy|clone")
 
 
-def _around(line: str, word: int) -> str:
-    """A short line whole, and of a long one the words that lead up to this one."""
+def _around(line: str, word: int, ignored: list[int]) -> str:
+    """A short, steady line whole. Of another, the steady words that lead up to this one."""
     words = list(TOKEN.finditer(line))
-    if len(line) <= MAX_QUOTED or not words:
+    if not words or (len(line) <= MAX_QUOTED and not ignored):
         return line
-    word = min(max(word, 0), len(words) - 1)
-    return elided(line[words[max(word - CONTEXT_WORDS, 0)].start() : words[word].end()], MAX_QUOTED)
+    last = min(word, len(words) - 1)
+    first = max([0, last - CONTEXT_WORDS, *(one + 1 for one in ignored if one < last)])
+    return elided(line[words[first].start() : words[last].end()], MAX_QUOTED)
 
 
-def _of_output(position: Position, new: str, reference: Run) -> str:
+def _of_output(position: Position, new: str, noise: Noise) -> str:
     if position.word == ADDED:
         return f"it also prints `{elided(new, MAX_QUOTED)}`"
-    old = reference.lines[position.key.test][position.line]
+    old = noise.reference.lines[position.key.test][position.line]
     if position.word == WHOLE:
         return f"it no longer prints `{elided(old, MAX_QUOTED)}`"
-    return f"`{_around(old, position.word)}` becomes `{_around(new, position.word)}`"
+    ignored = [one.word for one in noise.positions if one[:2] == position[:2] and one != position]
+    before, after = (_around(line, position.word, ignored) for line in (old, new))
+    return f"`{before}` becomes `{after}`"
 
 
 def _more(count: int, noun: str) -> str:
     return f" (and {plural(count - 1, f'more {noun}')})" if count > 1 else ""
 
 
-def _clauses(differences: Differences, reference: Run) -> Iterator[str]:
+def _clauses(differences: Differences, noise: Noise) -> Iterator[str]:
     """One for each source. Of the output it quotes the last line, where results mostly stand."""
     for source in Source:
         own = [position for position in differences if position.key.source is source]
         if not own:
             continue
         key = own[0].key
-        old, new = reference.values.get(key, ""), differences[own[0]]
+        old, new = noise.reference.values.get(key, ""), differences[own[0]]
         if source is Source.ENDING:
             yield f"it {new}, and without that it {old}"
         elif source is Source.TEST:
@@ -65,7 +69,7 @@ def _clauses(differences: Differences, reference: Run) -> Iterator[str]:
         elif source is Source.OUTPUT:
             lines = {position[:2]: position for position in reversed(own)}
             last = lines[own[-1][:2]]
-            yield _of_output(last, differences[last], reference) + _more(len(lines), "line")
+            yield _of_output(last, differences[last], noise) + _more(len(lines), "line")
         elif source is Source.WEIGHTS:
             yield "the final weights differ"
         else:
@@ -87,7 +91,7 @@ def _with_verdict(
     if not verdict.differences:
         where = " on this device" if story["rule"] == "device-dependent" else ""
         return {**story, "matters": False, "outcome": f"{names} changes nothing{where}"}
-    clauses = "; ".join(_clauses(verdict.differences, experiment.noise.reference))
+    clauses = "; ".join(_clauses(verdict.differences, experiment.noise))
     directory = experiment.observed.get("directory", ".")
     diff = ""
     for file, text in patched(changes, {}).items():
@@ -145,6 +149,6 @@ def _notices(experiment: Experiment) -> Iterator[str]:
     if ending != SUCCESS:
         yield f"as it is, the program {ending}; `tensorshare bisect` looks for a cure"
     if noise.positions:
-        example = next(_clauses(noise.positions, noise.reference))
+        example = next(_clauses(noise.positions, noise))
         count = plural(len(noise.positions), "value")
         yield f"ignored {count} that differed between unchanged runs, where {example}"

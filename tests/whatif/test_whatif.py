@@ -118,7 +118,8 @@ def test_every_generator_is_seeded_and_times_and_ids_are_ignored(tmp_path):
 
 def test_a_result_beside_a_time_on_one_line_is_still_compared(tmp_path):
     text = "import time\n" + textwrap.dedent(CHAINED).replace('("loss"', '(time.time_ns(), "loss"')
-    assert whatif(tmp_path, text).verdicts == [True]
+    (story,) = whatif(tmp_path, text).stories
+    assert story["outcome"].endswith(", `loss 3.11` becomes `loss 0.11`")
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ function placeStep(place) {
 
 function story(finding) {
   const label = make("a", { class: "label", href: `#rule-${finding.rule}` }, finding.label);
-  const remarks = finding.remarks.map(([name, text]) => step(name, wide(text)));
+  const remarks = finding.remarks.map(([name, text]) => step(name, wide(prose(text))));
   const fix = code([...finding.imports, finding.fix].join("\n"));
   return make(
     "article",
@@ -354,7 +354,7 @@ for (const name of ["mutations", "suspects", "silenced", "watches", "parameters"
   showSection(name, report[name].length);
 }
 showSection("effects", report.is_an_audit);
-for (const name of ["maps", "conversions"]) showSection(name, !report.is_an_audit);
+for (const name of ["maps", "conversions"]) showSection(name, report.has_tables);
 if (report.retry) byId("retry").append("To see if they matter: ", code(report.retry));
 for (const [name, description] of Object.entries(report.rules)) {
   byId("rules").append(make("dt", { id: `rule-${name}` }, name), make("dd", {}, prose(description)));
