@@ -167,5 +167,5 @@ class Argument:
 
 
 def _lies_alike(one: Layout, other: Layout) -> bool:
-    places = ([part.region for part in layout.parts or [layout]] for layout in (one, other))
-    return next(places) == next(places)
+    old, new = ([part.region for part in layout.parts or [layout]] for layout in (one, other))
+    return old == new

@@ -22,7 +22,6 @@ from .arguments import AUDITED, AUDITED_CLOSELY
 from .calls import Call, Question
 
 AUDITED_WHOLE = 8  # one test in so many has even its familiar inner calls looked at
-_END_OF_LINE = 10_000
 
 
 class Function:
@@ -32,14 +31,14 @@ class Function:
         self.definition: Definition = boundary.definition
         self.source: Source = boundary.unit.source
         self.calls = Calls()
-        self.writes: set[Site] = set()  # to its arguments, in calls that were looked at
+        self.writes: set[Site] = set()  # those to its arguments that have been heard of
         self._auditor = auditor
         self._observer = auditor.observer
         self._words = cases.words_in(code)
         self._options: list[str] = []
         self.entrance = Entrance(self._observer.capture, boundary, self, self._words)
         line = self.definition.line
-        span = line, 0, line, len(self.source.lines[line - 1].encode()[:_END_OF_LINE])
+        span = line, 0, line, len(self.source.lines[line - 1].encode())
         self.site = Site(self.source, span, span, self.definition.name, Kind.OTHER)
 
     def options_of(self, receiver: object) -> int:
@@ -132,6 +131,7 @@ class Auditor(Listener):
                 continue
             is_first = write.site not in function.writes and not site.is_inner
             function.writes.add(write.site)
-            if is_first and step.call.frame not in function.entrance.pending and not step.follows:
+            is_looked_at = step.call.frame in function.entrance.pending
+            if is_first and not is_looked_at and site.name != function.definition.keywords:
                 effect = Effect(EffectKind.CHANGES, site.name, "", "", write.site, step.block)
                 function.record(UNKNOWN_CASE, [effect], set())

@@ -65,7 +65,7 @@ def digest_of(item: Item) -> bytes | None:
 
 class Sample(NamedTuple):
     version: int | None
-    elements: int | None  # a digest of some, if they can be read without a transfer
+    elements: list[int | None]  # digests of some, if they can be read without a transfer
 
 
 class Snapshot:
@@ -79,13 +79,15 @@ class Snapshot:
 
     def _content_of(self, item: Item) -> bytes | Sample | None:
         layout, most = item.layout, self._whole_bytes
-        if most is None or not layout.address or (layout.bytes <= most and layout.device == "cpu"):
+        has_memory = layout.address or layout.parts
+        if most is None or not has_memory or (layout.bytes <= most and layout.device == "cpu"):
             return digest_of(item)
         anchor = item.backend.anchor(item.obj, layout) if item.backend else NO_ANCHOR
         return Sample(anchor.version, self._sample_of(layout))
 
-    def _sample_of(self, layout: Layout) -> int | None:
-        return contents.fingerprint(layout, (self._whole_bytes or 0) // BYTES_FOR_A_SAMPLE)
+    def _sample_of(self, layout: Layout) -> list[int | None]:
+        count = (self._whole_bytes or 0) // BYTES_FOR_A_SAMPLE
+        return [contents.fingerprint(part, count) for part in layout.parts or [layout]]
 
     def is_sampled(self, path: str) -> bool:
         return isinstance(self._parts[path][1], Sample)

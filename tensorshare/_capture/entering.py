@@ -130,6 +130,5 @@ class Entrance:
             return traits
         if type(value) is bool or type(value) is int or type(value) is float:
             return traits + (not value)
-        return (
-            mixed(traits, key_of(value)) if type(value) is str and value in self.words else traits
-        )
+        is_a_word = type(value) is str and value in self.words
+        return mixed(traits, key_of(value)) if is_a_word else traits

@@ -162,11 +162,8 @@ class Session:
 
     def text_of_cell(self, label: str, text: str) -> str:
         """As it is to run in a trial."""
-        if not self._patched:
-            return text
-        return self._patched.get(
-            os.path.realpath(os.path.join(self.settings.directory, label)), text
-        )
+        path = os.path.realpath(os.path.join(self.settings.directory, label))
+        return self._patched.get(path, text)
 
     def read(self, filename: str) -> Source:
         text = self._patched.get(os.path.realpath(filename)) if self._patched else None
@@ -330,9 +327,8 @@ class Session:
         report["training"] = self._asked([self._training_tables])
         report["directory"] = self._directory
         if self.auditor is not None and self.rules:
-            (report["divergences"],) = self._asked([lambda: [self._new_effect.statements()]]) or [
-                {}
-            ]
+            with self.observer.paused():
+                report["divergences"] = self.guarded(self._new_effect.statements) or {}
         silence(report, lambda finding: self._silenced_by(finding, ignored))
         return report
 

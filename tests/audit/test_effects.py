@@ -149,18 +149,42 @@ def test_a_rare_call_and_a_rare_branch_are_found_in_a_long_loop(tmp_path):
         def odd_branch(x, step):
             if step == 7777:
                 x[0] = 5
+        def odd_item(batch, step):
+            if step == 7777:
+                batch["x"][0] = 6
         whole, real = np.arange(3), np.ones(3)
         for step in range(10_000):
             odd_call(real if step == 7001 else whole)
             odd_branch(real, step)
+            odd_item({"x": real}, step)
         """,
     )
-    assert set(found) == {("odd_call", "returns-alias", "x"), ("odd_branch", "changes", "x")}
+    assert set(found) == {
+        ("odd_call", "returns-alias", "x"),
+        ("odd_branch", "changes", "x"),
+        ("odd_item", "changes", "batch"),
+    }
 
 
 def test_one_element_of_a_large_array(tmp_path):
     text = "def f(x): x[123_457] = 2\ndef g(x): x[123_457] + 2\na = np.ones(10**6)\nf(a), g(a)"
     assert set(effects_of(tmp_path, text)) == {("f", "changes", "x")}
+
+
+@pytest.mark.parametrize("rows", [3, 100_000])
+def test_a_table_of_several_dtypes(rows, tmp_path):
+    text = f"""
+        import pandas as pd
+        def scales(table): table.loc[:, "a"] = table["a"] * 2
+        def adds(table): table["c"] = 1
+        def reads(table): return table[["a"]]
+        for f in (scales, adds, reads):
+            f(pd.DataFrame({{"a": np.ones({rows}), "b": np.arange({rows})}}))
+    """
+    assert {key[:2] for key in effects_of(tmp_path, text)} == {
+        ("scales", "changes"),
+        ("adds", "changes"),
+    }
 
 
 def test_what_the_caller_of_a_generator_does_is_not_the_generators(tmp_path):
