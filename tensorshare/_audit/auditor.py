@@ -81,6 +81,7 @@ class Auditor(Listener):
         self.functions: dict[Boundary, Function] = {}
         self.sightings: dict[object, Sighting] = {}  # of the present round
         self.known: Known | None = None  # the baseline
+        self.digests: dict[str, list[str]] = {}  # of the code that has run, by its file
         self.edited: set[tuple[Source, str]] = set()  # functions whose code that does not have
         self.is_partial = False  # some test has had a lighter look
         self._by_name: dict[tuple[Source, str], Function] = {}
@@ -94,10 +95,14 @@ class Auditor(Listener):
         if boundary not in self.functions:
             function = self.functions[boundary] = Function(self, boundary, code)
             self._by_name[function.source, function.definition.name] = function
-            source, definition = function.source, function.definition
-            if self.known is not None and not self.known.has_code(source.label, definition.digest):
-                self.edited.add((source, definition.name))
+            self.note_code(function.source, function.definition.name, function.definition.digest)
         return self.functions[boundary].entrance
+
+    def note_code(self, source: Source, function: str, digest: str) -> None:
+        """A function, or the top level of a module, has begun to run."""
+        self.digests.setdefault(source.label, []).append(digest)
+        if self.known is not None and not self.known.has_code(source.label, digest):
+            self.edited.add((source, function))
 
     def start_test(self, name: str) -> None:
         """Its name decides, so that two runs agree in whichever order their tests go."""

@@ -13,7 +13,7 @@ from types import CodeType
 from typing import NamedTuple
 
 from .._model import collector
-from .._model.definitions import functions_in
+from .._model.definitions import functions_in, top_level_digest
 from .._model.faults import reraise_if_programs
 from .._model.source import Source, no_syntax_warnings
 from . import cache, deferring
@@ -55,6 +55,7 @@ class Outline(NamedTuple):
     future: list[str]
     definitions: list[str]
     functions: list[str]  # with the methods
+    digest: str = ""  # of its top level, under an audit
 
     def scope(self) -> Scope:
         defined = frozenset((*self.imports, *self.definitions))
@@ -92,6 +93,11 @@ class Unit:
     def audited(self) -> list[str]:
         """The names of its functions, if their calls are audited."""
         return self._outline.functions if self._audits else []
+
+    @property
+    def digest(self) -> str:
+        """Of its top level, if it is audited."""
+        return self._outline.digest
 
     def is_built_from(self, source: Source, recipe: Recipe) -> bool:
         own = self.source
@@ -141,6 +147,8 @@ class Unit:
     def _module(self) -> Piece:
         tree = self.recipe.prepare(self.source.parse(), self.source)
         outline = _outline_of(tree)
+        if self._audits:
+            outline = outline._replace(digest=top_level_digest(tree))
         deferrals = Deferrals(self.source, tree) if self.recipe.defers else None
         rewriter = Rewriter(self.source, outline.scope(), self._audits, deferrals)
         rewriter.block(tree.body)

@@ -73,14 +73,20 @@ def define(
         resumed=[one for one in parameters if bound[one] == updated[one]],
         globals=[one for one in used if one not in not_globals and one not in _BUILTINS],
         declared=effects.declared_by(function.name, docstring, decorators),
-        digest=_digest_of(function, bool(docstring)),
+        digest=_digest_of(function.name, [own, *function.body[bool(docstring) :]]),
     )
 
 
-def _digest_of(function: ast.FunctionDef, has_a_docstring: bool) -> str:
+def top_level_digest(module: ast.Module) -> str:
+    """Of the statements that lie outside its functions and classes."""
+    body = module.body[ast.get_docstring(module, clean=False) is not None :]
+    return _digest_of("", [one for one in body if not isinstance(one, (*FUNCTIONS, ast.ClassDef))])
+
+
+def _digest_of(name: str, parts: Sequence[ast.AST]) -> str:
     """Level by level, since a long expression would exhaust the stack."""
-    words = [function.name]
-    for part in (function.args, *function.body[has_a_docstring:]):
+    words = [name]
+    for part in parts:
         for node in ast.walk(part):
             values = (value for _, value in ast.iter_fields(node))
             words.append(type(node).__name__)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from types import ModuleType
 
@@ -59,10 +58,7 @@ def _is_public(function: str, names: Namespace | None, exported: set[int]) -> bo
 
 def fill(report: Report, auditor: Auditor, units: Mapping[str, Unit]) -> None:
     report["audited"] = _functions(auditor, units)
-    digests: defaultdict[str, list[str]] = defaultdict(list)
-    for function in list(auditor.functions.values()):
-        digests[function.source.label].append(function.definition.digest)
-    report["code"] = {file: " ".join(own) for file, own in digests.items()}
+    report["code"] = {file: " ".join(own) for file, own in list(auditor.digests.items())}
     if auditor.is_partial:
         report["partial"] = True
 

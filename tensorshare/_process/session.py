@@ -17,7 +17,7 @@ from .._capture import IS_STALE
 from .._instrument import importing, shims
 from .._instrument.gate import LOOKUP_NAME, Gate
 from .._instrument.units import DEFERRED, WHOLE, Recipe, Unit
-from .._model.source import Source
+from .._model.source import MODULE, Source
 from .._report.merge import Merger
 from .._report.model import (
     NEW_EFFECT,
@@ -183,6 +183,8 @@ class Session:
         if code is not None:
             self.units[source.filename] = unit
             self.sources[source.label] = source
+            if self.auditor is not None and unit.digest:
+                self.auditor.note_code(source, MODULE, unit.digest)
             for mistake in suppression.mistakes(source):
                 self.notice(mistake)
         return code

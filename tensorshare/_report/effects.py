@@ -188,8 +188,6 @@ def conclude(report: Report) -> None:
             names += [] if function["has_run"] else [function["function"]]
     report["not_run"] = not_run
     report.setdefault("divergences", {})
-    if not report.get("partial"):
-        report.pop("code", None)
     report["conversions"] = []
     report["findings"] = [one for one in report["findings"] if one["severity"] != "hint"]
     for key in ("mutations", "allocations", "maps_left_out", "parameters", "training"):

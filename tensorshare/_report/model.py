@@ -198,7 +198,7 @@ class Report(TypedDict):
     effects: NotRequired[list[EffectRow]]
     divergences: NotRequired[Statements]  # those that take part in one
     partial: NotRequired[bool]  # the audit gave some tests a lighter look
-    code: NotRequired[dict[str, str]]  # then, for each file, digests of the functions that ran
+    code: NotRequired[dict[str, str]]  # of an audit: for each file, digests of the code that ran
     not_run: NotRequired[dict[str, list[str]]]  # public functions, by file
     mutations: NotRequired[list[dict[str, Any]]]
     allocations: NotRequired[list[dict[str, Any]]]

@@ -243,6 +243,9 @@ class Coverage(Protocol):
     def look_closer(self, site: Site) -> None:
         """Inspect the next few executions of everything. A site may ask a few times only."""
 
+    def has_sampled(self, site: Site) -> bool:
+        """It has run so often in this round that some executions may not have been inspected."""
+
     def executions(self, site: Site) -> int: ...
 
 

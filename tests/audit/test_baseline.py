@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 
 import pytest
 from running import ROOT, audit_quickly, explain_quickly, halves, python, tool, tool_quickly, write
@@ -211,3 +212,43 @@ def test_a_partial_baseline_needs_an_edit_or_an_outermost_call_for_a_warning(tmp
     assert told("inner", *GATE) == [[], ["`_scaled` now changes `x`"]]
     write(tmp_path, library.replace("x.sum()", "x.max()"), "library.py")
     assert told("inner", *GATE) == [["`_scaled` now changes `x`"], []]
+
+
+LOOP = """
+import os, numpy as np
+is_shared = "SHARED" in os.environ
+for turn in range({turns}):
+    r = np.ones(2)
+    p = r.copy()
+    if is_shared:
+        p = r
+    r -= 0.1
+    p.sum()
+"""
+
+
+@pytest.mark.parametrize("is_in_a_function", [False, True])
+@pytest.mark.parametrize(
+    ("turns", "is_edited", "kind"),
+    [(2, False, "findings"), (200, False, "suspects"), (200, True, "findings")],
+)
+def test_what_a_sampled_loop_newly_shows_needs_an_edit_for_a_warning(
+    turns, is_edited, kind, is_in_a_function, tmp_path
+):
+    program = LOOP.format(turns=turns)
+    if is_in_a_function:
+        program = f"def main():{textwrap.indent(program, '    ')}main()\n"
+    write(tmp_path, program, "program.py")
+    tool(tmp_path, "audit", "--output", "saved.json", "program.py")
+    if is_edited:
+        write(tmp_path, program.replace("r.copy()", "r"), "program.py")
+    environment = {} if is_edited else {"SHARED": "1"}
+    options = "--baseline", "saved.json", "--suspects", "--output", "report.json"
+    tool(tmp_path, "audit", *options, "program.py", **environment)
+    report = json.loads((tmp_path / "report.json").read_text())
+    told = [key for key in ("findings", "suspects") for one in report[key] if _is_new(one)]
+    assert told == [kind]
+
+
+def _is_new(story):
+    return story["rule"] == "new-effect"

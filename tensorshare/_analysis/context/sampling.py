@@ -255,6 +255,11 @@ class Sampler:
         tap = gate.tap
         return tap.executions - tap.before_round if tap.round == self._capture.round else 0
 
+    def has_sampled(self, site: Site) -> bool:
+        """It has run so often in this round that some executions may not have been inspected."""
+        runs = 0 if site.gate is None else self.runs_of(cast(Gate, site.gate))
+        return runs > self.schedule.warm_up and not self.exhaustive
+
     def executions(self, site: Site) -> int:
         gate, branch = cast(Gate, site.gate), branch_of(site)
         if branch is None or gate.tap.skipped:

@@ -7,9 +7,10 @@ an operation that has become one in place makes a new write. No sign is asked.
 One slip has many consequences, since each caller passes the effect on. So all that is new about
 one allocation, or about one statement, is one finding.
 
-The audit of a large suite is **partial**: what it saw of the library's insides depends on the order
-of the tests. That it lacks something there is weak evidence, unless the code concerned has been
-edited since. Without an edit, or an effect on what a test itself passed, that is only a suspect.
+That the baseline lacks something is weak evidence where its run only sampled: in the later turns of
+a loop, and inside the library under a large suite, whose audit is **partial**. What is seen there
+varies with addresses and with the order of the tests. So there it takes an edit to the code
+concerned, and without one what is new is only a suspect.
 """
 
 from __future__ import annotations
@@ -24,14 +25,14 @@ from ..._report import effects
 from ..._report.known import Known
 from ..._report.model import EffectRow, Finding, Location, Statements
 from ..._trace.divergences import Divergence, forks
-from ..._trace.effects import Sighting
+from ..._trace.effects import UNKNOWN_CASE, Sighting
 from ..._trace.references import Link, Reference
 from ..aliasing import verdicts
 from ..base import Judged, Rule, at, maybe_at
 
 MAX_ADDED = 16  # places, besides those of the story
 _IF_MEANT = "or, if this is meant, save the baseline again"
-_UNEDITED = "this code is as it was, and the baseline of a large suite may only have missed this"
+_UNEDITED = "this code is as it was, and the baseline, which only sampled it, may have missed this"
 _ROLES = {EffectKind.CHANGES: "written", EffectKind.KEEPS: "kept"}
 
 Statement = tuple[Site, str, str]  # with its role, and its text
@@ -121,14 +122,24 @@ class NewEffect(Rule):
         if known is None:
             return
         for novelty in _joined([*self._of_divergences(known), *self._of_effects(known)]):
-            is_doubtful = known.is_partial and not self._is_sure(novelty)
-            yield self._told(novelty), _UNEDITED if is_doubtful else ""
+            is_sure = self._is_edited(novelty) or self._shows_in_any_run(novelty, known)
+            yield self._told(novelty), "" if is_sure else _UNEDITED
 
-    def _is_sure(self, novelty: _Novelty) -> bool:
+    def _is_edited(self, novelty: _Novelty) -> bool:
         sites = [site for d in novelty.divergences for site, _, _ in _statements(d)]
         sites += [sighting.function for sighting in novelty.sightings]
-        is_edited = any((site.source, site.function) in self.edited for site in sites)
-        return is_edited or any(sighting.is_outermost for sighting in novelty.sightings)
+        return any((site.source, site.function) in self.edited for site in sites)
+
+    def _shows_in_any_run(self, novelty: _Novelty, known: Known) -> bool:
+        if known.is_partial:
+            return any(sighting.is_outermost for sighting in novelty.sightings)
+        if any(sighting.case is not UNKNOWN_CASE for sighting in novelty.sightings):
+            return True
+        return not all(map(self._is_sampled, novelty.divergences))
+
+    def _is_sampled(self, d: Divergence) -> bool:
+        sites = [d.read.site, *(site for site, _, _ in _statements(d))]
+        return any(map(self.sampler.has_sampled, sites))
 
     def _of_divergences(self, known: Known) -> Iterator[_Novelty]:
         for d in self.run.divergences():
