@@ -28,7 +28,9 @@ def wrapped(lead: str, text: str, indent: int | None = None) -> str:
 
 
 def short_place(place: Any, most: int = MAX_PLACE) -> str:
-    text = printable(f"{place['file'].rpartition('-packages/')[2]}:{place['line']}")
+    """The rows of a saved audit have no line."""
+    file = place["file"].rpartition("-packages/")[2]
+    text = printable(f"{file}:{place['line']}" if "line" in place else file)
     while len(text) > most and "/" in text.removeprefix("…/"):
         text = "…/" + text.removeprefix("…/").partition("/")[2]
     return text if len(text) <= most else f"…{text[1 - most :]}"

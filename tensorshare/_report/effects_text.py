@@ -12,7 +12,7 @@ from .wording import plural
 
 MAX_ROWS = 30  # of one section
 MAX_FILES, MAX_NAMES = 8, 6  # of the functions that never ran
-_NAME_WIDTH = 34
+_NAME_WIDTH, _PLACE_WIDTH = 34, 24
 
 
 def heading_of(row: EffectRow) -> str:
@@ -31,16 +31,15 @@ def told(row: EffectRow) -> str:
 def _table(rows: list[EffectRow]) -> str:
     from tabulate import tabulate
 
-    cells = [[elided(row["function"], _NAME_WIDTH), _place(row), told(row)] for row in rows]
+    cells = [
+        [elided(row["function"], _NAME_WIDTH), short_place(row, _PLACE_WIDTH), told(row)]
+        for row in rows
+    ]
     cells = [list(map(printable, row)) for row in cells]
     room = WIDTH - 6 - sum(max(len(row[column]) for row in cells) for column in (0, 1))
     widths = [None, None, room]
     text = tabulate(cells, tablefmt="plain", maxcolwidths=widths, disable_numparse=True)
     return "\n".join(f"  {line}" for line in text.split("\n"))
-
-
-def _place(row: EffectRow) -> str:
-    return short_place(row, 24) if "line" in row else elided(row["file"], 24)
 
 
 def _not_run(files: dict[str, list[str]], every_row: bool) -> str:

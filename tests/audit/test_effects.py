@@ -431,3 +431,14 @@ def test_saved_audits_merge_and_print(tmp_path):
     shown = " ".join(tool_quickly(tmp_path, "report", "one.json", "two.json").stdout.split())
     assert "f program.py changes `x` g program.py returns memory of `x`" in shown
     assert "1 public function never ran program.py: h" in shown
+
+
+def test_a_saved_audit_names_an_installed_file_from_its_package_on(tmp_path):
+    program = HEAD + "def f(x): x += 1\nf(np.ones(1))"
+    audit_quickly(tmp_path, program, output="saved.json")
+    saved = tmp_path / "saved.json"
+    installed = '"/opt/environment/lib/python3.11/site-packages/signals/filters.py"'
+    saved.write_text(saved.read_text().replace('"program.py"', installed))
+    assert (
+        "f  signals/filters.py  changes `x`" in tool_quickly(tmp_path, "report", saved.name).stdout
+    )
