@@ -74,13 +74,15 @@ def test_memory_does_not_grow_with_iterations(tmp_path):
             view = a.reshape(2, 4)
             view *= 2
             kept["last"] = view[0]
-        for count in (3000, 9000):
-            for _ in range(count):
+        for _ in range(150):
+            for _ in range(100):
                 step({})
             gc.collect()
             print(len(gc.get_objects()))
     """
-    early, late = map(int, explain(tmp_path, program, "--exhaustive").stdout.split())
+    counts = list(map(int, explain(tmp_path, program, "--exhaustive").stdout.split()))
+    # The dead are swept in batches, so the count rises and falls.
+    early, late = max(counts[:75]), max(counts[75:])
     assert late - early < 4500
 
 
