@@ -195,11 +195,13 @@ class Log:
         if may_change:
             block.changed_at = clock
             self.outdate(block, writer)
-        if block.log is None:
-            block.log = new_list()
-        elif len(block.log) >= MAX_ENTRIES:
-            self.make_room(block.log, slot)
-        block.log.append(entry)
+        log = block.log
+        if log is None:
+            log = new_list()
+        elif len(log) >= MAX_ENTRIES:
+            self.make_room(log, slot)
+        log.append(entry)
+        block.log = log  # only now, so that no other thread finds it empty
         return entry
 
     def add_step(self, blocks: list[Block], slot: Slot, clock: int) -> None:
@@ -225,15 +227,16 @@ class Log:
 
     def make_room(self, log: list[Entry], slot: Slot) -> None:
         """A busy statement must not push out the one write of another."""
-        for position in range(len(log)):
-            entry: Entry = log[position]
+        entry: Entry
+        for position, entry in enumerate(log):
             if entry.slot is slot:
-                del log[position]
+                del log[position : position + 1]  # another thread may have shortened it
                 return
         slots = [entry.slot for entry in log]
         repeated = [n for n in range(len(slots)) if slots.count(slots[n]) > 1]
         self.dropped += not repeated
-        del log[repeated[0] if repeated else 0]
+        position = repeated[0] if repeated else 0
+        del log[position : position + 1]
 
     def outdate(self, block: Block, writer: Reference) -> None:
         """Note the places in containers that this write is the first to change from outside."""
@@ -290,8 +293,9 @@ class Log:
             return False
         if tag.foreseen >= block.changed_at and tag.foreseen_by == slot.serial:
             return False
-        if block.log is not None and has_missed_a_write(reference):
-            entry: Entry = block.log[-1]
+        log = block.log
+        if log is not None and has_missed_a_write(reference):
+            entry: Entry = log[-1]
             if self.is_news(self.shape_of(entry, slot, tag) + 1):
                 return True
         tag.foreseen = block.changed_at
@@ -304,12 +308,13 @@ class Log:
         tag = reader.fork()
         is_partial = slot.is_indexed or reader.object_id != tag.object_id
         since = max(tag.checked, tag.glanced if tag.glanced_by == slot.serial else 0)
-        if block.log is None or block.changed_at <= since:
+        log = block.log  # which another thread may shorten or drop
+        if log is None or block.changed_at <= since:
             return False
         has_news = False
         latest: Entry | None = None
-        for position in range(len(block.log) - 1, -1, -1):
-            entry: Entry = block.log[position]
+        entry: Entry
+        for entry in reversed(log):
             if entry.clock <= since:
                 break
             if latest is not None and entry.slot is latest.slot:

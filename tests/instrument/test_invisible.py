@@ -245,6 +245,25 @@ def test_threads_give_no_internal_error(tmp_path):
         assert unchanged(tmp_path, text, *options).alarms == []
 
 
+def test_threads_that_write_one_array_give_no_internal_error(tmp_path):
+    text = """
+        import sys, threading
+        import numpy as np
+        sys.setswitchinterval(1e-6)
+        def work(total, at):
+            for step in range(1500):
+                view = total[at : at + 1]
+                view += 1
+        total = np.zeros(4)
+        threads = [threading.Thread(target=work, args=(total, at)) for at in range(4)]
+        [thread.start() for thread in threads]
+        [thread.join() for thread in threads]
+        print(total)
+    """
+    for _ in range(3):
+        assert unchanged(tmp_path, text).alarms == []
+
+
 def test_a_thread_may_run_a_statement_at_any_point_while_another_first_meets_it(tmp_path):
     """Each new statement lets a second thread through at one more line of the gate's set-up."""
     helper = """

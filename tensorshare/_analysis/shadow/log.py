@@ -81,12 +81,11 @@ class Writes:
 
     def catch_up(self, allocation: Allocation, like: Layout) -> None:
         """`like` is any array in the allocation."""
-        block = allocation.block
-        if block.log is None or block.log[-1].past is not None:
+        undescribed = [entry for entry in allocation.block.log or () if entry.past is None]
+        if not undescribed:
             return
-        for entry in block.log:
-            if entry.past is None:
-                self._describe(entry, allocation, self._past(entry, allocation, like))
+        for entry in undescribed:
+            self._describe(entry, allocation, self._past(entry, allocation, like))
         allocation.is_explained = True
         self._publish(allocation)
 
@@ -98,7 +97,10 @@ class Writes:
             step.site.seen.heard = step.slot
 
     def _publish(self, allocation: Allocation) -> None:
-        allocation.log = tuple([entry.past for entry in allocation.block.log or ()])
+        """Another thread may have added entries meanwhile. They wait for the next `catch_up`."""
+        entries = allocation.block.log or ()
+        described = tuple([entry.past for entry in entries if entry.past is not None])
+        allocation.log = described or allocation.log
 
     def _past(self, entry: Entry, allocation: Allocation, like: Layout) -> Past:
         site, writer = entry.slot.site, entry.reference
