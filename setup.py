@@ -18,7 +18,7 @@ GENERATED = Path("build/generated/tensorshare/_capture")
 STAMPING = runpy.run_path(str(SOURCE / "stamp.py"))
 RECORD_DECORATORS = ("cython.no_gc", "cython.freelist(64)", "cython.cclass")
 # GCC's own way to clear a record takes longer than all the rest of making one.
-FLAGS = [] if sys.platform == "win32" else ["-fno-builtin-memset", "-g0"]
+FLAGS = [] if sys.platform == "win32" else ["-O2", "-fno-plt", "-fno-builtin-memset", "-g0"]
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,  # the types are in the .pxd file

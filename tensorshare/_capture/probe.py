@@ -89,6 +89,7 @@ class Tap:
         self.has_branches = False
         self.only_reads = False  # it writes nothing, and observed code uses no fork of its
         self.is_hot = False  # the present execution may skip what only reads
+        self.feeds: Tap | None = None  # the statement that only joins what it yields
         self.run: Run | None = None
         self.parked: dict[int, Run] = {}  # those of other frames, as in a recursion
 
@@ -129,17 +130,27 @@ class Tap:
             is_hot = is_repeated and capture.clock > capture.log.alert_until
             if is_hot and self.has_arrays and self.may_meet_news():
                 is_hot = False
-            if is_hot != self.is_hot:
-                self.is_hot = is_hot
-                self.gate.is_hot = is_hot
+            self.set_hot(is_hot)
             is_awake = self.has_arrays or (self.is_entry and capture.is_calling)
-            if (is_repeated and not is_awake) or (is_hot and self.only_reads):
+            is_unheard = self.only_reads or (self.feeds is not None and self.feeds.is_hot)
+            if (is_repeated and not is_awake) or (is_hot and is_unheard):
                 self.skipped += 1
                 return True
             self.start(callers_frame(), is_inspected)
         except RecursionError:
             return True
         return False
+
+    def set_hot(self, is_hot: bool) -> None:
+        if is_hot != self.is_hot:
+            self.is_hot = is_hot
+            self.gate.is_hot = is_hot
+
+    def doubt(self) -> None:
+        """Have the execution that is under way inspected, from its next probe on."""
+        self.set_hot(False)
+        if self.run is not None:
+            self.run.has_doubts = True
 
     def may_meet_news(self) -> bool:
         for slot in self.mentions:
@@ -609,7 +620,10 @@ class Tap:
             return
         has_new_writer = cell.kind == MODEL and slot.weights_met != capture.log.weight_writes
         if has_new_writer or (cell.block.written_at and capture.log.meets_news(slot, reference)):
-            self.inspect_from(run, cell)
+            if self.feeds is None:
+                self.inspect_from(run, cell)
+            else:
+                self.feeds.doubt()  # the join is what reads it
         elif cell.kind == MODEL and slot.is_argument:
             capture.note_run(reference)
         elif slot.is_looked_at:

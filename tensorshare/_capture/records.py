@@ -453,7 +453,7 @@ class Run:
     probed_at = 0
     is_inspected = False
     has_writes = False
-    has_doubts = False  # it has kept memory that unobserved code may write
+    has_doubts = False  # it is to be inspected, as when it keeps what unobserved code may write
     arguments: list[Reference] | None = None  # for a function's parameters: what it was passed
     latest: Cell | None = None
     searched: Cell | None = None  # where the last search ended

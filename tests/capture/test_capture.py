@@ -14,7 +14,7 @@ from running import explain, python, tool, unchanged, write
 from tensorshare._analysis.context.sampling import LATER_TEST
 from tensorshare._instrument.units import gates_of
 from tensorshare._model import syntax
-from tensorshare._model.source import Source
+from tensorshare._model.source import Role, Source
 
 IS_BUILT = importlib.util.find_spec("tensorshare._capture.native") is not None
 STEPS = 5000
@@ -296,6 +296,50 @@ def test_a_syntax_tree_that_the_collector_cannot_see_is_still_freed():
     del tree
     syntax.tree_of.cache_clear()
     assert root() is None
+
+
+@pytest.mark.parametrize("copy", ["", ".copy()"], ids=["bug", "twin"])
+@pytest.mark.parametrize("step", [5, 700, 2990, 2999])
+@pytest.mark.parametrize(
+    "join",
+    [
+        "np.concatenate([text, ones])",
+        "np.hstack((ones, text[1:]))",
+        "np.stack([text[i : i + 3] for i in range(4)])",
+    ],
+)
+def test_a_join_reads_its_parts_in_any_step(tmp_path, join, step, copy):
+    program = f"""
+        import numpy as np
+        def centred(values):
+            values -= values.mean()
+            return values * 2
+        text, ones = np.arange(50.0), np.ones(50)
+        for step in range(3000):
+            centred(text{copy} if step == {step} else np.arange(50.0))
+            latest = {join}
+        print(latest.min() < 0)
+    """
+    run = explain(tmp_path, program)
+    assert run.stdout == f"{not copy}\n"
+    assert run.rules == ["write-through"] * (not copy)
+
+
+@pytest.mark.parametrize(("source", "is_skipped"), [("rows", True), ("table", False)])
+def test_slices_that_are_only_joined_are_soon_skipped(source, is_skipped):
+    """An object's own `__getitem__` could fill one buffer again and again."""
+    with recording(np=np) as recorded:
+        text = recorded.run(f"""
+            class Table:
+                def __getitem__(self, part):
+                    return rows[part]
+            rows, table = np.ones(8), Table()
+            for _ in range(1000):
+                batch = np.stack([{source}[i : i + 2] for i in range(4)])
+        """)
+        (unit,) = (one for one in recorded.state.units.values() if one.source is text)
+        (element,) = (gate for gate in unit.built if gate.sites[-1].role is Role.YIELDED)
+        assert (element.tap.skipped > 3000) == is_skipped
 
 
 def test_a_return_that_only_a_library_takes_is_soon_skipped():

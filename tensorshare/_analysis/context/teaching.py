@@ -8,7 +8,7 @@ from ..._capture import Slot
 from ..._instrument.gate import Gate
 from ..._model import vocabulary as words
 from ..._model.callee import Callee
-from ..._model.source import Kind, Site
+from ..._model.source import Kind, Role, Site
 from ..._model.verdicts import SHARING, Memory
 from ..._trace.events import Operation
 from ..._trace.references import Link, Reference
@@ -16,6 +16,9 @@ from ..._trace.values import Sort, Value
 from ..shadow.slots import slot_of
 
 _WITHOUT_EFFECT = (Kind.NAME, Kind.ATTRIBUTE, Kind.SUBSCRIPT, Kind.OPERATOR, Kind.INDEX)
+_MODULES = words.listed("module")
+_ARRAYS = words.listed("numpy torch")
+_PLAIN_SEQUENCES = _ARRAYS | words.listed("range list tuple")
 
 
 def calls(call: Site, callee: Callee) -> None:
@@ -29,11 +32,21 @@ def calls(call: Site, callee: Callee) -> None:
 
 
 def read(value: Value, *, is_looked_at: bool, is_used: bool) -> None:
-    if not value.key and value.site.slot >= 0:
-        slot = slot_of(value.site)
+    site = _spelt_out_at(value) if value.key else value.site
+    if site is not None and site.slot >= 0:
+        slot = slot_of(site)
         slot.is_read = True
         slot.is_looked_at = is_looked_at
         slot.is_used = is_used
+
+
+def _spelt_out_at(member: Value) -> Site | None:
+    """The `b` of `concatenate([a, b])`, for an array in a container that is written out."""
+    given = member.origin.given if member.origin is not None else None
+    if given is None or member.site.kind is not Kind.DISPLAY:
+        return None
+    site, is_whole = given
+    return site if is_whole and site.parent is member.site else None
 
 
 def written(target: Value, *, is_certain: bool) -> None:
@@ -75,9 +88,10 @@ def computed_with(operation: Operation) -> None:
     """Arithmetic only reads its operands, so a hot loop need not look at them every time."""
     site, callee = operation.site, operation.callee
     is_arithmetic = site.kind is Kind.OPERATOR and operation.name != "Format"
-    if callee is not None and site.target is not None and site.target.slot < 0:
-        is_library = callee.package in words.ARRAY_PACKAGES and not callee.observed
-        is_arithmetic = is_library and not words.is_conversion(callee)
+    if callee is not None and _calls_a_library_function(site, callee):
+        is_arithmetic = not words.is_conversion(callee)
+        if callee.name in words.JOINS and operation.arguments:
+            _joined(operation.arguments[0])
     if not is_arithmetic:
         return
     is_pure = not operation.writes and not operation.conversions
@@ -85,6 +99,44 @@ def computed_with(operation: Operation) -> None:
         if value.sort is Sort.ARRAY and value.site.slot >= 0:
             slot = slot_of(value.site)
             mute(value.site, is_pure and not slot.is_taken_up and not slot.is_written)
+
+
+def _calls_a_library_function(call: Site, callee: Callee) -> bool:
+    """By a fixed name, as `torch.relu` or `nn.functional.relu`, and not through a variable."""
+    owner = call.target
+    if owner is None or callee.package not in words.ARRAY_PACKAGES or callee.observed:
+        return False
+    return owner.slot < 0 or _has_shown_only(owner, _MODULES)
+
+
+def _has_shown_only(site: Site | None, kinds: frozenset[str]) -> bool:
+    return site is not None and bool(site.seen.kinds) and site.seen.kinds <= kinds
+
+
+def _joined(parts: Value) -> None:
+    """As `stack([data[i : i + n] for i in starts])`, whose slices are copied and then dropped.
+
+    If nothing that could write runs in between, a hot statement need not follow each of them.
+    """
+    gathering = parts.site
+    if gathering.kind is not Kind.COMPREHENSION or not parts.members:
+        return
+    ways = (step.site for step in parts.members[-1].lineage())
+    element = next((site for site in ways if site.statement == gathering.span), None)
+    if element is None or element.role is not Role.YIELDED:
+        return
+    source = gathering.target
+    is_plain = source is not None and source.seen.kinds <= _PLAIN_SEQUENCES
+    is_muted = is_plain and all(map(_runs_no_code, element.gate.sites))
+    slot_of(gathering).is_muted = slot_of(element).is_read = is_muted
+    cast(Gate, element.gate).tap.feeds = cast(Gate, gathering.gate).tap if is_muted else None
+
+
+def _runs_no_code(site: Site) -> bool:
+    """Of the program's, as the `__getitem__` of a data set would be."""
+    if site.kind is Kind.SUBSCRIPT:
+        return _has_shown_only(site.target, _ARRAYS)
+    return site.kind in (Kind.BIND, Kind.NAME, Kind.ATTRIBUTE, Kind.INDEX)
 
 
 def mute(site: Site, is_muted: bool) -> None:
