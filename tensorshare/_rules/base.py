@@ -27,6 +27,7 @@ class Rule(Listener):
         self.run = run
         self.sampler = run.sampler
         self._found: dict[Site, tuple[Finding, Fix]] = {}
+        self._doubted: dict[Site, Finding] = {}
         self.offers_alternatives = False  # for `bisect`, every edit that might cure a finding
         self.tells_of_routine = False  # `bisect` tries whatever might be the cause
         self.on_urgent: Callable[[Finding], None] | None = None
@@ -38,6 +39,7 @@ class Rule(Listener):
 
     def forget_findings(self) -> None:
         self._found.clear()
+        self._doubted.clear()
 
     def has_reported(self, site: Site) -> bool:
         return site in self._found
@@ -54,6 +56,11 @@ class Rule(Listener):
             if self.urgent and self.on_urgent is not None:
                 self.on_urgent(found)
 
+    def report_suspect(self, site: Site, message: str, story: Story, fix: Fix, doubt: str) -> None:
+        """It is dropped if the same site gets a finding."""
+        if site not in self._doubted:
+            self._doubted[site] = suspect(self.finding(site, message, story, fix), doubt)
+
     def judged(self) -> Iterator[Judged]:
         """What rests on the whole run so far. With a doubt it is a suspect, and else a finding."""
         return iter(())
@@ -69,7 +76,8 @@ class Rule(Listener):
         for found, doubt in judged:
             if finding_key(found) not in told:
                 doubtful.setdefault(finding_key(found), suspect(found, doubt))
-        return list(doubtful.values())
+        reported = (found for site, found in self._doubted.items() if site not in self._found)
+        return [*reported, *doubtful.values()]
 
     def parameters(self) -> list[Stalled]:
         """Those that do not train. Listing them is no finding."""

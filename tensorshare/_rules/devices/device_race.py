@@ -7,10 +7,10 @@ import ast
 from ..._fixes import edits
 from ..._model import syntax
 from ..._model.source import Site, span_of
-from ..._report.model import Finding, Location
+from ..._report.model import Location
 from ..._trace.devices import Access, Race
 from ..._trace.events import Observation
-from ..base import Rule, at, suspect
+from ..base import Rule, at
 
 
 class DeviceRace(Rule):
@@ -19,12 +19,10 @@ class DeviceRace(Rule):
     def __init__(self, run: Observation) -> None:
         super().__init__(run)
         self._told: set[object] = set()
-        self._doubtful: dict[Site, Finding] = {}
 
     def forget_findings(self) -> None:
         super().forget_findings()
         self._told.clear()
-        self._doubtful.clear()
 
     def race(self, race: Race) -> None:
         """A buffer that goes back and forth races in both directions, for want of one wait."""
@@ -32,16 +30,11 @@ class DeviceRace(Rule):
         if first in self._told or second in self._told:
             return
         story = [_place(race.first, "queued", race), _place(race.second, "raced", race)]
-        if not race.doubt:
+        if race.doubt:
+            self.report_suspect(second, _message(race), story, _fix(race), race.doubt)
+        else:
             self._told |= {first, second}
-            self._doubtful.pop(second, None)
             self.report(second, _message(race), story, _fix(race))
-        elif second not in self._doubtful:
-            found = self.finding(second, _message(race), story, _fix(race))
-            self._doubtful[second] = suspect(found, race.doubt)
-
-    def suspects(self) -> list[Finding]:
-        return list(self._doubtful.values())
 
 
 def _actor(access: Access, race: Race) -> str:

@@ -3,27 +3,16 @@
 from __future__ import annotations
 
 from ..._fixes import edits
-from ..._model.source import Site
-from ..._report.model import Finding
 from ..._trace.devices import StaleInput
-from ..._trace.events import Observation
-from ..base import Rule, at, suspect
+from ..base import Rule, at
 
 
 class StaleCapture(Rule):
     name = "stale-capture"
 
-    def __init__(self, run: Observation) -> None:
-        super().__init__(run)
-        self._doubtful: dict[Site, Finding] = {}
-
-    def forget_findings(self) -> None:
-        super().forget_findings()
-        self._doubtful.clear()
-
     def stale_input(self, stale: StaleInput) -> None:
         site, name = stale.replaced or stale.replayed, f"`{stale.text}`"
-        if self.has_reported(site) or (stale.doubt and site in self._doubtful):
+        if self.has_reported(site):
             return
         fate = "memory that has been freed" if stale.is_freed else "the old tensor"
         note = f"{name} is another tensor now"
@@ -38,10 +27,6 @@ class StaleCapture(Rule):
             f"keep {name} for as long as the graph and fill it with `.copy_()`, or capture again"
         )
         if stale.doubt:
-            self._doubtful[site] = suspect(self.finding(site, message, story, fix), stale.doubt)
+            self.report_suspect(site, message, story, fix, stale.doubt)
         else:
-            self._doubtful.pop(site, None)
             self.report(site, message, story, fix)
-
-    def suspects(self) -> list[Finding]:
-        return list(self._doubtful.values())
