@@ -33,6 +33,7 @@ unix_only = pytest.mark.skipif(
 )
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 needs_a_gpu = pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs a CUDA device")
+SAME_HAZARD = {"write-through", "stale-snapshot"}  # one hazard, seen from its two ends
 SIGHUP = getattr(signal, "SIGHUP", None)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import sys
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -55,12 +56,19 @@ def digest_of(item: Item) -> bytes | None:
     elif layout.library == "tensorflow" and layout.writable:
         digest.update(item.obj.numpy().tobytes())
     elif layout.library == "torch" and layout.address and layout.device != "cpu":
-        return digest_of(items_of(item.obj.detach().cpu())[0])
+        return _digest_of_a_download(item)
     elif item.backend is None or item.backend.anchor(item.obj, layout).dangling:
         return None
     else:
         return _digest_bytes(layout)
     return digest.digest()
+
+
+def _digest_of_a_download(item: Item) -> bytes | None:
+    """While a CUDA graph is being captured, a download would make the capture fail."""
+    if item.layout.space == "cuda" and sys.modules["torch"].cuda.is_current_stream_capturing():
+        return None
+    return digest_of(items_of(item.obj.detach().cpu())[0])
 
 
 class Sample(NamedTuple):

@@ -1,21 +1,25 @@
 """What only a real GPU can show. Whether a program has done harm is its own word."""
 
+import json
 import re
 
 import pytest
 from running import (
     ROOT,
+    SAME_HAZARD,
+    audit_quickly,
     explain_quickly,
     halves,
     marked_lines,
     needs_a_gpu,
     python_quickly,
     shows_harm,
+    tool_quickly,
     with_edits,
+    write,
 )
 
 pytestmark = needs_a_gpu
-SAME_HAZARD = {"write-through", "stale-snapshot"}
 
 
 def each(pattern):
@@ -23,8 +27,8 @@ def each(pattern):
     return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.stem}")
 
 
-def same_as_plain(folder, text):
-    plain, observed = python_quickly(folder, text), explain_quickly(folder, text)
+def same_as_plain(folder, text, observe=explain_quickly):
+    plain, observed = python_quickly(folder, text), observe(folder, text)
     assert (observed.stdout, observed.code) == (plain.stdout, plain.code), observed.stderr
     return observed
 
@@ -134,6 +138,27 @@ UNCHANGED = {
         print(torch.cuda.current_stream().query())
         print(torch.cuda.memory_stats()["allocation.all.allocated"])
     """,
+    "no wait in a function that is given tensors and a model": """
+        import torch
+        model, x = torch.nn.Linear(8, 8).cuda(), torch.ones(4, 8, device="cuda")
+        optimizer = torch.optim.Adam(model.parameters())
+        def step(model, optimizer, batch):
+            batch[:, 0] = 0
+            loss = model(batch).square().mean() + model(batch).detach().mean()
+            optimizer.zero_grad(set_to_none=False)
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
+            optimizer.step()
+            return loss.detach()
+        step(model, optimizer, x.clone())
+        step(model, optimizer, x.clone())
+        torch.cuda.synchronize()
+        torch.cuda._sleep(4_000_000_000)
+        for _ in range(6):
+            step(model, optimizer, x.clone())
+        print(torch.cuda.current_stream().query())
+        print(torch.cuda.memory_stats()["allocation.all.allocated"])
+    """,
     "CUDA is not started": """
         import torch
         x = torch.ones(4).numpy()
@@ -174,9 +199,10 @@ UNCHANGED = {
 }
 
 
+@pytest.mark.parametrize("observe", [explain_quickly, audit_quickly], ids=["explain", "audit"])
 @pytest.mark.parametrize("name", UNCHANGED)
-def test_the_program_runs_as_under_plain_python(name, tmp_path):
-    run = same_as_plain(tmp_path, UNCHANGED[name])
+def test_the_program_runs_as_under_plain_python(name, observe, tmp_path):
+    run = same_as_plain(tmp_path, UNCHANGED[name], observe)
     assert (run.code, run.alarms) == (0, []), run.stderr
 
 
@@ -253,3 +279,53 @@ def test_a_watch_names_each_line_that_changes_a_device_tensor(tmp_path):
     run = python_quickly(tmp_path, program)
     assert run.stdout.split() == ["0", "4"], run.stderr
     assert all(f"program.py:{line}" in run.stderr for line in marked_lines(program[1:]))
+
+
+def test_an_audit_lists_what_functions_do_to_device_tensors(tmp_path):
+    program = """
+        import torch
+        def changes(x): x.mul_(2)
+        def views(x): return x[1:]
+        def copies(x): return x.cpu()
+        def cuts(x): return (x * 2).detach()
+        for function in (changes, views, copies):
+            function(torch.ones(4, device="cuda"))
+        cuts(torch.ones(4, device="cuda", requires_grad=True))
+    """
+    effects = audit_quickly(tmp_path, program).report["effects"]
+    found = {(row["function"], row["effect"]) for row in effects}
+    assert found == {("changes", "changes"), ("views", "returns-alias"), ("cuts", "cuts")}
+
+
+TRAINS = """
+import torch
+model = torch.nn.Linear(2, 1).cuda()
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+def shifted(x):
+    x += 1
+    return x
+data = torch.ones(2, device="cuda")
+{}
+model(shifted(data)).sum().backward()
+{}
+optimizer.step()
+"""
+DROPPED_IN_A_CAPTURE = """
+spare, graph = torch.nn.Linear(2, 1).cuda(), torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    del spare
+    doubled = torch.ones(2, device="cuda") * 2
+"""
+
+
+@pytest.mark.parametrize("before", ["", DROPPED_IN_A_CAPTURE], ids=["plain", "captured"])
+@pytest.mark.parametrize(
+    ("use", "matters"), [("model(data).sum().backward()", True), ("data.sum()", False)]
+)
+def test_whatif_compares_the_weights_on_a_device(before, use, matters, tmp_path):
+    write(tmp_path, TRAINS.format(before, use))
+    run = tool_quickly(tmp_path, "whatif", "--output", "report.json", "program.py")
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report["internal_errors"] == []
+    stories = [*report["findings"], *report["suspects"]]
+    assert [story.get("matters") for story in stories] == [matters], run.stderr

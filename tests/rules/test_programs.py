@@ -4,15 +4,13 @@ Whether there is harm is the program's own word: it prints `symptom: True`, or i
 """
 
 import pytest
-from running import ROOT, explain_quickly, halves, marked_lines, shows_harm, with_edits
+from running import ROOT, SAME_HAZARD, explain_quickly, halves, marked_lines, shows_harm, with_edits
 
 from tensorshare._rules.registry import RULES
 
 PROGRAMS = sorted((ROOT / "tests/programs").glob("*-*/*.py"))
 CORRECT = sorted((ROOT / "tests/programs/correct").glob("*.py"))
 FIXED_BY_HAND = (ROOT / "tests/programs/fixed_by_hand.txt").read_text().splitlines()[1:]
-# One hazard, seen from its two ends.
-SAME_HAZARD = {"write-through", "stale-snapshot"}
 
 
 def name_of(path):
