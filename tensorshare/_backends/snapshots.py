@@ -71,6 +71,11 @@ def _digest_of_a_download(item: Item) -> bytes | None:
     return digest_of(items_of(item.obj.detach().cpu())[0])
 
 
+def _was_out_of_reach(layout: Layout, *digests: object) -> bool:
+    """A device's memory that could not be read at one time has not changed for that."""
+    return layout.device != "cpu" and None in digests
+
+
 class Sample(NamedTuple):
     version: int | None
     elements: list[int | None]  # digests of some, if they can be read without a transfer
@@ -132,7 +137,7 @@ class Snapshot:
                 found.append(
                     (path, f"went from {old.dtype} {old.shape} to {new.dtype} {new.shape}")
                 )
-            elif old_digest != new_digest:
+            elif old_digest != new_digest and not _was_out_of_reach(new, old_digest, new_digest):
                 found.append((path, "has other values"))
             elif old.requires_grad != new.requires_grad:
                 found.append((path, f"has requires_grad={new.requires_grad} now"))
