@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .._audit.arguments import Argument, Depth, look_inside
+from .._analysis.context.arguments import Argument, Depth, look_inside
 from .._audit.calls import Call
 from .._audit.cases import case_of
 from .._backends.compare import Item, compare_items, related_pairs
@@ -132,9 +132,8 @@ class WrappedCall:
 
     def _crossings(self, result: object) -> Iterator[Crossing]:
         def parts(name: str, obj: object) -> list[tuple[str, list[Item]]]:
-            return _parts(
-                name, obj, look_inside(obj, self._function.depth, is_by_level=False).items
-            )
+            in_order = self._function.depth._replace(is_by_level=False)
+            return _parts(name, obj, look_inside(obj, in_order).items)
 
         results = parts("result", result)
         for name, obj in self._arguments.items():

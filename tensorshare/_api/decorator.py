@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar, overload
 
-from .._audit.arguments import DECORATED, EXHAUSTIVE
+from .._analysis.context.arguments import DECORATED, EXHAUSTIVE
 from .._audit.cases import words_in
 from .._model.vocabulary import listed
 from .._process.session import Session

@@ -17,7 +17,7 @@ from .._process.session import Session
 from .._process.terminal import STDERR
 from .._report import effects, effects_text, text, wording
 from .._report.merge import Merger, merge
-from .._report.model import Finding, Report, empty, new_findings, silence
+from .._report.model import Finding, Report, empty, new_findings, packages_to_include, silence
 from .pytest_rounds import Rounds, has_news, ignored_by
 
 
@@ -112,7 +112,11 @@ class ObservedRun(Rounds):
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
         self._final = self.session.with_sources(merge([report, self._of_tests.result()]))
         history.describe(self._final, "pytest")
-        self._final["retry"] = history.retry(["-m", "pytest"], True, self._settings.include)
+        invocation = history.Invocation(["-m", "pytest"], True, self._settings.include)
+        history.suggest_commands(self._final, invocation)
+        if packages := packages_to_include(self._final):
+            options = (f"--tensorshare-include {one}" for one in (*invocation.include, *packages))
+            self._final["look_inside"] = f"pytest --tensorshare {' '.join(options)} ARGUMENTS"
         if self.session.auditor is not None:
             effects.conclude(self._final)
         self._final["ending"] = {"exit_code": int(session.exitstatus)}

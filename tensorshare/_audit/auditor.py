@@ -5,6 +5,7 @@ from __future__ import annotations
 import zlib
 from types import CodeType, FrameType
 
+from .._analysis.context.arguments import AUDITED, AUDITED_CLOSELY
 from .._analysis.observer import Observer
 from .._backends.passive import attribute
 from .._capture import Entrance
@@ -18,7 +19,6 @@ from .._report.known import Known
 from .._trace.effects import UNKNOWN_CASE, Case, Effect, Sighting
 from .._trace.events import Listener, Write
 from . import cases
-from .arguments import AUDITED, AUDITED_CLOSELY
 from .calls import Call, Question
 
 AUDITED_WHOLE = 8  # one test in so many has even its familiar inner calls looked at

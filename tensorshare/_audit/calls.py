@@ -12,6 +12,7 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
 
+from .._analysis.context.arguments import Argument, Depth, Part, block_of, look_inside
 from .._backends.compare import Item, item_of
 from .._backends.containers import numbers_layout
 from .._backends.passive import MISSING
@@ -24,7 +25,6 @@ from .._model.layout import Layout, Trait
 from .._model.source import Site
 from .._model.verdicts import Memory, memory_verdict
 from .._trace.effects import Case, Effect
-from .arguments import Argument, Depth, Part, block_of, look_inside
 from .cases import spread
 
 MAX_TRACED = 4  # tensors of one argument, and of the result, between which a path is looked for

@@ -23,6 +23,7 @@ _MAY_BE_EMPTY = frozenset(map(id, (dict, OrderedDict, list, tuple, set)))
 _DOTTED, _NUMBERED = ".{}".format, "[{}]".format
 _CODE = (type, types.ModuleType, types.FunctionType, types.MethodType)
 _DICT_VALUES: type = type(vars(types).values())
+_maxlen_of = vars(deque)["maxlen"].__get__
 _MAX_NESTING = 64
 _MAX_PATH = 120
 Place = tuple[str, tuple[int, object], object]  # path; holder and key; the array
@@ -85,6 +86,10 @@ def length(obj: Any) -> int | None:
         if inherits(type(obj), base):
             return base.__len__(obj)
     return None
+
+
+def is_bounded(obj: Any) -> bool:
+    return inherits(type(obj), deque) and _maxlen_of(obj) is not None
 
 
 def _ends(base: Any, obj: Any, width: int | None) -> Iterable[tuple[int, Any]]:

@@ -4,7 +4,7 @@ A copy can break sharing that was meant, so a set of changes may fail where a pa
 halving alone would mislead. So single changes come first, likeliest first. Sets are tried for two
 bugs at once, and one that passes is cut down until each of its changes is needed. A change that
 makes the program fail in another way may have let it reach a second bug, so that run is observed
-in its turn.
+in its turn. If the user's code gives no answer, the libraries that it calls are observed too.
 
 A pass is no cure if it comes from training less, so a program that trains is observed once more
 with the change. And no result is believed until it has come again, as `confirming.py` describes.
@@ -56,6 +56,10 @@ class Search:
         if first.passed or self.failure.passed:
             raise NoVerdict("the program is flaky: with no change, it both passed and failed")
         proof = self._explore(Proof([], {}), first, 1)
+        while proof is None and self._trials.include_libraries_of(self.observed):
+            wider = self._trials.run("observing the libraries too", {}, observe=True)
+            self.observed = wider.report or empty()
+            proof = self._explore(Proof([], {}), wider, 1)
         if proof is not None:
             self._confirm(proof)
         return proof

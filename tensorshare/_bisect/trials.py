@@ -16,12 +16,13 @@ from .._process.results import collected
 from .._process.settings import Settings
 from .._report.loading import load
 from .._report.merge import merge
-from .._report.model import Report
+from .._report.model import Report, packages_to_include
 from .._system.processes import run_and_clear_up
 
 PATIENCE, GRACE = 10, 20.0  # a run hangs after this many times the first run, plus seconds
 MAX_OUTPUT = 1 << 26  # bytes that are searched, from the end
 SYMPTOM_LINES = 40
+MAX_WIDENINGS = 2  # the libraries that the program calls, and those that they call
 SUCCESS = "exits with 0"
 Texts = Mapping[str, str]  # by the names that the report has for the files
 
@@ -64,6 +65,7 @@ class Trials:
         self._is_timeout_chosen = timeout is not None
         self.say = say
         self.runs = 0
+        self._widenings = 0
         if settings.is_compared:  # or sets of strings would have another order in each run
             os.environ.setdefault("PYTHONHASHSEED", "0")
         self.on_start: Callable[[str], None] = lambda what: None
@@ -71,6 +73,16 @@ class Trials:
     def note_variables(self) -> None:
         """In each run from now on."""
         self._settings = self._settings._replace(notes_variables=True)
+
+    def include_libraries_of(self, report: Report) -> bool:
+        """In each run from now on. False if it names no others, or they lie too deep."""
+        packages = [one for one in packages_to_include(report) if one not in self._settings.include]
+        if not packages or self._widenings >= MAX_WIDENINGS:
+            return False
+        self._widenings += 1
+        self._settings = self._settings._replace(include=(*self._settings.include, *packages))
+        self.say(f"no answer so far; looking inside {', '.join(packages)} too")
+        return True
 
     def run(
         self,

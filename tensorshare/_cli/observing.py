@@ -85,8 +85,8 @@ def observed_run(
             baseline=chosen.baseline,
         )
         words = ["-m", program] if is_module else [program]
-        retry = history.retry(words, bool(arguments), choices["include"])
-        run = Run(chosen, destination, " ".join(words), retry)
+        invocation = history.Invocation(words, bool(arguments), choices["include"])
+        run = Run(chosen, destination, invocation)
 
     def run_it() -> int:
         try:

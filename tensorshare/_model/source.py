@@ -60,6 +60,7 @@ class Source:
         self.label = label
         self.namespace = filename  # equal for all the sources that have the same globals
         self.is_main = False  # the program itself, which no other file reads names from
+        self.is_installed = False  # it is part of a package that was included
         self.is_audited = True  # not so a test, or a file that the program has generated
 
     @cached_property

@@ -107,6 +107,7 @@ ACCUMULATORS = listed(
     """Add Sub add_ sub_ addcmul_ addcdiv_ lerp_ index_add_ at _foreach_add_ _foreach_sub_
     _foreach_addcmul_ _foreach_addcdiv_ _foreach_lerp_ _foreach_maximum_"""
 )
+OUTPUTS = listed("out output dst")  # parameters that are there to be written
 UNFILLED = listed("empty empty_like new_empty empty_strided new_empty_strided empty_permuted")
 BLANKS = UNFILLED | listed("zeros zeros_like new_zeros ones full ones_like full_like")
 TAKERS = listed("get get_nowait pop popleft")

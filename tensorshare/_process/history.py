@@ -10,11 +10,12 @@ import sys
 import traceback
 from collections.abc import Iterable
 from types import FrameType, ModuleType
+from typing import NamedTuple
 
 from .._capture import IS_NATIVE
 from .._model.faults import OWN_FOLDER
 from .._model.version import VERSION
-from .._report.model import Ending, Location, Report
+from .._report.model import Ending, Location, Report, packages_to_include
 from .session import Session
 
 _LIBRARIES = ("torch", "numpy", "pandas", "pyarrow", "PIL", "jax", "tensorflow")
@@ -37,10 +38,23 @@ def describe(report: Report, command: str) -> None:
     report["versions"] = report.get("versions", {}) | versions()
 
 
-def retry(start: list[str], has_arguments: bool, include: Iterable[str]) -> str:
-    """The command that tries a run's suspects. Its arguments are the user's to put back."""
-    included = [word for package in include for word in ("--include", package)]
-    return shlex.join(["tensorshare", "whatif", *included, *start]) + " ARGUMENTS" * has_arguments
+class Invocation(NamedTuple):
+    """How the program was started. Its arguments are the user's to put back."""
+
+    start: list[str]
+    has_arguments: bool
+    include: tuple[str, ...]
+
+    def line(self, command: str, packages: Iterable[str] = ()) -> str:
+        included = [word for one in (*self.include, *packages) for word in ("--include", one)]
+        words = ["tensorshare", command, *included, *self.start]
+        return shlex.join(words) + " ARGUMENTS" * self.has_arguments
+
+
+def suggest_commands(report: Report, invocation: Invocation) -> None:
+    report["retry"] = invocation.line("whatif")
+    if packages := packages_to_include(report):
+        report["look_inside"] = invocation.line("explain", packages)
 
 
 def _location(session: Session, filename: str, line: int, role: str) -> Location:

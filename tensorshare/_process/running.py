@@ -107,14 +107,14 @@ class Run(Process):
     """The first process, which writes the report for all."""
 
     def __init__(
-        self, settings: Settings, destination: Destination, command: str, retry: str
+        self, settings: Settings, destination: Destination, invocation: history.Invocation
     ) -> None:
         """Raises ValueError for a baseline that cannot be read."""
         self._gatekeeper = Gatekeeper(settings, destination)
         super().__init__(settings)
         self._destination = destination
-        self._command = command
-        self._retry = retry
+        self._command = " ".join(invocation.start)
+        self._invocation = invocation
         self._finished = False
         STDERR.hold()
 
@@ -140,7 +140,7 @@ class Run(Process):
             self._say_what_was_not_seen()
         report = merge([session.report(measure=False), session.earlier.result(), children])
         history.describe(report, self._command)
-        report["retry"] = self._retry
+        history.suggest_commands(report, self._invocation)
         if session.auditor is not None:
             effects.conclude(report)
         return report

@@ -8,11 +8,10 @@ import time
 from fnmatch import fnmatch
 
 from .._model.faults import OWN_FOLDER
-from .._system.paths import is_named_as_a_test, is_within, portable, relative
+from .._system.paths import installed_part, is_named_as_a_test, is_within, portable, relative
 from .settings import Settings, working_folder
 
 _STANDARD = os.path.dirname(os.__file__)
-_INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 # Files that libraries write into a temporary folder and then import.
 _GENERATED = re.compile(r"/(__autograph_generated_|_remote_module_|torchinductor_)")
 
@@ -35,8 +34,8 @@ class Scope:
         if is_within(native, OWN_FOLDER) or _GENERATED.search(path) or self._is_excluded(native):
             return False
         inner = path
-        if installed := _INSTALLED.match(path):
-            inner = path[installed.end() :]
+        if installed := installed_part(native):
+            inner = installed
         elif is_within(native, _STANDARD):
             inner = relative(native, _STANDARD)
         is_library = inner != path

@@ -32,7 +32,7 @@ from .._report.model import (
     silence,
 )
 from .._rules import registry
-from .._system.paths import relative
+from .._system.paths import installed_part, relative
 from . import suppression
 from .scope import Scope
 from .settings import Settings, load
@@ -179,6 +179,7 @@ class Session:
         if unit is None or not unit.is_built_from(source, recipe):  # as it is at a reload
             unit = Unit(source, recipe, self.notice, self.settings.audits and source.is_audited)
         source = unit.source
+        source.is_installed = installed_part(source.filename) is not None
         code = unit.module()
         if code is not None:
             self.units[source.filename] = unit

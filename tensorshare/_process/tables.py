@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from .._analysis.context.table import Map, Mutation, Row, Table
 from .._model.source import Site
-from .._report.model import Report
+from .._report.model import Library, Report, by_interest
 from .maps import drawn
 
 
@@ -18,6 +20,12 @@ def _place(site: Site) -> dict[str, Any]:
         "function": site.function,
         "expression": site.text,
     }
+
+
+def _callers(row: Row) -> dict[str, Any]:
+    lines = (row.callers or Counter()).most_common()
+    callers = [{"file": file, "line": line, "observed": n} for (file, line), n in lines]
+    return {"called_from": callers} if callers else {}
 
 
 def _conversion(row: Row) -> dict[str, Any]:
@@ -33,6 +41,7 @@ def _conversion(row: Row) -> dict[str, Any]:
         "observed": row.observed,
         "estimated": row.is_estimate,
         "bytes_copied": row.bytes_copied,
+        **_callers(row),
     }
 
 
@@ -60,11 +69,25 @@ def _allocation(picture: Map) -> dict[str, Any]:
     return found
 
 
+def _libraries(table: Table) -> Iterator[Library]:
+    for package, library in table.libraries.items():
+        site = library.site
+        yield Library(
+            package=package,
+            file=site.source.label,
+            line=site.line,
+            changed=library.has_changed,
+            models=library.has_models,
+        )
+
+
 def fill(report: Report, table: Table) -> None:
     rows = sorted(table.rows.values(), key=lambda row: row.site.order)
     report["conversions"] = [_conversion(row) for row in rows]
     report["mutations"] = [_mutation(found) for found in table.mutations.values()]
     report["allocations"] = [_allocation(picture) for picture in table.maps.values()]
+    if table.libraries:
+        report["libraries"] = by_interest(_libraries(table))
     if table.not_drawn:
         report["maps_left_out"] = len(table.not_drawn)
     report["notices"] += _traced(rows)

@@ -43,6 +43,13 @@ def _effect(row: EffectRow) -> dict[str, Any]:
     }
 
 
+def _libraries(report: Report) -> list[str]:
+    if not report.get("libraries"):
+        return []
+    command = f"; to look inside: {report['look_inside']}" if "look_inside" in report else ""
+    return [wording.libraries(report) + command]
+
+
 def render(report: Report, rules: Mapping[str, RuleText]) -> str:
     findings = new_findings(report)
     set_aside = [one for one in report["findings"] if one.get("known")] + report.get("silenced", [])
@@ -77,6 +84,7 @@ def render(report: Report, rules: Mapping[str, RuleText]) -> str:
         "sources": report.get("sources", {}),
         "notes": [
             *report.get("notices", ()),
+            *_libraries(report),
             *(f"internal error: {error}" for error in report["internal_errors"]),
         ],
     }

@@ -15,11 +15,13 @@ from .model import (
     Ending,
     Excerpt,
     Finding,
+    Library,
     Location,
     Report,
     Stalled,
     Training,
     Watched,
+    by_interest,
     finding_key,
     in_order,
     is_estimate,
@@ -40,6 +42,13 @@ def _outcome(row: Row) -> tuple[object, ...]:
     return *_site(row), row["source"]["expression"], *verdicts
 
 
+def _callers(callers: list[Row]) -> list[Row]:
+    seen: Counter[tuple[str, int]] = Counter()
+    for caller in callers:
+        seen[caller["file"], caller["line"]] += caller["observed"]
+    return [{"file": file, "line": line, "observed": n} for (file, line), n in seen.most_common()]
+
+
 def _add(rows: dict[object, Row], key: object, row: Row) -> None:
     if key not in rows:
         rows[key] = dict(row)
@@ -47,6 +56,8 @@ def _add(rows: dict[object, Row], key: object, row: Row) -> None:
     total = rows[key]
     for figure in {"count", "observed", "bytes_copied"} & total.keys() & row.keys():
         total[figure] += row[figure]
+    if "called_from" in row:
+        total["called_from"] = _callers([*total.get("called_from", ()), *row["called_from"]])
     total["estimated"] = is_estimate(total) or is_estimate(row)
 
 
@@ -151,6 +162,7 @@ class Merger:
         self._conversions: dict[object, Row] = {}
         self._mutations: dict[object, Row] = {}
         self._allocations: dict[object, Row] = {}
+        self._libraries: dict[str, Library] = {}
         self._findings = _Stories()
         self._suspects = _Stories()
         self._silenced = _Stories()
@@ -182,6 +194,9 @@ class Merger:
                 (view["file"], view["line"], view["expression"]) for view in picture["views"]
             ]
             self._allocations.setdefault((*_site(picture), *shared_at[:2]), picture)
+        for library in report.get("libraries", ()):
+            first = self._libraries.get(library["package"], library)
+            self._libraries[library["package"]] = by_interest([first, library])[0]
         self._audit.add(report)
         self._findings.add(report["findings"])
         self._suspects.add(report.get("suspects", ()))
@@ -229,6 +244,8 @@ class Merger:
         merged["sources"] = dict(self._sources)
         if self._files:
             merged["files"] = dict(self._files)
+        if self._libraries:
+            merged["libraries"] = by_interest(self._libraries.values())
         if "tests" in merged:
             merged["tests"] = list(self._tests)
         if self._is_unfinished:

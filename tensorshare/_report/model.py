@@ -16,6 +16,7 @@ _OUTRANKED = {
     ("never-updated", "accidental-tie"): "shared",
     ("accidental-tie", "stale-snapshot"): "read",
 }
+MAX_INCLUDED = 6
 COLLECTION = "(collection)"  # stands for a test's name while pytest imports the test files
 
 
@@ -111,6 +112,16 @@ class Watched(TypedDict):
     note: NotRequired[str]
 
 
+class Library(TypedDict):
+    """A package that was not observed, and the first line that handed it arrays or models."""
+
+    package: str
+    file: str
+    line: int
+    changed: bool  # it changed some of them, and `line` is the first where it did
+    models: bool
+
+
 class Ending(TypedDict):
     exit_code: int
     exception: NotRequired[str]  # its type; the message may hold data or secrets
@@ -194,6 +205,8 @@ class Report(TypedDict):
     bisection: NotRequired[Bisection]
     trial: NotRequired[Trial]  # of `whatif`
     retry: NotRequired[str]  # the command that tries the suspects
+    libraries: NotRequired[list[Library]]
+    look_inside: NotRequired[str]  # the command that observes those too
     audited: NotRequired[list[AuditedFunction]]  # only on the way to `effects`
     effects: NotRequired[list[EffectRow]]
     divergences: NotRequired[Statements]  # those that take part in one
@@ -273,6 +286,14 @@ def _says_more(finding: Finding, other: Finding) -> bool:
 
 def likeliest_first(suspects: Iterable[Finding]) -> list[Finding]:
     return sorted(suspects, key=lambda suspect: -suspect.get("weight", 0))
+
+
+def by_interest(libraries: Iterable[Library]) -> list[Library]:
+    return sorted(libraries, key=lambda one: (not one["changed"], not one["models"]))
+
+
+def packages_to_include(report: Report) -> list[str]:
+    return [library["package"] for library in report.get("libraries", [])[:MAX_INCLUDED]]
 
 
 def by_verdict(stories: Iterable[Finding]) -> list[Finding]:

@@ -1,4 +1,4 @@
-"""The report for a terminal: findings, then one row for each site and outcome, then a summary."""
+"""The report for a terminal: findings, then the rows that someone could act on, then a summary."""
 
 from __future__ import annotations
 
@@ -122,6 +122,16 @@ def _mutations(rows: list[Row]) -> str:
     return _listing("library calls that changed an argument", map(told, rows))
 
 
+def _libraries(report: Report) -> str:
+    """The command is never wrapped, so that it can be pasted."""
+    if not report.get("libraries"):
+        return ""
+    lines = [wrapped("", wording.libraries(report), 4)]
+    if "look_inside" in report:
+        lines.append(f"  to look inside: {printable(report['look_inside'])}")
+    return "\n".join(lines)
+
+
 def leading_suspects(report: Report, listing: str = "--suspects") -> str:
     """`listing` is what would tell all their stories."""
     suspects = report.get("suspects", [])
@@ -188,22 +198,24 @@ def _left_out(report: Report, every_row: bool) -> Iterator[str]:
 def _tables(report: Report, every_row: bool) -> tuple[list[str], list[str]]:
     """The sections, and the notes that go with them."""
     rows, mutations = report["conversions"], report.get("mutations", [])
-    shown, notes = rows, []
+    notes = []
     if not every_row:
-        shown, folded = table.fold(rows, report["findings"])
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in folded.most_common())
-        count = wording.plural(folded.total(), "row")
-        notes += [f"folded {count} ({kinds}); --all shows them"] if folded else []
-    if any(map(is_estimate, (*shown, *mutations))):
+        total = len(rows) + len(mutations)
+        mutations = mutations[:MAX_LEADING]
+        rows = table.fold(rows, report["findings"], table.MAX_ROWS - len(mutations))
+        if rest := total - len(rows) - len(mutations):
+            notes.append(f"{wording.plural(rest, 'row')} left out; --all shows every row")
+    if any(map(is_estimate, (*rows, *mutations))):
         notes.append("~ marks an estimate from a sample; --exhaustive inspects every execution")
-    if any(row.get("device_dependent") for row in shown):
+    if any(row.get("device_dependent") for row in rows):
         notes.append(table.DEVICE_NOTE)
     groups = [stalled(group, every_name=every_row) for group in report.get("parameters", ())]
     if every_row and report.get("training"):
         groups += map(training, report["training"])
         notes.append(wording.FATES_NOTE)
-    listed = table.render(shown) if shown else ""
-    return [*groups, _mutations(mutations), _costliest(rows), listed], notes
+    listed = table.render(rows) if rows else ""
+    costliest = _costliest(rows) if len(rows) > table.MAX_ROWS else ""
+    return [*groups, _mutations(mutations), costliest, listed, _libraries(report)], notes
 
 
 def render(

@@ -18,6 +18,7 @@ from .model import (
     Training,
     is_estimate,
     new_findings,
+    packages_to_include,
     primary,
 )
 
@@ -109,6 +110,13 @@ def training(table: Training) -> str:
 def stalled(group: Stalled) -> str:
     verdict = "may not have trained" if group["cause"] == "unknown" else "did not train"
     return f"{plural(len(group['names']), 'parameter')} {verdict}: {group['reason']}"
+
+
+def libraries(report: Report) -> str:
+    packages = packages_to_include(report)
+    others = len(report["libraries"]) - len(packages)
+    listed = ", ".join(packages) + (f" and {others:,} more" if others else "")
+    return f"arrays or models were handed to {listed}, whose code was not observed"
 
 
 def _ended(ending: Ending) -> str:

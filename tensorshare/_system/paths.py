@@ -6,6 +6,7 @@ import os
 import re
 import sys
 
+_INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 _TEST = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)")
 
 
@@ -23,6 +24,12 @@ def relative(path: str, folder: str = os.curdir) -> str:
         return portable(os.path.relpath(path, folder))
     except ValueError:
         return portable(path)
+
+
+def installed_part(path: str) -> str | None:
+    """The path of a package's file from the folder that it was installed into."""
+    folder = _INSTALLED.match(portable(path))
+    return None if folder is None else portable(path)[folder.end() :]
 
 
 def is_trusted(status: os.stat_result) -> bool:

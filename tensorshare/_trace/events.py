@@ -15,6 +15,7 @@ from .allocations import Allocation, How, Past, Stack
 from .devices import Race, StaleInput
 from .divergences import Divergence
 from .ledger import Hiding, Ledger
+from .libraries import Hoard, UseAfterChange
 from .parameters import Leaf, Model
 from .references import Call, Cut, Reference
 from .values import Value
@@ -69,6 +70,7 @@ class Operation:
     conversions: tuple[Conversion, ...] = ()
     writes: tuple[Write, ...] = ()
     reads: Sequence[Value] = ()  # the inputs whose content it used
+    has_no_effect = False  # a library's call left all that it was handed as it was
     is_transfer = False  # it shared, and would copy between the host and a GPU
     sizes_only = False  # a legacy constructor was given a shape and no data
 
@@ -320,5 +322,9 @@ class Listener:
     def race(self, race: Race) -> None: ...
 
     def stale_input(self, stale: StaleInput) -> None: ...
+
+    def use_after_change(self, use: UseAfterChange) -> None: ...
+
+    def hoard(self, hoard: Hoard) -> None: ...
 
     def crash(self, crash: Crash) -> None: ...

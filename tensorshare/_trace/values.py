@@ -39,6 +39,7 @@ class Value:
     members: tuple[Value, ...] = ()
     is_partial = False  # it holds more arrays than `members`, or may do
     length: int | None = None
+    is_bounded = False  # a container that drops its oldest item when it is full
     key = ""  # its path inside a container
     place: tuple[int, object] | None = None  # the id of that container, and its own key there
     route: Route = ()

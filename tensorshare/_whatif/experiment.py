@@ -58,18 +58,28 @@ class Experiment:
 
     def run(self) -> None:
         """Raises NoVerdict, OutOfRuns and KeyboardInterrupt."""
-        first = self._trials.run("observing the program", {}, observe=True)
-        self.observed = first.report or empty()
-        self._tell("observing the program", f"{first.ending}, {self._counted()}")
+        self._try_stories_of("observing the program")
+        while not self._has_an_answer() and self._trials.include_libraries_of(self.observed):
+            self._try_stories_of("observing the libraries too")
+
+    def _has_an_answer(self) -> bool:
+        verdicts = filter(None, map(self.verdict_on, self.stories))
+        return any(verdict.differences for verdict in verdicts)
+
+    def _try_stories_of(self, what: str) -> None:
+        """Those of a new observed run that have not been tried."""
+        observed = self._trials.run(what, {}, observe=True)
+        self.observed = observed.report or empty()
+        self._tell(what, f"{observed.ending}, {self._counted()}")
         for story in self.stories:
             if choices := choices_of(story, self.observed)[:MAX_CHOICES]:
                 self._choices.setdefault(repr(choices[0].edits), choices)
-        if not self._choices:
+        left = [choices[0] for key, choices in self._choices.items() if key not in self._verdicts]
+        if not left:
             return
         self._note_code()
-        self._take_reference(first)
+        self._take_reference(observed)
         self._run_unchanged()
-        left = [choices[0] for choices in self._choices.values()]
         while left:
             group = that_fit_together(left)
             left = [change for change in left if change not in group]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import contextlib
 import threading
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -29,6 +31,7 @@ _Base = torch._C.TensorBase
 # BatchNorm saves its running statistics, updates them at each forward, and never reads them back.
 _SAVED_BUT_UNUSED = ("running_mean", "running_var")
 MAX_ATTRIBUTES = 16
+MAX_SPANNING_NODES = 8000
 grad_enabled = torch.is_grad_enabled
 inside_function = autograd.inside_function
 
@@ -39,6 +42,17 @@ def is_tensor(obj: object) -> bool:
 
 def now() -> tuple[int, int]:
     return threading.get_ident(), autograd.next_sequence()
+
+
+def passes_spanned(state: State, tensor: Any) -> int:
+    """Between how many of the latest backward passes some node of its graph was made."""
+    ends = [freeing.sequence for freeing in state.freeing]
+    gaps = set()
+    with torch._C.DisableTorchFunction(), contextlib.suppress(autograd.TooDeep, RuntimeError):
+        for node in islice(autograd.walk([tensor]), MAX_SPANNING_NODES):
+            if type(node) is not autograd.Accumulate:
+                gaps.add(bisect.bisect(ends, autograd.sequence_of(node)))
+    return len(gaps)
 
 
 def is_on_the_host(root: object) -> bool:

@@ -15,7 +15,7 @@ from ..._backends.base import (
     type_name,
     weak_entry,
 )
-from ..._backends.containers import Inside, length, numbers_layout
+from ..._backends.containers import Inside, is_bounded, length, numbers_layout
 from ..._backends.copyable import refuses_deep_copy
 from ..._backends.sorts import sort_of
 from ..._capture import Block, Capture, Cell, Run
@@ -86,6 +86,7 @@ class Describer:
             self._array(value, obj, backend, cell.block)
         elif sort is Sort.CONTAINER:
             value.length = length(obj)
+            value.is_bounded = is_bounded(obj)
             if value.length and (name == "list" or name == "tuple"):
                 value.layout = numbers_layout(obj)
                 value.sort = Sort.NUMBERS if value.layout else sort

@@ -28,6 +28,7 @@ from ..._trace.values import Value
 from ..shadow.detecting import Detector
 from .callees import Callees
 from .describing import Describer
+from .handovers import Handovers
 from .sampling import Sampler
 from .table import Table
 
@@ -140,6 +141,7 @@ class State:
         if self.gpu is not None:
             self.gpu.start_afresh()
         self.detector = Detector(self.sampler, self.callers)
+        self.handovers = Handovers()
         self.loops: dict[tuple[Source, Span], list[Value]] = {}  # what each last iterated over
         self.yielded: dict[tuple[Source, Span], tuple[int, tuple[Cut, ...]]] = {}
         self.fetches: dict[str, Fetches] = {}  # by each `__getitem__`
@@ -231,6 +233,16 @@ class State:
                     break  # above it there is only the test runner
             frame = frame.f_back
         return tuple(stack), call.chain() if call else ()
+
+    def users_line(self) -> tuple[str, int] | None:
+        """The nearest one behind the running statement that is not in an installed package."""
+        frame: FrameType | None = self.frame
+        while frame is not None:
+            unit = self.units.get(frame.f_code.co_filename)
+            if unit is not None and not unit.source.is_installed:
+                return unit.source.label, frame.f_lineno
+            frame = frame.f_back
+        return None
 
     def fetching_function(self) -> str | None:
         """The nearest `__getitem__` that the running statement works for, itself or as a helper."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..._trace.references import Reference
 from ..._trace.values import Value
 
 MAX_MAPS, MAX_MAP_ENTRIES = 500, 24
+MAX_CALLERS = 8
 NOT_INSPECTED = "only the addresses were compared; --exhaustive gives the reason"
 _NUMBERS = re.compile(r"\([-\d, .]*\)")
 
@@ -36,6 +38,12 @@ class Row:
     largest: int = 0  # of its copies
     varies: bool = False  # they differ in size
     may_lack_some: bool = False  # it is in a branch, of a statement that has run with no probes
+    callers: Counter[tuple[str, int]] | None = None  # for a library's: the user's lines behind it
+
+    def note_caller(self, caller: tuple[str, int] | None) -> None:
+        self.callers = self.callers or Counter()
+        if caller is not None and (caller in self.callers or len(self.callers) < MAX_CALLERS):
+            self.callers[caller] += 1
 
     @property
     def is_estimate(self) -> bool:
@@ -53,6 +61,15 @@ class Mutation:
 
     def add(self, executions: int) -> None:
         self.count += executions
+
+
+@dataclass(slots=True)
+class Library:
+    """An installed package that is not observed, and was handed arrays or models."""
+
+    site: Site  # of the first such call, or of the first that changed them
+    has_changed: bool = False
+    has_models: bool = False
 
 
 @dataclass(slots=True)
@@ -135,6 +152,7 @@ class Table:
         self.rows: dict[Any, Row] = {}
         self.by_site: dict[Site, list[Row]] = {}
         self.mutations: dict[Any, Mutation] = {}
+        self.libraries: dict[str, Library] = {}  # by package
         self.maps: dict[tuple[Site, Site], Map] = {}  # by where it was made, and first shared
         self.not_drawn: set[object] = set()  # places whose allocations found no room
         self.reasons: dict[object, str] = {}

@@ -14,6 +14,7 @@ from ..aliasing import reads
 from ..autograd import routes
 from ..context.execution import Execution
 from ..context.state import State
+from ..libraries import calls, uses
 from . import crashes, expressions, joining, operands, operations
 
 MAX_PENDING = 64
@@ -28,6 +29,8 @@ class Inspector:
         """`present` is the probe at which the capture has met something new, if it is under way."""
         state, sampler = self.state, self.state.sampler
         execution = Execution(gate, run, state.describer)
+        if state.handovers.under_way:
+            calls.meet_statement(state, gate, frame)
         if state.gpu is not None:
             if sampler.runs_of(gate) <= 1:
                 state.gpu.meet_new_statement()
@@ -63,6 +66,10 @@ class Inspector:
             value = expressions.HANDLERS[site.kind](state, execution, cell, obj)
             if value is not None:
                 self._go_on_with(execution, value, cell, obj)
+            elif state.handovers.changed:
+                uses.note_store(state, site, obj)
+            if site.completes is not None and state.handovers.under_way:
+                calls.begin(state, site.completes)
             if site.completes is not None and execution.live:
                 operations.start(state, execution, site.completes)
             if self.on_value is not None:

@@ -17,6 +17,7 @@ from ..context import teaching
 from ..context.callees import MEMOISED
 from ..context.execution import Execution
 from ..context.state import State
+from ..libraries import calls, uses
 from ..shadow.slots import slot_of
 
 _OPENING_METHODS = words.KEEPERS | words.TAKERS | {"copy", "values", "items"}
@@ -34,6 +35,8 @@ def as_input(state: State, execution: Execution, parent: Site, value: Value, obj
                 index.members = (value,)
     elif kind is Kind.CALL:
         _of_call(state, execution, parent, value, obj)
+        if value.sort >= Sort.OTHER and not execution.is_partial:
+            _on_its_way_to_a_library(state, execution, parent, value, obj)
     elif kind is Kind.UPDATE and parent.target is value.site and value.sort is Sort.ARRAY:
         execution.hold_if_lender(value, obj)
     elif parent.target is not value.site:
@@ -100,6 +103,17 @@ def _of_call(state: State, execution: Execution, call: Site, value: Value, obj: 
         value.numbers = (
             contents.listed_numbers(obj, layout) if is_list else contents.numbers(layout)
         )
+
+
+def _on_its_way_to_a_library(
+    state: State, execution: Execution, call: Site, value: Value, obj: object
+) -> None:
+    callee = callee_of(state, execution, call)
+    if callee is None or callee.observed:
+        return
+    if state.handovers.changed:
+        uses.note_operand(state, call, callee, value, obj)
+    calls.hand_over(state, call, callee, value, obj)
 
 
 def _as_callee(state: State, execution: Execution, call: Site, value: Value, obj: object) -> None:

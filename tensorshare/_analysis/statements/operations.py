@@ -13,6 +13,7 @@ from ..context import teaching
 from ..context.execution import Execution, Started
 from ..context.state import State
 from ..devices import moves, transfers
+from ..libraries import calls, uses
 from . import operands, results, stores
 
 
@@ -89,7 +90,9 @@ def finish(state: State, execution: Execution, cell: Cell, obj: object) -> Value
     result = state.describer.look(obj, site, cell)
     if result.sort is Sort.DEVICE and site.kind is Kind.CALL:
         transfers.note_device(state, site, obj)
-    if not execution.live and result.sort < Sort.GRAD_MODE and not result.length:
+    handover = calls.take(state, site) if state.handovers.under_way else None
+    is_idle = not execution.live and result.sort < Sort.GRAD_MODE and not result.length
+    if is_idle and handover is None:
         if state.yielded and not result.cuts and result.sort in (Sort.NUMBERS, Sort.OTHER):
             result.cuts = cuts.from_generator(state, execution, site)
         return result
@@ -103,6 +106,10 @@ def finish(state: State, execution: Execution, cell: Cell, obj: object) -> Value
     reads.check(state, operation, operation.reads)
     if started is not None and (started.writes or started.suspected):
         writes.record(state, execution, started)
+    if state.handovers.changed:
+        uses.note_reads(state, operation)
+    if handover is not None:
+        calls.finish(state, handover, operation, obj)
     if state.gpu is not None:
         state.gpu.operation(operation, started.time if started else execution.time)
     if execution.is_partial:

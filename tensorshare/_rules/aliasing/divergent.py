@@ -8,9 +8,10 @@ from ..._fixes import edits
 from ..._model.source import Site
 from ..._report.model import Finding
 from ..._trace.events import Operation
+from ..._trace.libraries import UseAfterChange
 from ..._trace.values import Sort
 from ..base import Rule, at, changed_at
-from . import verdicts
+from . import handed_over, verdicts
 from .signs import STALE_SNAPSHOT, WRITE_THROUGH, is_routine
 
 MAX_SUSPECTS = 50
@@ -38,6 +39,17 @@ class _Divergent(Rule):
 
 class WriteThrough(_Divergent):
     name = WRITE_THROUGH
+
+    def use_after_change(self, use: UseAfterChange) -> None:
+        self.report_suspect(use.change.call, *handed_over.told(use), handed_over.DOUBT)
+
+    def suspects(self) -> list[Finding]:
+        """A divergence says more of a library's write than that the program went on."""
+        found, doubtful = verdicts.judge(tuple(self.run.divergences()), self.sampler.clock)
+        told = (*found, *(one for one in doubtful if not is_routine(one.divergence, one.reading)))
+        writes = {one.divergence.write.site for one in told}
+        at_calls = (story for call, story in self._doubted.items() if call not in writes)
+        return [*super().suspects(), *at_calls]
 
 
 class StaleSnapshot(_Divergent):

@@ -13,11 +13,14 @@ from ..._model.syntax import contains
 from ..._report.model import Finding
 from ..._trace.allocations import Past
 from ..._trace.events import Backward, Buffer, Keep, Observation, Operation
+from ..._trace.libraries import Hoard
 from ..._trace.values import Sort, Value
-from ..base import Rule, at
+from ..base import Judged, Rule, at
 
 # Additions that must be seen, with a backward between them and without.
 TRAINED, EVALUATED, EVALUATED_IN_ALL = 3, 6, 12
+_DETACH_THE_UPDATE = edits.Fix("update it under torch.no_grad(), or from detached values")
+_IN_A_LIBRARY = "the line that keeps them was not seen; --include observes a library"
 
 
 @dataclass
@@ -32,6 +35,8 @@ class Pile:
     counts: Counter[str]  # the rule's, at the last addition
     trained: int = 0  # additions with a backward since the one before
     evaluated: int = 0  # additions with a new batch's forward pass, and no backward
+    length: int | None = None  # of the container, before the last addition
+    steady: int = 0  # additions in a row that found it just as long
 
     @property
     def is_large(self) -> bool:
@@ -46,6 +51,7 @@ class Growth:
     times: int = 0  # it was found to include the one before
     write: Past | None = None
     store: Site | None = None
+    backward: Site | None = None  # the latest at which it had grown
     is_needed: bool = False
 
 
@@ -134,17 +140,31 @@ class GraphRetained(Rule):
             self._handed_over(keep.value)
         container = keep.container
         term = next((array for array in keep.value.arrays() if _node(array) is not None), None)
-        if (
-            term is None
-            or container is None
-            or container.length is None
-            or container.type == "deque"
-        ):
+        if term is None or container is None or container.length is None or container.is_bounded:
             return
         held = (m for m in container.members if not m.key.startswith(keep.key or "\0"))
         pile = self._piles.get(keep.site)
         grows = pile is not None and any(_node(m) in (pile.first, pile.last) for m in held)
         self._add(keep.site, keep.value, container.site.text, term, grows)
+        self._note_length(keep.site, container.length, grows)
+
+    def _note_length(self, site: Site, length: int, grows: bool) -> None:
+        """A window from which the oldest is taken out holds a fixed number of graphs."""
+        pile = self._piles[site]
+        pile.steady = pile.steady + 1 if length == pile.length and length else 0
+        pile.length = length
+        if pile.steady == 1:
+            self.sampler.look_closer(site)
+        elif pile.steady > 1 and grows:
+            self._needed.add(site)
+
+    def hoard(self, hoard: Hoard) -> None:
+        holder = f"{hoard.given.text}{hoard.path}"
+        note = "the library has stored values there that were not detached"
+        fix = edits.Fix(f"detach `{holder}`, or drop `{hoard.given.text}` when the call has ended")
+        message = f"`{holder}` holds the autograd graph of every step"
+        story = [at(hoard.call, "kept", note)]
+        self.report_suspect(hoard.call, message, story, fix, _IN_A_LIBRARY)
 
     def _add(
         self,
@@ -191,14 +211,17 @@ class GraphRetained(Rule):
     def _follow(self, buffer: Buffer, backward: Backward) -> None:
         growth = self._buffers.setdefault(buffer.name, Growth(buffer.node))
         growth.is_needed |= buffer.node != growth.first and growth.first in backward.nodes
-        if buffer.holds_earlier and buffer.allocation is not None:
-            growth.times += 1
+        if not buffer.holds_earlier:
+            return
+        growth.times += 1
+        growth.backward = backward.site
+        if growth.times == 1:
+            self.sampler.look_closer(backward.site)
+        if buffer.allocation is not None:
             seen = (past for past in reversed(buffer.allocation.log) if not past.is_unseen)
             growth.write = next(seen, growth.write)
             if growth.times <= TRAINED or growth.store is None:
                 growth.store = buffer.allocation.home.site
-            if growth.times == 1:
-                self.sampler.look_closer(backward.site)
 
     def _grown_buffers(self, told: set[tuple[object, object]]) -> Iterator[Finding]:
         for name, growth in self._buffers.items():
@@ -209,10 +232,18 @@ class GraphRetained(Rule):
                 told.add((site.source, site.statement))
                 note = "each update joins the graph of this step to those of all before it"
                 story = [at(site, "kept", note, growth.write.stack if growth.write else ())]
-                fix = edits.Fix("update it under torch.no_grad(), or from detached values")
-                yield self.finding(
-                    site, f"`{name}` holds the autograd graph of every step", story, fix
-                )
+                message = f"`{name}` holds the autograd graph of every step"
+                yield self.finding(site, message, story, _DETACH_THE_UPDATE)
+
+    def judged(self) -> Iterator[Judged]:
+        """Buffers whose graphs grow, though no observed line was seen to update them."""
+        for name, growth in self._buffers.items():
+            is_placed = growth.write is not None or growth.store is not None
+            if growth.times < TRAINED or growth.is_needed or is_placed or growth.backward is None:
+                continue
+            story = [at(growth.backward, "backward", "at each one its graph includes the last")]
+            message = f"`{name}` holds the autograd graph of every step"
+            yield self.finding(growth.backward, message, story, _DETACH_THE_UPDATE), _IN_A_LIBRARY
 
     def _may_be_needed(self, site: Site, pile: Pile) -> bool:
         if site in self._needed or pile.trained:

@@ -15,7 +15,7 @@ from ..._model.verdicts import Memory
 from ..._trace.events import Observation, Operation
 from ..._trace.references import Link
 from ..._trace.values import Sort, Value
-from ..base import Judged, Rule, at
+from ..base import Judged, Rule, Story, at
 from . import idle_statements
 
 _REARRANGES = words.listed(
@@ -109,6 +109,11 @@ def kept_result(call: Site, subject: Value, *, fits: bool = False) -> edits.Fix:
     return edits.Fix(f"keep the result where `{place.text}` came from, or work in place")
 
 
+def _dropped(call: Site, subject: Site) -> tuple[str, Story]:
+    note = f"it returns a new value and leaves `{subject.text}` as it was"
+    return f"the result of `{call.text}` was dropped", [at(call, "dropped", note)]
+
+
 class DiscardedResult(Rule):
     name = "discarded-result"
     severity = "warning"
@@ -133,12 +138,32 @@ class DiscardedResult(Rule):
             self._flags.setdefault(site, operation)
         if result is None or callee is None:
             return
-        if site in self._judged or callee.package not in words.ARRAY_PACKAGES:
+        if site in self._judged:
             return
-        if result.sort is Sort.GRAD_MODE and callee.is_class and callee.name != "set_grad_enabled":
+        if callee.package not in words.ARRAY_PACKAGES:
+            if operation.has_no_effect and not callee.is_bound and not callee.is_module:
+                self._of_a_library(operation, result)
+        elif (
+            result.sort is Sort.GRAD_MODE and callee.is_class and callee.name != "set_grad_enabled"
+        ):
             self._grad_mode(site)
         elif result.sort is Sort.ARRAY and result.temporary and not operation.writes:
             self._out_of_place(operation, result)
+
+    def _of_a_library(self, operation: Operation, result: Value) -> None:
+        """A function that changed nothing, and gave a new array just like its first argument."""
+        site, subject = operation.site, next(iter(operation.arguments), None)
+        if subject is None or subject.sort is not Sort.ARRAY or result.sort is not Sort.ARRAY:
+            return
+        self._judged.add(site)
+        if result.allocation is subject.allocation or _form(result)[:3] != _form(subject)[:3]:
+            return
+        if subject.site.kind is not Kind.NAME or not syntax.used_after(subject.site):
+            return
+        if not is_run_for_its_own_sake(site):
+            fix = kept_result(site, subject, fits=True)
+            doubt = "the call may be there for an effect on something else"
+            self.report_suspect(site, *_dropped(site, subject.site), fix, doubt)
 
     def _grad_mode(self, site: Site) -> None:
         self._judged.add(site)
@@ -205,7 +230,4 @@ class DiscardedResult(Rule):
         self._report(site, subject.site, fix)
 
     def _report(self, site: Site, subject: Site, fix: edits.Fix) -> None:
-        story = [
-            at(site, "dropped", f"it returns a new value and leaves `{subject.text}` as it was")
-        ]
-        self.report(site, f"the result of `{site.text}` was dropped", story, fix)
+        self.report(site, *_dropped(site, subject), fix)

@@ -6,15 +6,15 @@ import functools
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from .._backends import backend_of, sketches
-from .._backends.compare import Item, item_of
-from .._backends.containers import Reach, members
-from .._backends.passive import MISSING
-from .._backends.snapshots import WHOLE_BYTES, Snapshot
-from .._capture import Block, Capture, Entry
-from .._capture.annotations import Followed
-from .._model.layout import Layout
-from .._model.overlap import overlaps
+from ..._backends import backend_of, sketches
+from ..._backends.compare import Item, item_of
+from ..._backends.containers import Reach, members
+from ..._backends.passive import MISSING
+from ..._backends.snapshots import WHOLE_BYTES, Snapshot
+from ..._capture import Block, Capture, Entry
+from ..._capture.annotations import Followed
+from ..._model.layout import Layout
+from ..._model.overlap import overlaps
 
 
 class Depth(NamedTuple):
@@ -24,10 +24,12 @@ class Depth(NamedTuple):
     width: int  # items of one container, which are taken from both ends
     whole_bytes: int | None  # of a larger array only a sample is compared, and its log is asked
     has_numbers: bool  # a list of numbers counts as an array, and no container is cut short
+    is_by_level: bool = True  # the nearest arrays come first; or else all are in order
 
 
 AUDITED = Depth(visits=200, width=32, whole_bytes=1 << 18, has_numbers=False)
 DECORATED = Depth(visits=5000, width=5000, whole_bytes=WHOLE_BYTES, has_numbers=True)
+HANDED_OVER = Depth(visits=400, width=32, whole_bytes=1 << 16, has_numbers=False)
 AUDITED_CLOSELY = DECORATED._replace(has_numbers=False)
 EXHAUSTIVE = DECORATED._replace(whole_bytes=None)
 
@@ -41,10 +43,8 @@ class Inside(NamedTuple):
         return [item_of(path, member) for path, member in self.found.items()]
 
 
-def look_inside(
-    obj: object, depth: Depth, skipped: Collection[int] = (), *, is_by_level: bool = True
-) -> Inside:
-    """Its arrays, nearest first or else in order. Objects whose ids are `skipped` are left out."""
+def look_inside(obj: object, depth: Depth, skipped: Collection[int] = ()) -> Inside:
+    """Its arrays. Objects whose ids are `skipped` are left out."""
     if backend_of(obj) is not None:
         return Inside({"": obj})
     if depth.has_numbers:
@@ -58,7 +58,7 @@ def look_inside(
         limit=depth.visits,
         width=depth.width,
         on_limit=functools.partial(stops.append, None),
-        is_by_level=is_by_level,
+        is_by_level=depth.is_by_level,
         skipped=skipped,
     )
     found = dict(search)

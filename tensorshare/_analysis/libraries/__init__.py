@@ -1,0 +1,1 @@
+"""Calls into installed packages, seen from outside: what they change, and who uses that."""
