@@ -16,14 +16,14 @@ from .base import Backend, module_of, type_name, weak_entry
 from .buffers import BUFFERS, exports_buffer
 
 _BY_PACKAGE = {
-    "torch": "torch",
-    "numpy": "numpy",
-    "jax": "jax",
-    "jaxlib": "jax",
-    "tensorflow": "tensorflow",
-    "pandas": "pandas",
-    "pyarrow": "arrow",
-    "PIL": "pillow",
+    "torch": ["torch"],
+    "numpy": ["numpy", "records"],
+    "jax": ["jax"],
+    "jaxlib": ["jax"],
+    "tensorflow": ["tensorflow"],
+    "pandas": ["pandas"],
+    "pyarrow": ["arrow"],
+    "PIL": ["pillow"],
 }
 # Keyed by id, because hashing a class can run its metaclass and holding it keeps it alive.
 _by_type: dict[int, tuple[Backend | None, weakref.ref[type]]] = {}
@@ -41,7 +41,7 @@ def backend_of(obj: Any) -> Backend | None:
 def _find(obj: Any) -> Backend | None:
     cls = type(obj)
     packages = [module_of(base).partition(".")[0] for base in type.__dict__["__mro__"].__get__(cls)]
-    names = dict.fromkeys(_BY_PACKAGE[p] for p in packages if p in _BY_PACKAGE)
+    names = dict.fromkeys(name for package in packages for name in _BY_PACKAGE.get(package, ()))
     for name in names:
         try:
             backend: Backend = importlib.import_module(f"{__name__}.{name}").BACKEND

@@ -17,6 +17,7 @@ from .._system.reading import MAX_PIECES, read
 WHOLE_BYTES = 8192  # up to here a fingerprint or digest covers every byte
 SAMPLED_ELEMENTS = 192
 DIGEST_PIECES, DIGEST_PIECE_BYTES = 12, 64
+MAPPED_BYTES = 1 << 17  # up to here a map shows which elements a mask chose
 MAX_ROWS = 512
 CHUNK_BYTES = 1 << 18
 CACHED_BYTES = 120_000  # so that copies stay in the processor's cache, and need no new pages
@@ -93,6 +94,14 @@ def checksum(layout: Layout) -> int | None:
             return None
         total = zlib.crc32(chunk, total)
     return total
+
+
+def extent_as_a_number(layout: Layout) -> int | None:
+    """Every byte from its first to its last, if those are few. Two such are quickly compared."""
+    low, high = layout.extent
+    is_small = _is_readable(layout) and high - low <= MAPPED_BYTES
+    content = read((low,), high - low) if is_small else None
+    return None if content is None else int.from_bytes(content, "little")
 
 
 def is_zero(layout: Layout) -> bool | None:

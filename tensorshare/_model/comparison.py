@@ -9,6 +9,8 @@ from .layout import PUBLIC_FIELDS, Layout
 from .naming import CallPlace, arguments_at
 from .verdicts import Gradient, Memory
 
+_OF_GRADIENTS = ("requires_grad", "is_leaf", "grad_fn")
+
 
 @dataclass(slots=True)
 class Comparison:
@@ -26,7 +28,23 @@ class Comparison:
             value = getattr(layout, name)
             return "-" if value is None else hex(value) if name == "address" else str(value)
 
-        return [[name, cell(self.source, name), cell(self.result, name)] for name in PUBLIC_FIELDS]
+        names = [one for one in PUBLIC_FIELDS if self._has_gradients or one not in _OF_GRADIENTS]
+        return [[name, cell(self.source, name), cell(self.result, name)] for name in names]
+
+    @property
+    def _has_gradients(self) -> bool:
+        return self.gradient is not Gradient.UNTRACKED or bool(self.result.requires_grad)
+
+    @property
+    def _rests_on_layouts(self) -> bool:
+        """Strides have forced a copy, or the two take different parts of one allocation."""
+        source, result = self.source, self.result
+        if source.address is None or result.address is None:
+            return False
+        if self.memory is Memory.COPIED:
+            is_alike = (source.dtype, source.device) == (result.dtype, result.device)
+            return is_alike and not source.contiguous
+        return source.region != result.region or source.dtype != result.dtype
 
     def _headline(self) -> str:
         return f"memory {self.memory}, gradient {self.gradient}: {self.reason}"
@@ -36,13 +54,17 @@ class Comparison:
 
     def _consequence(self, source: str, result: str) -> str:
         memory = consequences.of_memory(self.memory, (self.source, self.result), source, result)
+        if not self._has_gradients:
+            return memory
         return f"{memory} {consequences.of_gradient(self.gradient, source, result)}"
 
     def _told(self, source: str, result: str) -> str:
         from tabulate import tabulate
 
-        table = tabulate(self._rows(), ["", source, result], disable_numparse=True)
-        return f"{self._consequence(source, result)}\n{self._headline()}\n{table}"
+        lines = [self._consequence(source, result), self._headline()]
+        if self._rests_on_layouts:
+            lines.append(tabulate(self._rows(), ["", source, result], disable_numparse=True))
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return f"{self._consequence(*self._names())}\n({self._headline()})"

@@ -132,7 +132,24 @@ def indexed(layout: Layout, index: tuple[object, ...]) -> Layout | None:
             return None
     place = tuple(shape), tuple(strides), layout.itemsize, address
     whole = layout.allocation, layout.allocation_bytes, layout.writable, layout.requires_grad
-    return Layout(layout.type, layout.library, layout.device, layout.dtype, *place, *whole)
+    found = Layout(layout.type, layout.library, layout.device, layout.dtype, *place, *whole)
+    found.fields = layout.fields
+    return found
+
+
+def field_of(records: Layout, name: str) -> Layout | None:
+    for field, offset, size, dtype in records.fields:
+        if field == name and records.address:
+            address = records.address + offset
+            return replace(records, address=address, itemsize=size, dtype=dtype, fields=())
+    return None
+
+
+def fields_of(layout: Layout) -> list[Layout]:
+    """Each field by itself where they leave gaps, as a choice of fields does. Else the whole."""
+    if not layout.fields or sum(size for _, _, size, _ in layout.fields) >= layout.itemsize:
+        return [layout]
+    return [field_of(layout, name) or layout for name, *_ in layout.fields]
 
 
 def byte_mask(layout: Layout, origin: int) -> int:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Iterable, Sequence
 from html import escape
 
 from .layout import Layout, format_bytes
@@ -31,6 +33,47 @@ def runs(layout: Layout, origin: int) -> tuple[list[tuple[int, int]], bool]:
     for step, count in axes:
         starts = [start + step * i for i in range(count) for start in starts]
     return [(start, length) for start in sorted(set(starts))], coarse
+
+
+def changed_runs(layout: Layout, difference: int, origin: int) -> list[tuple[int, int]]:
+    """The elements, or fields of records, in which some byte differs.
+
+    `difference` has a byte for each in the layout's extent, which is zero if that stayed the same.
+    """
+    low, high = layout.extent
+    period = math.gcd(*layout.byte_strides or ())
+    period = period if period >= layout.itemsize else layout.itemsize
+    units = [(offset, size) for _, offset, size, _ in layout.fields] or [(0, layout.itemsize)]
+
+    def unit_at(position: int) -> tuple[int, int]:
+        inside = position % period
+        around = (unit for unit in units if unit[0] <= inside < unit[0] + unit[1])
+        offset, size = next(around, (inside, 1))
+        return position - inside + offset, size
+
+    found = []
+    for differing in re.finditer(rb"[^\0]+", difference.to_bytes(high - low, "little")):
+        first, _ = unit_at(differing.start())
+        last, size = unit_at(differing.end() - 1)
+        found.append((low - origin + first, last + size - first))
+    return found
+
+
+def joined(pieces: Iterable[tuple[int, int]], most: int) -> tuple[list[tuple[int, int]], bool]:
+    """Runs that touch become one. If too many are left, the finest gaps are filled in too."""
+    ordered = sorted(pieces)
+    gap = 0
+    while True:
+        found: list[tuple[int, int]] = []
+        for start, length in ordered:
+            if found and start <= sum(found[-1]) + gap:
+                first, so_far = found[-1]
+                found[-1] = first, max(so_far, start + length - first)
+            else:
+                found.append((start, length))
+        if len(found) <= most:
+            return found, gap > 0
+        ordered, gap = found, 2 * gap + 1
 
 
 def draw(views: Sequence[tuple[str, Layout]]) -> str:

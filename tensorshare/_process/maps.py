@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any, cast
 
-from .._analysis.context.table import Band, Map
+from .._analysis.context.maps import Band, Map
 from .._instrument.gate import Gate
 from .._model.layout import Layout
 from .._model.overlap import overlaps
-from .._model.picture import runs
+from .._model.picture import changed_runs, joined, runs
 from .._model.source import Site
 
 MAX_NAMED = 3
+MAX_CHANGED_RUNS = 512
 View = tuple[Site, Band]
 
 
@@ -54,6 +56,8 @@ def _about(site: Site, band: Band, start: int) -> str:
         about = f"{len(parts)} parts, the first of them {about}"
     if not band.exact:
         about = f"somewhere within {about}"
+    elif band.differences:
+        about = f"the elements that changed within {about}"
     if not band.is_whole:
         about += "; more parts are not drawn"
     elif not _is_known(site, band):
@@ -62,7 +66,9 @@ def _about(site: Site, band: Band, start: int) -> str:
 
 
 def _band(site: Site, band: Band, start: int) -> dict[str, Any]:
-    drawn = [runs(layout, start) for layout in band.parts.values()]
+    drawn = [runs(part, start) for key, part in band.parts.items() if key not in band.differences]
+    changed = (changed_runs(band.parts[key], xor, start) for key, xor in band.differences.items())
+    drawn.append(joined(chain.from_iterable(changed), MAX_CHANGED_RUNS))
     return {
         "file": site.source.label,
         "line": site.line,

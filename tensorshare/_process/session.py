@@ -377,6 +377,9 @@ class Session:
         stories = (*report["findings"], *report.get("suspects", ()))
         fixes = [fix for story in stories for fix in (story, *story.get("alternatives", ()))]
         files = [row["file"] for row in report["conversions"]]
+        files += [
+            one["file"] for row in report["conversions"] for one in row.get("called_from", ())
+        ]
         files += [place["file"] for place in places]
         files += [caller["file"] for place in places for caller in place.get("stack", ())]
         files += [row["file"] for row in report.get("effects", ())]

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from .._analysis.context.table import Map, Mutation, Row, Table
+from .._analysis.context.maps import Map
+from .._analysis.context.table import Mutation, Row, Table
 from .._model.source import Site
 from .._report.model import Library, Report, by_interest
 from .maps import drawn
@@ -64,6 +65,8 @@ def _allocation(picture: Map) -> dict[str, Any]:
     found = _place(picture.born) | drawn(picture)
     if picture.title:
         found["title"] = picture.title
+    if picture.is_harmed:
+        found["harmed"] = True
     if picture.beside is not None:
         found["beside"] = _allocation(picture.beside)
     return found
@@ -85,9 +88,9 @@ def fill(report: Report, table: Table) -> None:
     rows = sorted(table.rows.values(), key=lambda row: row.site.order)
     report["conversions"] = [_conversion(row) for row in rows]
     report["mutations"] = [_mutation(found) for found in table.mutations.values()]
-    report["allocations"] = [_allocation(picture) for picture in table.maps.values()]
+    report["allocations"] = [_allocation(picture) for picture in table.maps.listed.values()]
     if table.libraries:
         report["libraries"] = by_interest(_libraries(table))
-    if table.not_drawn:
-        report["maps_left_out"] = len(table.not_drawn)
+    if table.maps.not_listed:
+        report["maps_left_out"] = len(table.maps.not_listed)
     report["notices"] += _traced(rows)

@@ -22,7 +22,8 @@ def _row(row: dict[str, Any]) -> dict[str, Any]:
     texts = {"times": wording.times(row), "copied": wording.copied(row)}
     if row.get("device_dependent"):
         texts["reason"] = f"{row['reason']}; it shares on a CPU, and copies to or from a GPU"
-    return {**{key: row[key] for key in _SHOWN}, "source": row["source"]["expression"], **texts}
+    shown = {key: value for key, value in row.items() if key in (*_SHOWN, "called_from")}
+    return {**shown, "source": row["source"]["expression"], **texts}
 
 
 def _story(finding: Finding) -> dict[str, Any]:

@@ -193,7 +193,9 @@ class Merger:
             shared_at = [
                 (view["file"], view["line"], view["expression"]) for view in picture["views"]
             ]
-            self._allocations.setdefault((*_site(picture), *shared_at[:2]), picture)
+            place = *_site(picture), *shared_at[:2]
+            if "harmed" not in self._allocations.setdefault(place, picture) and "harmed" in picture:
+                self._allocations[place] = picture
         for library in report.get("libraries", ()):
             first = self._libraries.get(library["package"], library)
             self._libraries[library["package"]] = by_interest([first, library])[0]

@@ -114,7 +114,7 @@ def _is_of_a_literal(row: Row) -> bool:
 
 
 def _could_be_acted_on(row: Row) -> bool:
-    """It copies much, cuts a gradient, cannot be judged, or shares between a tensor and an array."""
+    """It copies much, cuts a gradient, cannot be judged, or shares a tensor with an array."""
     if row["bytes_copied"] >= NOTABLE_BYTES or row["memory"] == "unknown":
         return True
     if "-packages/" in row["file"]:

@@ -40,6 +40,7 @@ class Write:
     rows_lost = False  # a shuffle ended with fewer distinct rows than it began with
     repeats = False  # its index arrays name some position twice
     arrived: bool | None = None  # whether an overlapping source came through whole
+    difference: int | None = None  # if it is not exact: the bytes of its extent, old XOR new
     stack: Stack = ()
 
     def __init__(
@@ -56,7 +57,8 @@ class Write:
     def is_exact(self) -> bool:
         """Every byte of `layout` is written, and not just some within it."""
         gathers = self.name in GATHERING_WRITERS or not self.is_located
-        return not gathers and self.how not in (How.HIDDEN, How.MASKED)
+        spares_some = self.target.type == "MaskedArray"
+        return not (gathers or spares_some) and self.how not in (How.HIDDEN, How.MASKED)
 
 
 class Operation:
@@ -274,6 +276,9 @@ class Observation(Protocol):
 
     def draw_lost_write(self, write: Write, copy: Reference) -> None:
         """Ask for a map of the copy, beside its source."""
+
+    def draw_harm(self, divergence: Divergence) -> None:
+        """Ask for a map of its allocation, in place of the first that the same lines made."""
 
     def backwards_watched(self, since: int) -> bool:
         """Every backward pass since then was inspected."""

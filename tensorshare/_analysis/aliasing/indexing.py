@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..._model.layout import Layout
-from ..._model.overlap import indexed
+from ..._model.overlap import field_of, indexed
 from ..._trace.values import Value
 
 
@@ -14,18 +14,13 @@ def selected(array: Value, index: Value) -> Layout | None:
     layout = array.layout
     if layout is None or index.plain is None or layout.library == "pandas":
         return None
+    if layout.fields and layout.shape == () and type(index.plain) is int:  # a record's nth field
+        names = [name for name, *_ in layout.fields]
+        return field_of(layout, names[index.plain]) if index.plain in range(len(names)) else None
     if type(index.plain) is str:
-        return _field(layout, index.plain)
+        return field_of(layout, index.plain)
     if index.site.parent is not None and index.site.parent.is_through_flat:
         if not layout.contiguous:
             return None
         layout = replace(layout, shape=(layout.size,), byte_strides=(layout.itemsize,))
     return indexed(layout, index.plain if type(index.plain) is tuple else (index.plain,))
-
-
-def _field(records: Layout, name: str) -> Layout | None:
-    for field, offset, size, dtype in records.fields:
-        if field == name and records.address:
-            address = records.address + offset
-            return replace(records, address=address, itemsize=size, dtype=dtype, fields=())
-    return None

@@ -226,8 +226,16 @@ def about_to_run(state: State, execution: Execution, started: Started) -> None:
                 pending.checksum = contents.checksum(write.layout)
         if allocation is not None:
             _predict(pending)
+            if not write.is_exact and _may_be_drawn(state, write.target):
+                pending.content = contents.extent_as_a_number(write.layout)
         if write.layout.writable is False or write.target.read_only is not None:
             state.tell("before_write", write)
+
+
+def _may_be_drawn(state: State, target: Value) -> bool:
+    """Its memory is shared, or is a copy in which a write could be lost."""
+    is_a_copy = target.origin is not None and target.origin.root.copied is not None
+    return is_a_copy or bool(target.allocation and state.table.maps.has_map_of(target.allocation))
 
 
 def _predict(pending: Pending) -> None:
@@ -290,6 +298,9 @@ def measure(state: State, started: Started) -> None:
             write.changed = allocation.digest != pending.before  # a setter has seen the new bytes
         if allocation and write.changed is False and _ends_later(started.operation):
             write.changed = allocation.digest = None
+        if pending.content is not None:
+            content = contents.extent_as_a_number(write.layout)
+            write.difference = None if content is None else content ^ pending.content
         if pending.expected is not None:
             _compare_with_prediction(write, pending.expected)
     operation = started.operation
@@ -387,7 +398,7 @@ def record(state: State, execution: Execution, started: Started) -> None:
                 )
             if origin is not allocation.home:
                 _look_for_repeats(state, write, past)
-            state.table.write(allocation, past)
+            state.table.maps.write(allocation, past, write.difference)
         if execution.is_partial:
             continue
         if write.how is How.HIDDEN and write.changed and target.site is not operation.site.target:

@@ -19,6 +19,7 @@ class Pending:
 
     before: int | None = None  # the digest of its bytes
     checksum: int | None = None  # of every one of them, where the digest is of a sample
+    content: int | None = None  # of a small target that is written only here and there
     expected: Any = None  # what the target should hold afterwards, where a source overlaps it
 
     def __init__(self, write: Write) -> None:

@@ -8,10 +8,11 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FrameType, ModuleType
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 from ..._backends import contents
 from ..._capture import Block, Capture, Slot
+from ..._instrument.gate import Gate
 from ..._instrument.units import Unit
 from ..._model.callee import Callee
 from ..._model.faults import Faults
@@ -29,6 +30,7 @@ from ..shadow.detecting import Detector
 from .callees import Callees
 from .describing import Describer
 from .handovers import Handovers
+from .maps import MAX_MAP_ENTRIES
 from .sampling import Sampler
 from .table import Table
 
@@ -280,7 +282,14 @@ class State:
         )
 
     def draw_lost_write(self, write: Write, copy: Reference) -> None:
-        self.table.draw_lost_write(write, copy)
+        is_first = (copy.site, write.site) not in self.table.maps.listed
+        self.table.maps.draw_lost_write(write, copy)
+        if is_first:  # so that the map gets the next passes of a loop
+            self.sampler.wake(cast(Gate, write.site.gate), MAX_MAP_ENTRIES)
+            self.sampler.wake(cast(Gate, copy.site.gate), MAX_MAP_ENTRIES)
+
+    def draw_harm(self, divergence: Divergence) -> None:
+        self.table.maps.draw_harm(divergence)
 
     def backwards_watched(self, since: int) -> bool:
         return self.backward_skipped_at < since

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from ..._capture import Slot
-from ..._model.layout import Layout, Region
+from ..._model.layout import Layout
 from ..._model.source import Site
 from ..._model.verdicts import SHARING, Gradient, Memory
-from ..._trace.allocations import Allocation, Notes, Past
-from ..._trace.events import Conversion, Write
-from ..._trace.references import Reference
+from ..._trace.events import Conversion
 from ..._trace.values import Value
+from .maps import Maps
 
-MAX_MAPS, MAX_MAP_ENTRIES = 500, 24
 MAX_CALLERS = 8
 NOT_INSPECTED = "only the addresses were compared; --exhaustive gives the reason"
 _NUMBERS = re.compile(r"\([-\d, .]*\)")
@@ -101,49 +99,6 @@ class Tally:
         self.row.bytes_copied += executions * self.copied
 
 
-@dataclass(slots=True)
-class Band:
-    """The parts of one allocation that one expression has viewed, or one statement written."""
-
-    label: str
-    parts: dict[Region, Layout] = field(default_factory=dict)
-    exact: bool = True
-    is_whole: bool = True  # no part was left out for want of room
-
-    def add(self, layout: Layout) -> None:
-        if len(self.parts) < MAX_MAP_ENTRIES:
-            self.parts[layout.region] = layout
-        elif layout.region not in self.parts:
-            self.is_whole = False
-
-
-@dataclass(slots=True)
-class Map:
-    """An allocation, with what lay over it. Of many that one line makes and another shares, as in
-    a loop, it is the first."""
-
-    born: Site
-    title: str = ""
-    beside: Map | None = None
-    views: dict[tuple[Site, str], Band] = field(default_factory=dict)
-    writes: dict[Site, Band] = field(default_factory=dict)
-    left_out: dict[object, int] = field(default_factory=dict)
-
-    def add_view(self, site: Site, key: str, label: str, layout: Layout) -> None:
-        if (site, key) not in self.views and len(self.views) >= MAX_MAP_ENTRIES:
-            self.left_out[site, key] = 1
-            return
-        self.views.setdefault((site, key), Band(label)).add(layout)
-
-    def add_write(self, past: Past) -> None:
-        if past.site not in self.writes and len(self.writes) >= MAX_MAP_ENTRIES:
-            self.left_out[past.site] = 1
-            return
-        band = self.writes.setdefault(past.site, Band(""))
-        band.exact &= past.exact
-        band.add(past.layout)
-
-
 class Table:
     def __init__(self) -> None:
         self.clear()
@@ -153,10 +108,8 @@ class Table:
         self.by_site: dict[Site, list[Row]] = {}
         self.mutations: dict[Any, Mutation] = {}
         self.libraries: dict[str, Library] = {}  # by package
-        self.maps: dict[tuple[Site, Site], Map] = {}  # by where it was made, and first shared
-        self.not_drawn: set[object] = set()  # places whose allocations found no room
+        self.maps = Maps()
         self.reasons: dict[object, str] = {}
-        self._drawn = Notes[Map]()
 
     def conversion(self, site: Site, value: Value, conversion: Conversion, copied: int) -> Row:
         """`value` is the whole input, and `copied` the bytes that this execution copied."""
@@ -212,45 +165,3 @@ class Table:
         self.mutations[key].count += 1
         self.mutations[key].observed += 1
         return self.mutations[key]
-
-    def draw(self, site: Site, source: Value, whole: Value) -> None:
-        """`whole` is a view of the source, or holds several, as from `split`."""
-        allocation = source.allocation
-        if allocation is None or source.layout is None:
-            return
-        key = allocation.born, site
-        is_new = key not in self.maps and self._drawn.get(allocation) is None
-        if is_new and len(self.maps) < MAX_MAPS:
-            picture = self.maps[key] = Map(allocation.born)
-            picture.add_view(source.site, source.key, source.text, source.layout)
-            self._drawn.put(allocation, picture)
-            for past in allocation.log:
-                self.write(allocation, past)
-        elif is_new:
-            self.not_drawn.add(key)
-        drawn = self._drawn.get(allocation)
-        if drawn is None:
-            return
-        pieces = [piece for piece in whole.arrays() if piece.allocation is allocation]
-        for piece in pieces:
-            if piece.layout is not None:
-                drawn.add_view(site, piece.key, site.text + piece.key, piece.layout)
-        if len(pieces) > 1 and len(pieces) == len(whole.members) < (whole.length or 0):
-            drawn.left_out[site, "pieces"] = (whole.length or 0) - len(pieces)
-
-    def draw_lost_write(self, write: Write, copy: Reference) -> None:
-        """The copy that took a write, beside the target that it was meant for."""
-        if copy.copied is None or copy.layout is None or write.target.allocation is None:
-            return
-        source = copy.copied.site
-        target = Map(source, "The target, which stayed as it was")
-        target.add_view(source, "", source.text, copy.copied.layout)
-        picture = Map(copy.site, "The copy that took the write", target)
-        picture.add_view(copy.site, "", copy.site.text, copy.layout)
-        picture.add_write(write.target.allocation.log[-1])
-        self.maps[copy.site, write.site] = picture
-
-    def write(self, allocation: Allocation, past: Past) -> None:
-        picture = self._drawn.get(allocation)
-        if picture is not None and not past.is_unseen:
-            picture.add_write(past)

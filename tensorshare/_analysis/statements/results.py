@@ -221,7 +221,7 @@ def _enter(
     measured = teaching.measured(operation) if row.varies else None
     state.sampler.count_as(operation.site, Tally(state.table, row, copied, slot, measured))
     if conversion.memory is Memory.SHARED and operation.result is not None:
-        state.table.draw(operation.site, source, operation.result)
+        state.table.maps.draw(operation.site, source, operation.result)
     if id(row) not in state.outcomes:
         state.outcomes.add(id(row))
         if state.sampler.runs_of(execution.gate) > 1 and state.sampler.schedule.is_afresh:

@@ -2,6 +2,7 @@
 // Every string from the report enters the page as a text node, never as markup.
 const report = JSON.parse(document.getElementById("report").textContent);
 const byId = (id) => document.getElementById(id);
+const MAX_PATH = 28;
 const PAGE = { findings: 50, suspects: 5, maps: 20, rows: 200, lines: 400 };
 
 function make(tag, attributes, ...children) {
@@ -24,9 +25,17 @@ const fill = (section, ...nodes) => byId(section).lastElementChild.replaceChildr
 
 const followed = []; // the links into the source, for Back to return to
 
+// A long path loses its first folders, so that the columns beside it stay in view.
+function shortened(path) {
+  const text = path.split("-packages/").pop();
+  if (text.length <= MAX_PATH) return text;
+  const end = text.slice(1 - MAX_PATH);
+  return `…${end.slice(Math.max(end.indexOf("/"), 0))}`;
+}
+
 function link({ file, line }) {
-  const text = `${file.split("-packages/").pop()}:${line}`;
-  if (!Object.hasOwn(report.sources, file)) return make("span", { class: "place" }, breakable(text));
+  const text = `${shortened(file)}:${line}`;
+  if (!Object.hasOwn(report.sources, file)) return make("span", { class: "place", title: file }, breakable(text));
   const onclick = (event) => {
     event.preventDefault();
     const from = followed.push(event.currentTarget) - 1;
@@ -34,7 +43,7 @@ function link({ file, line }) {
     history.pushState({ file, line }, "", "#source");
     showSource(file, line);
   };
-  return make("a", { class: "place", href: "#source", onclick }, breakable(text));
+  return make("a", { class: "place", href: "#source", title: file, onclick }, breakable(text));
 }
 
 // A page at a time keeps a large report quick to open.
@@ -62,7 +71,7 @@ const strings = (value) =>
 
 const placesIn = (item) =>
   [item, ...(item.locations ?? []), ...(item.views ?? []), ...(item.writes ?? [])]
-    .flatMap((place) => [place, ...(place.stack ?? [])])
+    .flatMap((place) => [place, ...(place.stack ?? []), ...(place.called_from ?? [])])
     .filter((place) => place.file);
 
 // `train.py` and `train.py:32` name a place, and so match neither pretrain.py nor line 320.
@@ -136,7 +145,7 @@ function mutation(row) {
 }
 
 function effect(row) {
-  const where = row.line ? link(row) : make("span", { class: "place" }, breakable(row.file));
+  const where = row.line ? link(row) : make("span", { class: "place", title: row.file }, breakable(shortened(row.file)));
   const name = make("th", { scope: "row" }, code(row.function), aside(where));
   return make("tr", { class: row.is_leading ? "leading" : "" }, name, make("td", {}, prose(row.told), aside(row.group)));
 }
@@ -212,7 +221,7 @@ function drawing(allocation) {
 
 function showMaps() {
   const holder = make("div", {});
-  const writtenFirst = (a, b) => Math.sign(b.writes.length) - Math.sign(a.writes.length);
+  const writtenFirst = (a, b) => !!b.harmed - !!a.harmed || Math.sign(b.writes.length) - Math.sign(a.writes.length);
   const maps = matching(report.allocations).sort(writtenFirst);
   const rest = report.maps_left_out.toLocaleString("en");
   const leftOut = report.maps_left_out ? aside(`Shared allocations from ${rest} more places are left out.`) : "";
@@ -220,7 +229,7 @@ function showMaps() {
 }
 
 const COLUMNS = {
-  where: [null, link],
+  where: [null, (row) => [link(row.called_from?.[0] ?? row), row.called_from && aside(["in ", link(row)])]],
   conversion: ["expression", (row) => code(row.expression)],
   source: ["source", (row) => code(row.source)],
   memory: ["memory", (row) => verdict(row.memory)],
@@ -277,7 +286,7 @@ function remarks(file) {
     }
   }
   for (const row of report.conversions) {
-    add(row, () => make("div", { title: row.expression }, verdict(row.memory), ", ", verdict(row.gradient), `: ${row.reason}`));
+    add(row.called_from?.[0].file === file ? row.called_from[0] : row, () => make("div", { title: row.expression }, verdict(row.memory), ", ", verdict(row.gradient), `: ${row.reason}`));
   }
   return byLine;
 }

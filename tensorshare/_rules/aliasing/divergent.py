@@ -28,6 +28,8 @@ class _Divergent(Rule):
             suspects = [s for s in suspects if not is_routine(s.divergence, s.reading)]
         suspects = suspects[:MAX_SUSPECTS]
         own = [one for one in (found if certain else suspects) if one.rule == self.name]
+        for one in own if certain else ():
+            self.run.draw_harm(one.divergence)
         return [verdicts.told(one, self.offers_alternatives) for one in own]
 
     def conclusions(self) -> Iterator[Finding]:

@@ -15,13 +15,15 @@ from ..._trace.allocations import How
 from ..._trace.events import Observation, Operation, Write
 from ..._trace.references import Link, Reference
 from ..._trace.values import Sort, Value
-from ..base import Rule, at
+from ..base import Rule, Story, at
 from .discarded_result import is_run_for_its_own_sake
 from .lost_write_fixes import fix_for
 from .rebound_argument import rebound_at
 
 _ELSEWHERE = (Link.RETURN, Link.ITEM, Link.KEEP)  # somebody else may hold the copy
 _LOOKS = words.listed("shape size ndim dim numel stride strides dtype device base flags len")
+_SHOWING = words.listed("print pprint display debug info warning")
+_UNREAD = "nothing reads the copy afterwards"
 _WRITING_MODULES = words.listed("init np numpy random")
 
 
@@ -54,16 +56,24 @@ def _is_written_at(node: Any, tree: syntax.Tree) -> bool:
     return False
 
 
-def _only_written(handle: Reference, write: Write, passed_on: list[Site]) -> bool:
-    """Whether the text leaves no way to read this name after the write."""
+def _is_only_shown(node: Any, tree: syntax.Tree) -> bool:
+    """Whether a mention of a name is inside a statement that prints or logs, and nothing else."""
+    statement = next(one for one in tree.ancestors(node) if isinstance(one, ast.stmt))
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    return isinstance(call, ast.Call) and syntax.name_of(call.func) in _SHOWING
+
+
+def _later_reads(handle: Reference, write: Write, passed_on: list[Site]) -> list[Any] | None:
+    """The mentions that could read this name after the write. None if other files could."""
     tree, site = syntax.tree_of(handle.site.source), handle.site
     if not handle.is_attribute and not site.local and site.function != "<module>":
-        return False
+        return None
     if not site.local and not site.source.is_main:
-        return False  # another file may read it
+        return None
     loops = [span_of(node) for node in syntax.around(write.site) if isinstance(node, syntax.LOOPS)]
     repeats = [loop for loop in loops if not syntax.contains(loop, site.span)]
     same_function = site.source is write.site.source and site.function == write.site.function
+    reads = []
     for node in syntax.mentions(site, is_attribute=handle.is_attribute):
         span = span_of(node)
         earlier = same_function and site.local == bool(site.function != "<module>")
@@ -76,8 +86,18 @@ def _only_written(handle: Reference, write: Write, passed_on: list[Site]) -> boo
         if not _is_written_at(node, tree) and not any(
             syntax.contains(s.span, span) for s in passed_on
         ):
-            return False
-    return True
+            reads.append(node)
+    return reads
+
+
+def _told(write: Write, copy: Reference, why: str, fate: str) -> tuple[str, Story, edits.Fix]:
+    source = copy.copied.site.text if copy.copied else copy.site.target and copy.site.target.text
+    story = [
+        at(copy.site, "copied", f"`{copy.site.text}` is a copy: {why}"),
+        at(write.site, "written", fate, write.stack),
+    ]
+    message = f"the write went into a copy, and `{source}` stayed as it was"
+    return message, story, fix_for(write, copy, str(source))
 
 
 class LostWrite(Rule):
@@ -103,6 +123,8 @@ class LostWrite(Rule):
         if write.changed is False or root.copied is None or root.copied.layout.library == "python":
             return
         if (site, root.site) in self._judged:
+            if self.has_reported(site):
+                self.run.draw_lost_write(write, root)
             return
         self._judged.add((site, root.site))
         handles = target.handles()
@@ -114,8 +136,29 @@ class LostWrite(Rule):
         views = [step.site for step in target.lineage() if step.link in (Link.VIEW, Link.CALL)]
         if any(step.link in _ELSEWHERE or step.guessed for step in target.lineage()):
             return
-        if all(_only_written(handle, write, views) for handle in handles):
+        is_shown = False
+        for handle in handles:
+            reads, tree = _later_reads(handle, write, views), syntax.tree_of(handle.site.source)
+            if reads is None or not all(_is_only_shown(node, tree) for node in reads):
+                return
+            is_shown |= bool(reads)
+        if not is_shown:
             self._report(write, root, root.copied.reason)
+        elif root.copied.site.kind is not Kind.NAME or syntax.is_read_below(
+            root.copied.site, site.line
+        ):
+            self._only_shown(write, root, root.copied.reason)
+
+    def _only_shown(self, write: Write, copy: Reference, why: str) -> None:
+        """Nobody copies data in order to overwrite all of it. Any other copy may be made to show."""
+        fate = "the copy is only printed afterwards"
+        is_whole = copy.layout is not None and write.layout.size == copy.layout.size
+        is_constant = all(operand.is_summary for operand in write.operands)
+        if write.how is How.STORE and write.is_exact and is_whole and is_constant:
+            self._report(write, copy, why, fate)
+        else:
+            doubt = "the copy may have been made in order to print it"
+            self.report_suspect(write.site, *_told(write, copy, why, fate), doubt)
 
     def _into_a_temporary(self, write: Write, made: Reference) -> None:
         """As `target.mul(0.9).add_(step)`, where the first call lacks its underscore."""
@@ -135,16 +178,8 @@ class LostWrite(Rule):
         message = f"the write went into a temporary, and `{source.text}` stayed as it was"
         self.report(site, message, story, edits.replace(site, source.code + rest))
 
-    def _report(self, write: Write, copy: Reference, why: str) -> None:
-        source = (
-            copy.copied.site.text if copy.copied else copy.site.target and copy.site.target.text
-        )
-        story = [
-            at(copy.site, "copied", f"`{copy.site.text}` is a copy: {why}"),
-            at(write.site, "written", "nothing reads the copy afterwards", write.stack),
-        ]
-        message = f"the write went into a copy, and `{source}` stayed as it was"
-        self.report(write.site, message, story, fix_for(write, copy, str(source)))
+    def _report(self, write: Write, copy: Reference, why: str, fate: str = _UNREAD) -> None:
+        self.report(write.site, *_told(write, copy, why, fate))
         self.run.draw_lost_write(write, copy)
 
     def wants(self, site: Site) -> bool:
