@@ -19,7 +19,7 @@ from .._model.verdicts import (
     gradient_verdict,
     memory_verdict,
 )
-from . import backend_of, layout_of
+from . import backend_of, files, layout_of
 from .base import Backend, type_name
 from .containers import Reach, inner_lists, length, members, numbers_layout
 from .foreign import FOREIGN, offers_protocol
@@ -40,7 +40,7 @@ def compare(source: object, result: object) -> Comparison:
     """Say whether `result` shares memory with `source`, and whether gradients lead back to it.
 
     Both may be tensors, arrays, buffers, nested lists, or any object that holds arrays. For
-    those, the pair that shares most stands for the whole.
+    those, the pair that shares most stands for the whole. `source` may also be the path of a file.
     """
     comparison = _of_objects(source, result)
     comparison._call = CallPlace.of(sys._getframe(1))
@@ -50,7 +50,16 @@ def compare(source: object, result: object) -> Comparison:
 def _of_objects(source: object, result: object) -> Comparison:
     first, second = backend_of(source), backend_of(result)
     if first is not None and second is not None:
-        return _compare(source, layout_of(source, first), result, layout_of(result, second), second)
+        found = _compare(
+            source, layout_of(source, first), result, layout_of(result, second), second
+        )
+        are_apart = found.memory is Memory.COPIED and found.source.address and found.result.address
+        if are_apart and _borrows(source, first) and _borrows(result, second):
+            if mapping := files.file_in_common(found.source, found.result):
+                found.memory, found.reason = Memory.SHARED, files.why_shared(mapping)
+        return found
+    if path := files.named_file(source):
+        return _with_a_file(path, [item.layout for item in items_of(result)])
     sources, results = items_of(source), items_of(result)
     pairs = [(a, b, compare_items(a, b)) for a, b in related_pairs(sources, results)]
     a, b, best = min(pairs, key=lambda pair: MEMORY_ORDER.index(pair[2].memory))
@@ -68,6 +77,26 @@ def _of_objects(source: object, result: object) -> Comparison:
         best.memory = Memory.SHARED if best.memory is Memory.ALIASED else best.memory
         best.reason = f"source{a.path} and result{b.path}: {best.reason}"
     return best
+
+
+def _borrows(array: object, backend: Backend) -> bool:
+    """Its memory is not from its library's allocator, and so may be a file's."""
+    keeper, its_backend = backend.keeper(array)
+    return not its_backend.owns_its_memory(keeper)
+
+
+def _with_a_file(path: str, layouts: list[Layout]) -> Comparison:
+    mapping = files.mapping_of(path, layouts)
+    if mapping is not None:
+        array = next((one for one in layouts if mapping.has(one.address)), layouts[0])
+        verdicts = Memory.SHARED, Gradient.UNTRACKED, files.why_shared(mapping)
+        return Comparison(*verdicts, files.layout_of_file(mapping), array)
+    memory, why = Memory.COPIED, "it is not mapped from that file"
+    if opaque := next((one.opaque for one in layouts if one.opaque), None):
+        memory, why = Memory.UNKNOWN, opaque
+    elif sys.platform != "linux":
+        memory, why = Memory.UNKNOWN, "only Linux tells which file lies behind an address"
+    return Comparison(memory, Gradient.UNTRACKED, why, Layout("file", "buffer"), layouts[0])
 
 
 def item_of(path: str, obj: Any) -> Item:

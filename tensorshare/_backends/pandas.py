@@ -13,6 +13,8 @@ from . import backend_of, layout_of
 from .base import NO_ANCHOR, Anchor, Backend, inherits, type_name
 from .passive import attribute
 
+_HOLDERS = ("_ndarray", "_pa_array", "_data", "_mask", "_sparse_values", "_left", "_right")
+
 
 def _arrays(obj: Any) -> Iterator[Any]:
     if inherits(type(obj), pd.Index):
@@ -20,8 +22,13 @@ def _arrays(obj: Any) -> Iterator[Any]:
     else:
         stores = [block.values for block in attribute(obj, "_mgr").blocks]
     for store in stores:
-        inner = [getattr(store, n, None) for n in ("_ndarray", "_pa_array", "_data", "_mask")]
-        yield from [array for array in inner if array is not None] or [store]
+        yield from _buffers(store)
+
+
+def _buffers(store: Any) -> list[Any]:
+    """The arrays under one of pandas' own, which may be made of others of its own."""
+    inner = (getattr(store, name, None) for name in _HOLDERS if backend_of(store) is None)
+    return [buffer for one in inner if one is not None for buffer in _buffers(one)] or [store]
 
 
 def _copies_on_write() -> bool:

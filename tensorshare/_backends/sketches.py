@@ -10,7 +10,8 @@ from typing import Any
 from .._model.layout import Layout
 from .._model.overlap import indexed
 from . import contents
-from .base import class_attribute, inherits
+from .base import inherits
+from .wrappers import is_a_wrapper
 
 # Its address, shape and strides in bytes, the size of an element, and whether the host has it.
 Sketch = tuple[int, tuple[int, ...], tuple[int, ...], int, bool]
@@ -19,11 +20,8 @@ _UNSHARED_STORAGE = 2  # its tensor, and the Python object through which it is a
 
 def has_own_memory(tensor_class: type) -> bool:
     """A subclass may wrap or fake its data, or have none yet."""
-    torch = sys.modules["torch"]
-    plain_dispatch = class_attribute(torch.Tensor, "__torch_dispatch__")
-    if class_attribute(tensor_class, "__torch_dispatch__") is not plain_dispatch:
-        return False
-    return not inherits(tensor_class, torch.nn.parameter.UninitializedTensorMixin)
+    lazy = sys.modules["torch"].nn.parameter.UninitializedTensorMixin
+    return not is_a_wrapper(tensor_class) and not inherits(tensor_class, lazy)
 
 
 def of_tensor(tensor: Any) -> Sketch | None:

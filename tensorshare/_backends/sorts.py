@@ -11,6 +11,7 @@ from . import backend_of, layout_of, sketches
 from .base import class_attribute, inherits, module_of, type_name
 from .containers import length
 from .passive import is_module, is_optimizer, library_class
+from .wrappers import is_a_wrapper, payload_of
 
 _TEXT = (str, type(None), type(...))
 _NUMBERS = (int, float, bool, complex)
@@ -65,7 +66,9 @@ def followed_as(obj: object) -> Followed:
         return Followed.CONTAINER if _holds_items(obj) else Followed.OBJECT
     tensor, ndarray = library_class("torch", "Tensor"), library_class("numpy", "ndarray")
     if tensor is not None and inherits(cls, tensor):
-        return Followed.TENSOR if sketches.has_own_memory(cls) else Followed.OBJECT
+        if sketches.has_own_memory(cls):
+            return Followed.TENSOR
+        return Followed.FOREIGN if is_a_wrapper(cls) and payload_of(obj) else Followed.OBJECT
     return Followed.NDARRAY if ndarray and inherits(cls, ndarray) else Followed.FOREIGN
 
 

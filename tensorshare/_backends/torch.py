@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from .._model.layout import Layout, Trait
 from . import autograd
-from .base import NO_ANCHOR, Anchor, Backend, class_attribute, inherits, type_name
+from .base import NO_ANCHOR, Anchor, Backend, inherits, type_name
+from .wrappers import is_a_wrapper, payload_of
 
 _C = torch._C
 _Base = _C.TensorBase
@@ -21,7 +23,6 @@ _shape, _dtype, _device, _format, _is_cpu, _is_meta, _is_nested, _version, _base
     )
 )
 _requires_grad, _is_quantized = _Base.requires_grad.__get__, _Base.is_quantized.__get__
-_PLAIN_DISPATCH = class_attribute(torch.Tensor, "__torch_dispatch__")
 _storage, _stride, _offset = _Base.untyped_storage, _Base.stride, _Base.storage_offset
 _tracing_state, _no_torch_function = _C._get_tracing_state, _C.DisableTorchFunction
 _is_lazy_copy, _is_wrapped = _C._is_cow_tensor, _C._functorch.is_functorch_wrapped_tensor
@@ -34,7 +35,7 @@ _dtypes: dict[Any, tuple[str, int]] = {}
 def _why_no_address(tensor: Any) -> str | None:
     cls = type(tensor)
     if cls is not _Tensor and cls is not _Parameter:
-        if class_attribute(cls, "__torch_dispatch__") is not _PLAIN_DISPATCH:
+        if is_a_wrapper(cls):
             return f"{type_name(cls)} wraps or fakes its data, and has no address of its own"
         if inherits(cls, torch.nn.parameter.UninitializedTensorMixin):
             return "a lazy parameter has no memory yet"
@@ -77,9 +78,31 @@ def _with_memory(tensor: Any, name: str, dtype: str, itemsize: int) -> Layout:
 
 def _without_memory(tensor: Any, name: str, dtype: str, itemsize: int, why: str) -> Layout:
     layout = Layout(name, "torch", dtype=dtype, itemsize=itemsize, writable=True, opaque=why)
-    if class_attribute(type(tensor), "__torch_dispatch__") is _PLAIN_DISPATCH:
+    if not is_a_wrapper(type(tensor)):
         layout.device = str(_device(tensor))
         layout.shape = None if _is_nested(tensor) else tuple(_shape(tensor))
+    return layout
+
+
+def _payload(tensor: Any) -> list[Any]:
+    """Empty for any but a wrapper."""
+    cls = type(tensor)
+    is_plain = cls is _Tensor or cls is _Parameter or not is_a_wrapper(cls)
+    return [] if is_plain else payload_of(tensor)
+
+
+def _holder(tensor: Any) -> Any:
+    """The tensor whose storage has its elements."""
+    return next(iter(_payload(tensor)), tensor)
+
+
+def _of_a_wrapper(name: str, dtype: str, inner: list[Layout]) -> Layout:
+    first = inner[0]
+    if len(inner) > 1:
+        layout = Layout(name, "torch", first.device, dtype, first.shape, parts=tuple(inner))
+    else:
+        layout = replace(first, type=name, requires_grad=False, grad_fn=None, edge=None)
+    layout.is_wrapped = True
     return layout
 
 
@@ -98,6 +121,8 @@ class Torch(Backend):
             opaque = _why_no_address(obj)
             if opaque is None:
                 layout = _with_memory(obj, name, *_dtypes[dtype])
+            elif inner := _payload(obj):
+                layout = _of_a_wrapper(name, _dtypes[dtype][0], list(map(self.layout, inner)))
             else:
                 layout = _without_memory(obj, name, *_dtypes[dtype], opaque)
             layout.is_leaf = True
@@ -110,7 +135,7 @@ class Torch(Backend):
         if not layout.address:
             return NO_ANCHOR
         with _no_torch_function():
-            storage = _storage(obj)
+            storage = _storage(_holder(obj) if layout.is_wrapped else obj)
             version = None if _is_inference(obj) else _version(obj)
         return Anchor(id(storage), False, version)
 
@@ -120,9 +145,13 @@ class Torch(Backend):
         with _no_torch_function():
             return autograd.reaches(result, source.edge, source_object)
 
+    def owner(self, obj: Any) -> Any:
+        inner = _payload(obj)
+        return inner[0] if len(inner) == 1 else None
+
     def keeper(self, obj: Any) -> tuple[Any, Backend]:
         with _no_torch_function():
-            return _storage(obj), self
+            return _storage(_holder(obj)), self
 
     def whereabouts(self, keeper: Any) -> object:
         return keeper.data_ptr(), keeper.nbytes()
@@ -132,7 +161,7 @@ class Torch(Backend):
 
     def same_storage(self, a: Any, b: Any) -> bool:
         with _no_torch_function():
-            return _storage(a) is _storage(b)
+            return _storage(_holder(a)) is _storage(_holder(b))
 
 
 BACKEND = Torch()

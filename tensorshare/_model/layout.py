@@ -54,6 +54,7 @@ class Layout:
     opaque: str | None = None  # why there is no address
     parts: tuple[Layout, ...] = ()  # the buffers of a table or a chunked array
     fields: tuple[tuple[str, int, int, str], ...] = ()  # of a record: name, offset, size, dtype
+    is_wrapped: bool = False  # it is that of the tensors inside a wrapper, whose indices differ
 
     @property
     def size(self) -> int:

@@ -21,7 +21,6 @@ class Rule(Listener):
     name: ClassVar[str]
     severity: ClassVar[str] = "error"
     measures: ClassVar[bool] = False  # its conclusions run timings, so they wait for the end
-    urgent: ClassVar[bool] = False  # the process may not live to write its report
 
     def __init__(self, run: Observation) -> None:
         self.run = run
@@ -49,11 +48,21 @@ class Rule(Listener):
     ) -> Finding:
         return finding(self.name, severity or self.severity, site, message, story, fix)
 
-    def report(self, site: Site, message: str, story: Story, fix: Fix, severity: str = "") -> None:
+    def report(
+        self,
+        site: Site,
+        message: str,
+        story: Story,
+        fix: Fix,
+        severity: str = "",
+        *,
+        is_urgent: bool = False,
+    ) -> None:
+        """`is_urgent` says that the process may not live to write its report."""
         if site not in self._found:
             found = self.finding(site, message, story, fix, severity)
             self._found[site] = found, fix
-            if self.urgent and self.on_urgent is not None:
+            if is_urgent and self.on_urgent is not None:
                 self.on_urgent(found)
 
     def report_suspect(self, site: Site, message: str, story: Story, fix: Fix, doubt: str) -> None:

@@ -184,6 +184,18 @@ class Dangling(NamedTuple):
     moved: Site | None
 
 
+class StaleFile(NamedTuple):
+    """An array is about to be read, and the file that it was mapped from has other bytes now."""
+
+    mapped: Site
+    path: str
+    written: Site
+    stack: Stack
+    array: Value
+    read: Site
+    has_shrunk: bool  # so the read may kill the process
+
+
 @dataclass(slots=True)
 class Freeing:
     """A backward pass that did not retain its graph."""
@@ -329,6 +341,8 @@ class Listener:
     def stale_input(self, stale: StaleInput) -> None: ...
 
     def use_after_change(self, use: UseAfterChange) -> None: ...
+
+    def stale_file(self, stale: StaleFile) -> None: ...
 
     def hoard(self, hoard: Hoard) -> None: ...
 

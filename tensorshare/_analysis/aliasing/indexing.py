@@ -12,7 +12,7 @@ from ..._trace.values import Value
 def selected(array: Value, index: Value) -> Layout | None:
     """None where that is no regular pattern, or is not known."""
     layout = array.layout
-    if layout is None or index.plain is None or layout.library == "pandas":
+    if layout is None or index.plain is None or layout.library == "pandas" or layout.is_wrapped:
         return None
     if layout.fields and layout.shape == () and type(index.plain) is int:  # a record's nth field
         names = [name for name, *_ in layout.fields]

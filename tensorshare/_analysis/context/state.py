@@ -29,6 +29,7 @@ from ..._trace.values import Value
 from ..shadow.detecting import Detector
 from .callees import Callees
 from .describing import Describer
+from .files import Files
 from .handovers import Handovers
 from .maps import MAX_MAP_ENTRIES
 from .sampling import Sampler
@@ -144,6 +145,7 @@ class State:
             self.gpu.start_afresh()
         self.detector = Detector(self.sampler, self.callers)
         self.handovers = Handovers()
+        self.files = Files()
         self.loops: dict[tuple[Source, Span], list[Value]] = {}  # what each last iterated over
         self.yielded: dict[tuple[Source, Span], tuple[int, tuple[Cut, ...]]] = {}
         self.fetches: dict[str, Fetches] = {}  # by each `__getitem__`

@@ -14,6 +14,7 @@ from ..aliasing import reads
 from ..autograd import routes
 from ..context.execution import Execution
 from ..context.state import State
+from ..copies import mapped
 from ..libraries import calls, uses
 from . import crashes, expressions, joining, operands, operations
 
@@ -31,6 +32,8 @@ class Inspector:
         execution = Execution(gate, run, state.describer)
         if state.handovers.under_way:
             calls.meet_statement(state, gate, frame)
+        if state.files.mapped:
+            mapped.before_statement(state)
         if state.gpu is not None:
             if sampler.runs_of(gate) <= 1:
                 state.gpu.meet_new_statement()

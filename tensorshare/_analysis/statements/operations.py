@@ -12,6 +12,7 @@ from ..autograd import cuts
 from ..context import teaching
 from ..context.execution import Execution, Started
 from ..context.state import State
+from ..copies import mapped
 from ..devices import moves, transfers
 from ..libraries import calls, uses
 from . import operands, results, stores
@@ -55,6 +56,8 @@ def start(state: State, execution: Execution, site: Site) -> None:
     started = execution.started[site] = Started(operation, state.gpu.now() if state.gpu else 0)
     if state.keeper is not None:
         state.keeper.before_operation(operation)
+    if state.files.mapped:
+        mapped.before_operation(state, operation)
     if site.kind is Kind.CALL:
         callee = operation.callee
         if callee is not None and state.describer.living:
@@ -93,6 +96,8 @@ def finish(state: State, execution: Execution, cell: Cell, obj: object) -> Value
     handover = calls.take(state, site) if state.handovers.under_way else None
     is_idle = not execution.live and result.sort < Sort.GRAD_MODE and not result.length
     if is_idle and handover is None:
+        if state.files.mapped and site.kind is Kind.CALL:
+            mapped.after_call(state, Operation(site, execution.clock))
         if state.yielded and not result.cuts and result.sort in (Sort.NUMBERS, Sort.OTHER):
             result.cuts = cuts.from_generator(state, execution, site)
         return result
@@ -106,6 +111,10 @@ def finish(state: State, execution: Execution, cell: Cell, obj: object) -> Value
     reads.check(state, operation, operation.reads)
     if started is not None and (started.writes or started.suspected):
         writes.record(state, execution, started)
+    if site.kind is Kind.CALL and not (operation.callee and operation.callee.observed):
+        if state.files.mapped:
+            mapped.after_call(state, operation)
+        mapped.note_result(state, operation, result)
     if state.handovers.changed:
         uses.note_reads(state, operation)
     if handover is not None:

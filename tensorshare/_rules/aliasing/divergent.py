@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from ..._fixes import edits
 from ..._model.source import Site
 from ..._report.model import Finding
-from ..._trace.events import Operation
+from ..._trace.events import Operation, StaleFile
 from ..._trace.libraries import UseAfterChange
 from ..._trace.values import Sort
 from ..base import Rule, at, changed_at
-from . import handed_over, verdicts
+from . import handed_over, overwritten, verdicts
 from .signs import STALE_SNAPSHOT, WRITE_THROUGH, is_routine
 
 MAX_SUSPECTS = 50
@@ -56,6 +56,9 @@ class WriteThrough(_Divergent):
 
 class StaleSnapshot(_Divergent):
     name = STALE_SNAPSHOT
+
+    def stale_file(self, stale: StaleFile) -> None:
+        self.report(stale.mapped, *overwritten.told(stale), is_urgent=stale.has_shrunk)
 
     def wants(self, site: Site) -> bool:
         return site.name == "load_state_dict"

@@ -12,7 +12,6 @@ from ..base import Rule, at, sharing_step
 
 class DanglingBuffer(Rule):
     name = "dangling-buffer"
-    urgent = True
 
     def __init__(self, run: Observation) -> None:
         super().__init__(run)
@@ -44,4 +43,4 @@ class DanglingBuffer(Rule):
                 again = f"{moved.source.segment(moved.statement)}; {shared.statement_text}"
                 fix = fix._replace(edits=edits.replace(moved, again, span=moved.statement).edits)
         message = f"`{view.site.text}` points at memory that its owner has given up"
-        self.report(site, message, story, fix)
+        self.report(site, message, story, fix, is_urgent=True)

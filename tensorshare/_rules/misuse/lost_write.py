@@ -150,7 +150,7 @@ class LostWrite(Rule):
             self._only_shown(write, root, root.copied.reason)
 
     def _only_shown(self, write: Write, copy: Reference, why: str) -> None:
-        """Nobody copies data in order to overwrite all of it. Any other copy may be made to show."""
+        """Nobody copies data in order to overwrite all of it. Any other may be made to be shown."""
         fate = "the copy is only printed afterwards"
         is_whole = copy.layout is not None and write.layout.size == copy.layout.size
         is_constant = all(operand.is_summary for operand in write.operands)

@@ -47,7 +47,6 @@ def _first_read_only(write: Write) -> Reference | None:
 
 class ReadonlyWrite(Rule):
     name = "readonly-write"
-    urgent = True
 
     def before_write(self, write: Write) -> None:
         lent = write.target.read_only
@@ -65,7 +64,13 @@ class ReadonlyWrite(Rule):
                 at(write.site, "written", stack=self.run.stack()),
             ]
             message = f"the write to `{write.target.site.text}` went into read-only memory"
-            self.report(lent.site, message, story, edits.copy_at(lent.site, write.layout.library))
+            self.report(
+                lent.site,
+                message,
+                story,
+                edits.copy_at(lent.site, write.layout.library),
+                is_urgent=True,
+            )
 
     def _refused(self, write: Write) -> None:
         """NumPy is about to raise."""
@@ -87,7 +92,13 @@ class ReadonlyWrite(Rule):
         fix = edits.Fix(f"give `{text}` a copy of its own")
         if name is not None:
             fix = edits.copy_at(name.target or name, "numpy")
-        self.report(write.site, f"`{text}` is read-only, so the write to it raises", story, fix)
+        self.report(
+            write.site,
+            f"`{text}` is read-only, so the write to it raises",
+            story,
+            fix,
+            is_urgent=True,
+        )
 
     def write(self, write: Write) -> None:
         if write.how is How.HIDDEN:
