@@ -1,4 +1,4 @@
-"""Compiles the capture core and the log of a GPU's waits. The core also runs as plain Python.
+"""Compiles the capture core, which also runs as plain Python, and the C files of `_system`.
 
 The core's files are joined into one module, in which `peeking.h` stands in for `peeking.py`. Its C
 types come from the annotations: each class becomes a structure, `int` and `bool` become C's own,
@@ -198,6 +198,15 @@ def wait_log() -> list:
     return [library] if sys.platform == "linux" else []
 
 
+def counting() -> list:
+    """For `--inside`. Loading it would turn a free-threaded Python's lock on again."""
+    from setuptools import Extension
+
+    source = "tensorshare/_system/counting.c"
+    module = Extension("tensorshare._system.counting", [source], optional=True)
+    return [] if sysconfig.get_config_var("Py_GIL_DISABLED") else [module]
+
+
 def extensions() -> list:
     from Cython.Build import cythonize
     from setuptools import Extension
@@ -221,4 +230,4 @@ def extensions() -> list:
 if __name__ == "__main__":
     from setuptools import setup
 
-    setup(ext_modules=[*extensions(), *wait_log()])
+    setup(ext_modules=[*extensions(), *counting(), *wait_log()])

@@ -9,7 +9,7 @@ PACKAGE = ROOT / "tensorshare"
 FOLDERS = """
     _model _capture _trace _system _backends _report _advice _instrument _watch
     _analysis/shadow _analysis/context _analysis/autograd _analysis/training
-    _analysis/aliasing _analysis/copies _analysis/devices _analysis/libraries
+    _analysis/aliasing _analysis/copies _analysis/devices _analysis/libraries _analysis/inside
     _analysis/statements _analysis
     _audit _fixes _rules _process _bisect _whatif _api _cli
 """

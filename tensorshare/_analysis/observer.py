@@ -62,6 +62,7 @@ class Observer:
         Probes.entrances += (self.sketch, self.checksum, self.size_of, self.owner_of)
         Probes.entrances += (self.is_shared, self.has_tables_of)
         Probes.entrances += (self.side_of, self.copied, self.may_race)
+        Probes.entrances += (self.statement_begins, self.statement_ends)
         after_import("numpy", self.capture.memory.know_numpy)
         after_import("torch", self.capture.memory.know_torch)
 
@@ -146,6 +147,16 @@ class Observer:
 
     def may_race(self, block: Block, writes: bool) -> bool:
         return bool(self.streams and self.exclusively(self.streams.may_race, block, writes))
+
+    def statement_begins(self, gate: Gate, frame: FrameType) -> None:
+        meter = self.inspector.state.meter if self.inspector else None
+        if meter is not None:
+            self.exclusively(meter.statement, gate, frame, False)
+
+    def statement_ends(self) -> None:
+        meter = self.inspector.state.meter if self.inspector else None
+        if meter is not None:
+            self.exclusively(meter.statement_ends)
 
     def failed(self, error: Exception) -> None:
         self._caught(error)

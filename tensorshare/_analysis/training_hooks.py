@@ -296,6 +296,8 @@ class TrainingHooks:
         if steps and steps[-1].frame == frame:  # one that raised has left its frame's id to this
             steps.pop()
         is_nested = bool(steps)
+        if self._state.meter is not None and not is_nested:
+            self._state.meter.step(site, self._state.frame)
         steps.append(Stepping(frame, id(optimizer), site))
         is_routine = self._keeper.steps.begin(optimizer, site, is_nested)
         if not has_closure:

@@ -130,6 +130,7 @@ class Capture:
         self.is_afresh = True  # this round inspects each statement as if it had never run
         self.is_calling = False  # with an argument that holds arrays, and no function has begun
         self.owed = 0  # executions to inspect, of any statement, as while a CUDA graph is captured
+        self.is_metering = False  # `--inside` must hear where each statement begins and ends
         self.audited_at_first = 0  # the calls of each case that an audit looks at in a row
         self.audited_now = 0  # those that it is looking at
         self.audits_inner_calls = True  # however familiar they are

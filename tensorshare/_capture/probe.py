@@ -126,7 +126,7 @@ class Tap:
         capture = self.capture
         try:
             is_inspected = self.count()
-            is_repeated = not is_inspected and self.has_run_often()
+            is_repeated = not is_inspected and not capture.is_metering and self.has_run_often()
             is_hot = is_repeated and capture.clock > capture.log.alert_until
             if is_hot and self.has_arrays and self.may_meet_news():
                 is_hot = False
@@ -193,6 +193,8 @@ class Tap:
             self.park(earlier)
         if is_inspected:
             run.is_inspected = capture.analysis.begin(self.gate, frame, run, None)
+        elif capture.is_metering:
+            capture.analysis.statement_begins(self.gate, frame)
 
     def park(self, run: Run) -> None:
         if len(self.parked) >= MAX_RUNS:  # left behind by exceptions and short circuits
@@ -247,6 +249,8 @@ class Tap:
         slot: Slot = self.slots[number]
         if slot.is_branch:
             self.count_branch(run, slot)
+        if capture.is_metering and slot.is_last and not run.is_inspected:
+            capture.analysis.statement_ends()
         if slot.is_muted and self.is_hot and not run.is_inspected:
             return
         kind = PLAIN if slot.kind == INDEX else capture.memory.kind_of(obj, slot)

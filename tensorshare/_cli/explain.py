@@ -11,6 +11,7 @@ from .observing import observed_run, run_options
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--inside", is_flag=True, help="Measure what calls copy within themselves.")
 @run_options
 def explain(**options: Any) -> Callable[[], int]:
     """Run a script, module or notebook, and report what shared, what copied and what did harm.

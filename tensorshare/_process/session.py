@@ -40,6 +40,7 @@ from .shadowing import own_imports
 
 if TYPE_CHECKING:
     from .._analysis.context.table import Row
+    from .._analysis.inside.meter import Meter
     from .._analysis.statements.inspector import Inspector
     from .._audit.auditor import Auditor
     from .._rules.audit.new_effect import NewEffect
@@ -85,6 +86,7 @@ class Session:
         self._directory = relative(settings.directory, settings.project)
         self.auditor: Auditor | None = None
         self.recorder: Recorder | None = None
+        self._meter: Meter | None = None
         Session.current = self
         if settings.audits:
             self.start_auditing(settings)
@@ -103,6 +105,8 @@ class Session:
             self.watches = Watches(settings.watches, self.scope)
         setattr(sys, LOOKUP_NAME, self._gate_for)
         self.observer.start()
+        if settings.inside and settings.observes:
+            self._start_metering()
 
     @classmethod
     def running(cls, settings: Settings | None = None) -> Session:
@@ -116,6 +120,12 @@ class Session:
         if not self.settings.observes:
             notes_variables = self.settings.notes_variables
             self.recorder = Recorder(self.scope, self.observer.faults, notes_variables)
+
+    def _start_metering(self) -> None:
+        with own_imports():
+            from .._analysis.metering import install
+
+            self._meter = install(self.observer, self.notice)
 
     def start_auditing(self, settings: Settings) -> None:
         """It covers the code that is loaded from now on."""
@@ -348,6 +358,10 @@ class Session:
             self.observer.sampler.settle()
             report = self.conclusions(measure=measure)
             report["mutations"] = []
+            if self._meter is not None:
+                from . import inside_table
+
+                report["inside"] = inside_table.rows(self.guarded(self._meter.totals) or [])
             report["notices"] = list(self.notices)
             capture = self.observer.capture
             dropped = capture.memory.dropped, capture.dropped, capture.log.dropped
@@ -380,6 +394,7 @@ class Session:
         files += [
             one["file"] for row in report["conversions"] for one in row.get("called_from", ())
         ]
+        files += [row["file"] for row in report.get("inside", ())]
         files += [place["file"] for place in places]
         files += [caller["file"] for place in places for caller in place.get("stack", ())]
         files += [row["file"] for row in report.get("effects", ())]

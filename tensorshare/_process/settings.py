@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -34,6 +35,7 @@ class Settings(NamedTuple):
     observes: bool = True  # false for a run that only tries a patch
     offers_alternatives: bool = False
     audits: bool = False
+    inside: bool = False  # the copies within calls are measured
     is_compared: bool = False  # for `whatif`: it is seeded, and its results are recorded
     notes_variables: bool = False
 
@@ -106,9 +108,12 @@ def load(
     baseline: str | None = None,
     watch: Iterable[str] = (),
     audits: bool = False,
+    inside: bool = False,
 ) -> Settings:
     """Options add to the nearest pyproject.toml above the file `near`, or above this folder."""
     ignore = rule_names(ignore)
+    if inside and importlib.util.find_spec("tensorshare._system.counting") is None:
+        raise ValueError("--inside needs the compiled part: install tensorshare with a C compiler")
     here = working_folder() or os.sep
     starts = [os.path.dirname(os.path.normpath(os.path.join(here, near))), here] if near else [here]
     home = next((f for start in starts for f in _upwards(start, "pyproject.toml")), None)
@@ -124,4 +129,5 @@ def load(
         baseline or table.get("baseline"),
         tuple(dict.fromkeys(map(_watched_line, watch))),
         audits=audits,
+        inside=inside,
     )

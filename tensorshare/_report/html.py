@@ -80,6 +80,9 @@ def render(report: Report, rules: Mapping[str, RuleText]) -> str:
         "rules": {name: text.description for name, text in rules.items() if name in used},
         "conversions": [_row(row) for row in report["conversions"]],
         "mutations": [{**row, "times": wording.times(row)} for row in report.get("mutations", ())],
+        "inside": [
+            {**row, "size": wording.inside_bytes([row])} for row in report.get("inside", ())
+        ],
         "allocations": report.get("allocations", []),
         "maps_left_out": report.get("maps_left_out", 0),
         "sources": report.get("sources", {}),

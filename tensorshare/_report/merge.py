@@ -15,6 +15,7 @@ from .model import (
     Ending,
     Excerpt,
     Finding,
+    Inside,
     Library,
     Location,
     Report,
@@ -162,6 +163,7 @@ class Merger:
         self._conversions: dict[object, Row] = {}
         self._mutations: dict[object, Row] = {}
         self._allocations: dict[object, Row] = {}
+        self._inside: dict[object, Inside] = {}
         self._libraries: dict[str, Library] = {}
         self._findings = _Stories()
         self._suspects = _Stories()
@@ -196,6 +198,11 @@ class Merger:
             place = *_site(picture), *shared_at[:2]
             if "harmed" not in self._allocations.setdefault(place, picture) and "harmed" in picture:
                 self._allocations[place] = picture
+        for made in report.get("inside", ()):
+            source = made["file"], made["line"], made["expression"], made["what"], made.get("cause")
+            total = self._inside.setdefault(source, {**made, "bytes": 0})
+            total["bytes"] += made["bytes"]
+            total["estimated"] |= made["estimated"]
         for library in report.get("libraries", ()):
             first = self._libraries.get(library["package"], library)
             self._libraries[library["package"]] = by_interest([first, library])[0]
@@ -246,6 +253,8 @@ class Merger:
         merged["sources"] = dict(self._sources)
         if self._files:
             merged["files"] = dict(self._files)
+        if "inside" in merged:
+            merged["inside"] = sorted(self._inside.values(), key=lambda made: -made["bytes"])
         if self._libraries:
             merged["libraries"] = by_interest(self._libraries.values())
         if "tests" in merged:

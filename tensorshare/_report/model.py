@@ -122,6 +122,20 @@ class Library(TypedDict):
     models: bool
 
 
+class Inside(TypedDict):
+    """What the calls of one line copied or allocated within themselves, in one way."""
+
+    file: str
+    line: int
+    expression: str
+    bytes: int
+    estimated: bool
+    kind: str  # copied, or allocated where a copy cannot be told from a result
+    what: str
+    cause: NotRequired[str]
+    fix: NotRequired[str]
+
+
 class Ending(TypedDict):
     exit_code: int
     exception: NotRequired[str]  # its type; the message may hold data or secrets
@@ -205,6 +219,7 @@ class Report(TypedDict):
     bisection: NotRequired[Bisection]
     trial: NotRequired[Trial]  # of `whatif`
     retry: NotRequired[str]  # the command that tries the suspects
+    inside: NotRequired[list[Inside]]  # largest first
     libraries: NotRequired[list[Library]]
     look_inside: NotRequired[str]  # the command that observes those too
     audited: NotRequired[list[AuditedFunction]]  # only on the way to `effects`

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from . import effects_text, table, wording
+from . import effects_text, inside_text, table, wording
 from .columns import WIDTH, elided, short_place, wrapped
 from .model import (
     NEW_EFFECT,
@@ -205,7 +205,8 @@ def _tables(report: Report, every_row: bool) -> tuple[list[str], list[str]]:
         rows = table.fold(rows, report["findings"], table.MAX_ROWS - len(mutations))
         if rest := total - len(rows) - len(mutations):
             notes.append(f"{wording.plural(rest, 'row')} left out; --all shows every row")
-    if any(map(is_estimate, (*rows, *mutations))):
+    is_sampled = any(row["estimated"] for row in report.get("inside", ()))
+    if is_sampled or any(map(is_estimate, (*rows, *mutations))):
         notes.append("~ marks an estimate from a sample; --exhaustive inspects every execution")
     if any(row.get("device_dependent") for row in rows):
         notes.append(table.DEVICE_NOTE)
@@ -215,7 +216,8 @@ def _tables(report: Report, every_row: bool) -> tuple[list[str], list[str]]:
         notes.append(wording.FATES_NOTE)
     listed = table.render(rows) if rows else ""
     costliest = _costliest(rows) if len(rows) > table.MAX_ROWS else ""
-    return [*groups, _mutations(mutations), costliest, listed, _libraries(report)], notes
+    inside = inside_text.section(report, every_row)
+    return [*groups, _mutations(mutations), inside, costliest, listed, _libraries(report)], notes
 
 
 def render(

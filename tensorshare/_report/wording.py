@@ -13,6 +13,7 @@ from .model import (
     SEVERITIES,
     Ending,
     Finding,
+    Inside,
     Report,
     Stalled,
     Training,
@@ -37,6 +38,11 @@ def times(row: dict[str, Any]) -> str:
 def copied(row: dict[str, Any]) -> str:
     size = row["bytes_copied"]
     return f"{'~' * is_estimate(row)}{format_bytes(size)}" if size else "-"
+
+
+def inside_bytes(rows: list[Inside]) -> str:
+    is_estimated = any(row["estimated"] for row in rows)
+    return f"{'~' * is_estimated}{format_bytes(sum(row['bytes'] for row in rows))}"
 
 
 def rank_list(ranks: list[int]) -> str:

@@ -47,6 +47,7 @@ class Execution:
     time = 0  # when it began, in the order of a GPU's work; -1 if that is not known
     # Owners that others have borrowed from. Those keep them alive anyway, so they may be held.
     lenders: tuple[tuple[object, Allocation], ...] = ()
+    is_joined = False  # its inspection began in its middle
     is_partial = False  # it was joined after some array had gone by
     earlier: Sequence[Cell] = ()  # the probes before it was joined, until they have values
 

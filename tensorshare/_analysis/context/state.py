@@ -29,6 +29,7 @@ from ..._trace.values import Value
 from ..shadow.detecting import Detector
 from .callees import Callees
 from .describing import Describer
+from .execution import Execution
 from .files import Files
 from .handovers import Handovers
 from .maps import MAX_MAP_ENTRIES
@@ -108,6 +109,24 @@ class LedgerKeeper(Protocol):
     def settle(self) -> None: ...
 
 
+class Metering(Protocol):
+    """What measures the copies inside calls. `inside/meter.py` explains its events."""
+
+    def statement(self, gate: Gate, frame: FrameType, is_inspected: bool) -> None: ...
+
+    def statement_ends(self) -> None: ...
+
+    def before_probe(self, site: Site) -> None: ...
+
+    def note_callee(self, call: Site, target: object) -> None: ...
+
+    def note_operation(self, operation: Operation) -> None: ...
+
+    def after_probe(self, execution: Execution, site: Site, frame: FrameType) -> None: ...
+
+    def step(self, site: Site, frame: FrameType) -> None: ...
+
+
 class State:
     def __init__(
         self, capture: Capture, sampler: Sampler, faults: Faults, units: dict[str, Unit]
@@ -125,6 +144,7 @@ class State:
         self.table = Table()
         self.frame: FrameType = None  # type: ignore[assignment]  # set only while a probe runs
         self.gpu: Device | None = None  # until the program starts CUDA
+        self.meter: Metering | None = None  # only with `--inside`
         self.device_graph_at = 0  # see `graphs.made_at`
         self.keeper: LedgerKeeper | None = None  # until the program imports torch
         self._new_keeper: Callable[[State], LedgerKeeper] | None = None
@@ -238,9 +258,8 @@ class State:
             frame = frame.f_back
         return tuple(stack), call.chain() if call else ()
 
-    def users_line(self) -> tuple[str, int] | None:
-        """The nearest one behind the running statement that is not in an installed package."""
-        frame: FrameType | None = self.frame
+    def users_line(self, frame: FrameType | None) -> tuple[str, int] | None:
+        """The nearest one behind a frame that is not in an installed package."""
         while frame is not None:
             unit = self.units.get(frame.f_code.co_filename)
             if unit is not None and not unit.source.is_installed:

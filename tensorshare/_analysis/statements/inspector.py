@@ -39,6 +39,7 @@ class Inspector:
                 state.gpu.meet_new_statement()
             execution.time = state.gpu.now() if present is None else -1
         if present is not None:
+            execution.is_joined = True
             execution.earlier = joining.cells_before(run, present)
             execution.is_partial = joining.has_lost_arrays(execution.earlier)
             sampler.rouse()
@@ -54,6 +55,8 @@ class Inspector:
         if len(gate.pending) >= MAX_PENDING:  # left behind by exceptions and short circuits
             gate.pending.pop(next(iter(gate.pending.copy())), None)  # other threads drop theirs
         gate.pending[id(frame)] = execution
+        if state.meter is not None and present is None:
+            state.meter.statement(gate, frame, True)
 
     def see(self, execution: Execution, frame: FrameType, cell: Cell, obj: object) -> bool:
         """True when a statement that showed arrays has ended."""
@@ -64,6 +67,8 @@ class Inspector:
         state.sampler.inspected += 1
         state.frame = frame
         try:
+            if state.meter is not None:
+                state.meter.before_probe(site)
             if execution.earlier:
                 joining.recover(state, execution, describer.look(obj, site, cell))
             value = expressions.HANDLERS[site.kind](state, execution, cell, obj)
@@ -79,6 +84,8 @@ class Inspector:
                 self.on_value(site, obj, state)
             if describer.stranded:
                 self._report_stranded(value)
+            if state.meter is not None:
+                state.meter.after_probe(execution, site, frame)
         finally:
             state.frame = None  # type: ignore[assignment]
         gate = execution.gate

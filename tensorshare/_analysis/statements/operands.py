@@ -125,6 +125,8 @@ def _as_callee(state: State, execution: Execution, call: Site, value: Value, obj
     teaching.calls(call, callee)
     if state.gpu is not None:
         state.gpu.note_callee(call, callee, obj)
+    if state.meter is not None:
+        state.meter.note_callee(call, obj)
     execution.hold_if_lender(value, obj)
     if value.sort in (Sort.MODULE, Sort.OPTIMIZER) and state.keeper is not None:
         state.keeper.method_called(call, obj)

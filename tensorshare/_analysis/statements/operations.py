@@ -104,6 +104,8 @@ def finish(state: State, execution: Execution, cell: Cell, obj: object) -> Value
     operation = started.operation if started else assemble(state, execution, site)
     operation.result = result
     results.explain(state, execution, operation, obj)
+    if state.meter is not None:
+        state.meter.note_operation(operation)
     if started is not None:
         writes.note_version(started, result)
         reads.before_writes(state, started)

@@ -214,7 +214,7 @@ def _enter(
         return  # the same arrays in another container
     row = state.table.conversion(operation.site, value, conversion, copied)
     if operation.site.source.is_installed:
-        row.note_caller(state.users_line())
+        row.note_caller(state.users_line(state.frame))
     row.may_lack_some |= bool(execution.gate.tap.skipped and branch_of(operation.site))
     row.depends_on_device |= operation.is_transfer or _only_moves(conversion)
     slot = teaching.listed(operation, value, conversion.memory)

@@ -144,6 +144,12 @@ function mutation(row) {
   return make("p", {}, link(row), " ", code(row.expression), " changed its argument ", code(row.argument), ` (count ${row.times})`);
 }
 
+function inside(row) {
+  const why = [row.what, row.cause && [": ", prose(row.cause)]].flat(2);
+  const fix = row.fix && aside(prose(`fix: ${row.fix}`));
+  return make("article", {}, make("h3", {}, row.size, " at ", link(row), " ", code(row.expression)), make("div", {}, why), fix);
+}
+
 function effect(row) {
   const where = row.line ? link(row) : make("span", { class: "place", title: row.file }, breakable(shortened(row.file)));
   const name = make("th", { scope: "row" }, code(row.function), aside(where));
@@ -167,6 +173,7 @@ function showList(name, size, build) {
 function showFindings() {
   showList("findings", PAGE.findings, story);
   showList("mutations", PAGE.rows, mutation);
+  showList("inside", PAGE.maps, inside);
   showList("suspects", PAGE.suspects, story);
   showList("silenced", PAGE.suspects, story);
   showList("watches", PAGE.findings, watch);
@@ -359,7 +366,7 @@ for (const [id, key] of Object.entries(CHOICES)) {
   offer(id, report.conversions.map((row) => row[key]));
   byId(id).onchange = showFiltered;
 }
-for (const name of ["mutations", "suspects", "silenced", "watches", "parameters", "training", "not_run"]) {
+for (const name of ["mutations", "inside", "suspects", "silenced", "watches", "parameters", "training", "not_run"]) {
   showSection(name, report[name].length);
 }
 showSection("effects", report.is_an_audit);
