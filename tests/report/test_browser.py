@@ -350,3 +350,30 @@ def test_an_audit_has_a_table_that_the_filter_narrows(open_page, tmp_path):
     expect(page.locator("#conversions")).to_be_hidden()
     page.fill("#filter", "keeps")
     expect(rows).to_have_count(1)
+
+
+def test_a_long_path_pushes_no_column_out_of_view(open_page, tmp_path):
+    folder = "experiments/sequence_models/second_attempt/with_longer_windows/preprocessing"
+    helper = """
+        def centred(x):
+            flat = x.reshape(-1)
+            flat -= flat.mean()
+            return flat.astype("float32").max()
+    """
+    write(tmp_path, helper, f"{folder}/normalising.py")
+    caller = "from normalising import centred\ndef peak(x):\n    return centred(x)"
+    write(tmp_path, caller, f"{folder}/summarising.py")
+    text = f"""
+        import sys; sys.path.append({folder!r})
+        import numpy as np, summarising
+        x = np.arange(4.0)
+        print(summarising.peak(x), x.sum())
+    """
+    report = with_sources(explain(tmp_path, text).report, tmp_path)
+    page = open_page(report, viewport={"width": 1024, "height": 800})
+    cells = page.locator('td[data-name="bytes"], #findings .aside .place').all()
+    assert len(cells) >= 4
+    assert all(box["x"] + box["width"] <= 1024 for box in (cell.bounding_box() for cell in cells))
+    assert (
+        page.locator(f'.place[title="{folder}/summarising.py"]').first.inner_text().endswith(":3")
+    )
