@@ -167,7 +167,9 @@ class Audience:
 
         self.sampler = SimpleNamespace(clock=0, **asking("executions writes_watched look_closer"))
         questions = "stack calls fingerprint ledger copies_at backwards_watched divergences"
-        run = SimpleNamespace(sampler=self.sampler, **asking(f"{questions} draw_lost_write"))
+        run = SimpleNamespace(
+            sampler=self.sampler, **asking(f"{questions} draw_lost_write draw_harm")
+        )
         classes = map(registry.load, registry.RULES)
         self._rules = [cls(run) for cls in classes if not cls.measures]
 

@@ -29,6 +29,8 @@ NO_ANCHOR = Anchor()
 class Backend:
     """Every method must leave the object as it was and run none of the user's code."""
 
+    lends_from_arrays = False  # any `owner` is an array or tensor, which knows its own extent
+
     def claims(self, cls: type) -> bool:
         raise NotImplementedError
 

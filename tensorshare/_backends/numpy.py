@@ -58,7 +58,7 @@ def _described(dtype: Any) -> _Described:
     return found
 
 
-def _own_layout(array: Any, flags: int) -> Layout:
+def own_layout(array: Any, flags: int) -> Layout:
     """As if the array were all of its allocation."""
     dtype = _dtype(array)
     name, itemsize, fields = _dtypes.get(dtype) or _described(dtype)
@@ -87,7 +87,7 @@ class NumPy(Backend):
 
     def locate(self, obj: Any) -> tuple[Layout, Anchor]:
         flags = _flags(obj).num
-        layout = _own_layout(obj, flags)
+        layout = own_layout(obj, flags)
         if flags & _OWNS_DATA:
             return layout, Anchor(id(obj))
         root, lender = _root(obj)
@@ -95,7 +95,7 @@ class NumPy(Backend):
             layout.allocation = _word_at(id(root) + _DATA_FIELD).value
             layout.allocation_bytes = _nbytes(root)
             return layout, Anchor(id(root), not _inside(layout, layout))
-        low, high = _own_layout(root, 0).extent
+        low, high = own_layout(root, 0).extent
         layout.allocation = low
         layout.allocation_bytes = high - low
         return layout, _borrowed(layout, root, lender) if layout.address else NO_ANCHOR

@@ -9,6 +9,7 @@ import numpy as np
 from .._model.layout import Layout, Trait
 from .base import NO_ANCHOR, Anchor, Backend, inherits, type_name
 from .numpy import BACKEND as ARRAYS
+from .numpy import own_layout
 
 
 def _array_under(record: Any) -> Any:
@@ -18,6 +19,8 @@ def _array_under(record: Any) -> Any:
 
 
 class Records(Backend):
+    lends_from_arrays = True
+
     def claims(self, cls: type) -> bool:
         return inherits(cls, np.void)
 
@@ -32,7 +35,7 @@ class Records(Backend):
         if array is None:
             return Layout(name, "numpy", "cpu", shape=(), trait=Trait.PRIVATE), NO_ANCHOR
         whole, anchor = ARRAYS.locate(array)
-        layout = ARRAYS.layout(np.generic.__array__(obj))
+        layout = own_layout(np.generic.__array__(obj), 0)
         layout.type = name
         layout.allocation = whole.allocation
         layout.allocation_bytes = whole.allocation_bytes

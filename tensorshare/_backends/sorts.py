@@ -75,6 +75,8 @@ def followed_as(obj: object) -> Followed:
 def owner_of(obj: object) -> tuple[object, int, int]:
     """For another library's array: what holds its memory, where that starts, and its size."""
     backend = backend_of(obj)
+    if backend is not None and backend.lends_from_arrays:
+        return backend.owner(obj), 0, 0
     layout = None if backend is None else layout_of(obj, backend)
     if backend is None or layout is None or not layout.allocation:
         return None, 0, 0

@@ -107,6 +107,8 @@ def _of_a_wrapper(name: str, dtype: str, inner: list[Layout]) -> Layout:
 
 
 class Torch(Backend):
+    lends_from_arrays = True
+
     def claims(self, cls: type) -> bool:
         return inherits(cls, _Base)
 

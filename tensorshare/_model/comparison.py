@@ -58,11 +58,11 @@ class Comparison:
             return memory
         return f"{memory} {consequences.of_gradient(self.gradient, source, result)}"
 
-    def _told(self, source: str, result: str) -> str:
+    def _told(self, source: str, result: str, *, with_table: bool = True) -> str:
         from tabulate import tabulate
 
         lines = [self._consequence(source, result), self._headline()]
-        if self._rests_on_layouts:
+        if with_table:
             lines.append(tabulate(self._rows(), ["", source, result], disable_numparse=True))
         return "\n".join(lines)
 
@@ -70,7 +70,7 @@ class Comparison:
         return f"{self._consequence(*self._names())}\n({self._headline()})"
 
     def __str__(self) -> str:
-        return self._told(*self._names())
+        return self._told(*self._names(), with_table=self._rests_on_layouts)
 
     def _repr_html_(self) -> str:
         from html import escape

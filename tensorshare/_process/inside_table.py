@@ -6,6 +6,7 @@ from .._analysis.inside.totals import Total
 from .._model.copies import Way
 from .._report.model import Inside
 
+NOTABLE = 10_000  # bytes; NumPy allocates less for its own set-up, as of a random generator
 _CAUSES = {
     Way.REARRANGED: "a tensor is not contiguous",
     Way.CONVERTED: "a tensor has another dtype or device than the operation needs",
@@ -44,4 +45,5 @@ def _row(total: Total) -> Inside:
 
 
 def rows(totals: list[Total]) -> list[Inside]:
-    return list(map(_row, totals))
+    notable = (one for one in totals if one.source.way is not Way.ALLOCATED or one.size >= NOTABLE)
+    return list(map(_row, notable))

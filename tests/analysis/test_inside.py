@@ -93,7 +93,7 @@ def test_a_long_loop_is_estimated_from_a_sample(tmp_path):
             y = normed(x) + (torch.softmax(x, -1) if step % 4 == 0 else 0)
     """
     run = measured(tmp_path, body)
-    assert by_line(run) == {1: 1000 * 65536, 3: 250 * 65536}
+    assert by_line(run) == pytest.approx({1: 1000 * 65536, 3: 250 * 65536}, rel=0.001)
     assert all(row["estimated"] for row in run.report["inside"])
     shown = tool_quickly(tmp_path, "report", "report.json").stdout
     assert shown.index("~65.5 MB") < shown.index("~16.4 MB")

@@ -91,8 +91,16 @@ x = np.array([1.0, 2.0, 6.0])
 """
 HARMED = {
     "array": "measures.spread(x) + 1  # <-\nprint(x.sum())",
-    "object": "t = measures.Table(x.copy())\ns = measures.spread_of_table(t)  # <-\nprint(t.rows.sum())",
-    "slots": "t = measures.Slotted(x.copy())\ns = measures.spread_of_table(t)  # <-\nprint(t.rows.sum())",
+    "object": """
+        table = measures.Table(x.copy())
+        s = measures.spread_of_table(table)  # <-
+        print(table.rows.sum())
+    """,
+    "slots": """
+        table = measures.Slotted(x.copy())
+        s = measures.spread_of_table(table)  # <-
+        print(table.rows.sum())
+    """,
     "entry": "b = {'x': x.copy()}\ns = measures.spread_of_entry(b)  # <-\nprint(b['x'].sum())",
     "display": "s = measures.spread_of_entry({'x': x})  # <-\nprint(x.sum())",
     "cache": """
@@ -145,8 +153,8 @@ INNOCENT = {
             s = measures.without_labels(batch)
     """,
     "the program's own callback": """
-        def reset(a):
-            a[:] = 0
+        def reset(_):
+            x[:] = 0
         s = measures.apply(reset, x)
         print(x.sum())
     """,

@@ -79,7 +79,7 @@ CASES = {
     "it was trained": (FITTING.format(True), None),
     "a buffer's graph grows": (GROWING, "graph-retained"),
     "running statistics": (
-        "net = torch.nn.BatchNorm1d(2)\nfor _ in range(3):\n    s = training.score(net, torch.rand(4, 2))",
+        "net = torch.nn.BatchNorm1d(2)\n" + "s = training.score(net, torch.rand(4, 2))\n" * 3,
         None,
     ),
 }

@@ -68,10 +68,11 @@ def test_the_map_lays_views_and_writes_over_the_allocation(open_page, report):
         scale = 16 / whole["width"]
         return [(round((b["x"] - whole["x"]) * scale), round(b["width"] * scale)) for b in boxes]
 
-    tracks = page.locator(".track")
+    (shared,) = page.locator("#maps article", has_text="grid[:, 2:]").all()
+    tracks = shared.locator(".track")
     assert bars(tracks.nth(0)) == [(0, 16)]
     assert bars(tracks.nth(1)) == [(2, 2), (6, 2), (10, 2), (14, 2)]
-    assert bars(page.locator(".track.written").first) == [(2, 2)]
+    assert bars(shared.locator(".track.written")) == [(2, 2)]
 
 
 def test_filter_sort_and_links_by_keyboard(open_page, report):
@@ -151,7 +152,7 @@ def test_the_page_has_the_ending_suspects_and_watches(open_page, many):
 
 def test_the_map_claims_no_more_than_was_seen(open_page, many):
     page = open_page(many)
-    assert "somewhere within" in band(page, "b[[0, 1]] = 7").inner_text()
+    assert "the elements that changed within" in band(page, "b[[0, 1]] = 7").inner_text()
     assert band(page, "left[row] = 1").locator("i").count() == 8
     assert "has no byte in common with b[:, 3]" in band(page, "b[:, :3]").inner_text()
     assert all(band(page, f"np.split(b, 4)[{number}]").count() for number in range(4))
@@ -375,5 +376,6 @@ def test_a_long_path_pushes_no_column_out_of_view(open_page, tmp_path):
     assert len(cells) >= 4
     assert all(box["x"] + box["width"] <= 1024 for box in (cell.bounding_box() for cell in cells))
     assert (
-        page.locator(f'.place[title="{folder}/summarising.py"]').first.inner_text().endswith(":3")
+        page.locator(f'.place[title="{folder}/summarising.py"]').first.inner_text()[:-1]
+        == "…/summarising.py:"
     )

@@ -31,7 +31,7 @@ def test_a_map_draws_the_bytes_that_were_written(view, part, form):
     a = np.zeros((4, 6), "i2")
     with recording(a=a) as run:
         run.run(f"v = a[:, {spelt(view)}]\nv{form.format(spelt(part))} -= 1")
-        maps = [drawn(picture) for picture in run.table.maps.values()]
+        maps = [drawn(picture) for picture in run.table.maps.listed.values()]
     for band in (band for picture in maps for band in picture["writes"]):
         assert covered(band) == written(a) if band["exact"] else covered(band) >= written(a)
     assert maps or not written(a)
@@ -43,7 +43,7 @@ def test_a_write_to_a_field_is_drawn_on_that_field(part, field):
     a = np.zeros(6, RECORD)
     with recording(a=a, top=np.iinfo(RECORD[field]).max) as run:
         run.run(f"v = a[{spelt(part)}]\nv[{field!r}] = top")
-        (picture,) = map(drawn, run.table.maps.values())
+        (picture,) = map(drawn, run.table.maps.listed.values())
     assert covered(picture["writes"][0]) == written(a)
 
 
@@ -53,7 +53,7 @@ def test_views_are_said_to_be_apart_only_if_they_are(passes, start):
     a = np.zeros(40)
     with recording(a=a) as run:
         run.run(f"tail = a[{start}:]\nfor i in range({passes}):\n    one = a[i:i + 1]")
-        (picture,) = map(drawn, run.table.maps.values())
+        (picture,) = map(drawn, run.table.maps.listed.values())
     relation = next(view["relation"] for view in picture["views"] if "i + 1" in view["expression"])
     meets = any(np.shares_memory(a[start:], a[i : i + 1]) for i in range(passes))
     if meets:

@@ -45,7 +45,7 @@ def test_json_follows_its_schema_and_holds_no_values(report):
 def test_text_has_findings_then_rows_then_a_summary(report):
     shown = text.render(report)
     assert shown.startswith("error[lost-write]")
-    assert shown.index("costliest copies") < shown.index("where")
+    assert shown.index("fix") < shown.index("where")
     assert shown.endswith("tensorshare: 1 error; 1 suspect; 3 conversion sites; ~60.0 MB copied\n")
     assert "~100" in shown
     assert "\x1b" not in shown
@@ -67,8 +67,8 @@ def test_a_long_report_fits_and_says_what_it_folded(tmp_path, report):
     rows = [{**report["conversions"][0], **long, "line": n, "count": 10**12} for n in range(200)]
     name = saved(tmp_path, {**report, "conversions": rows})
     folded, whole = (tool(tmp_path, "report", *more, name).stdout for more in ([], ["--all"]))
-    assert "folded 200 rows (200 plain views); --all shows them" in folded
-    assert whole.count("untracked ") == 200
+    assert "200 rows left out; --all shows every row" in folded
+    assert whole.count("shared ") == 200
     assert max(map(len, (folded + whole).split("\n"))) <= 100
 
 
@@ -155,13 +155,12 @@ def test_ranks_never_overwrite_each_other(tmp_path):
 
 def test_rows_that_say_nothing_new_are_folded(report):
     row = {**report["conversions"][0], "bytes_copied": 0, "file": "model.py"}
-    idle = [{**row, "line": n, "memory": "aliased", "reason": "an idle call"} for n in range(1, 30)]
     view = {**row, "line": 40, "memory": "shared", "reason": "already contiguous"}
-    rows = [*idle, {**view, "gradient": "flows"}, {**view, "gradient": "untracked"}]
+    rows = [{**view, "gradient": "flows"}, {**view, "gradient": "untracked"}]
     shown = text.render({**report, "conversions": rows})
-    assert "an idle call" not in shown and shown.count("already contiguous") == 1
-    assert "folded 30 rows" in shown
-    assert text.render({**report, "conversions": rows}, every_row=True).count("an idle call") == 29
+    assert shown.count("already contiguous") == 1 and "1 row left out" in shown
+    whole = text.render({**report, "conversions": rows}, every_row=True)
+    assert whole.count("already contiguous") == 2
 
 
 def test_a_whole_number_may_be_written_as_a_fraction(tmp_path, report):

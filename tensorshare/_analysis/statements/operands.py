@@ -70,6 +70,9 @@ def as_input(state: State, execution: Execution, parent: Site, value: Value, obj
 def about_to_update(state: State, execution: Execution, item: Cell) -> None:
     """For `a.b += ...` and `a[k] += ...`, with what Python is about to fetch."""
     place = item.slot.site
+    owner = execution.values.get(place.target)
+    if item.fetched is MISSING and owner is not None and owner.sort is Sort.ARRAY:
+        return  # an element, which is no object of its own
     value = execution.values[place] = state.describer.look(item.fetched, place, item)
     execution.live = True
     execution.hold_if_lender(value, item.fetched)

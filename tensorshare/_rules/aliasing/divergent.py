@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..._fixes import edits
 from ..._model.source import Site
-from ..._report.model import Finding
+from ..._report.model import Finding, finding_key
 from ..._trace.events import Operation, StaleFile
 from ..._trace.libraries import UseAfterChange
 from ..._trace.values import Sort
@@ -46,12 +46,12 @@ class WriteThrough(_Divergent):
         self.report_suspect(use.change.call, *handed_over.told(use), handed_over.DOUBT)
 
     def suspects(self) -> list[Finding]:
-        """A divergence says more of a library's write than that the program went on."""
-        found, doubtful = verdicts.judge(tuple(self.run.divergences()), self.sampler.clock)
-        told = (*found, *(one for one in doubtful if not is_routine(one.divergence, one.reading)))
-        writes = {one.divergence.write.site for one in told}
-        at_calls = (story for call, story in self._doubted.items() if call not in writes)
-        return [*super().suspects(), *at_calls]
+        """Of two stories of one library's write, a finding goes first, and then the call's own."""
+        found, _ = verdicts.judge(tuple(self.run.divergences()), self.sampler.clock)
+        writes = {one.divergence.write.site for one in found}
+        at_calls = [story for call, story in self._doubted.items() if call not in writes]
+        told = set() if self.offers_alternatives else set(map(finding_key, at_calls))
+        return [*(one for one in super().suspects() if finding_key(one) not in told), *at_calls]
 
 
 class StaleSnapshot(_Divergent):
