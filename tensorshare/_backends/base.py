@@ -79,6 +79,10 @@ def weak_entry(obj: T, table: dict[int, Any]) -> weakref.ref[T]:
     return weakref.ref(obj, functools.partial(table.pop, id(obj)))
 
 
+def takes_weak_references(obj: object) -> bool:
+    return type.__dict__["__weakrefoffset__"].__get__(type(obj)) != 0
+
+
 def type_name(cls: type) -> str:
     return type.__dict__["__name__"].__get__(cls)
 

@@ -115,10 +115,12 @@ def _is_of_a_literal(row: Row) -> bool:
 
 def _could_be_acted_on(row: Row) -> bool:
     """It copies much, cuts a gradient, cannot be judged, or shares a tensor with an array."""
-    if row["bytes_copied"] >= NOTABLE_BYTES or row["memory"] == "unknown":
+    if row["bytes_copied"] >= NOTABLE_BYTES:
         return True
     if "-packages/" in row["file"]:
         return False
+    if row["memory"] == "unknown":
+        return True
     old, new = (row[side].get("type") in _TENSORS for side in ("source", "result"))
     return row["gradient"] == "cut" or (row["memory"] == "shared" and old != new)
 

@@ -158,6 +158,10 @@ INNOCENT = {
         s = measures.apply(reset, x)
         print(x.sum())
     """,
+    "an object that takes no weak reference": """
+        import re
+        s = measures.apply(int, re.I | re.M)
+    """,
     "a later operand": """
         batch = {"x": np.zeros(2), "labels": np.ones(2)}
         s = measures.apply(len, (batch, batch.pop("labels")))

@@ -10,6 +10,7 @@ import torch
 
 from ..._backends import autograd, closures, modules
 from ..._model import vocabulary as words
+from ..._model.callee import Callee
 from ..._model.source import Kind, Role, Site
 from ..._trace.events import Buffer, Leak, Operation, Repeat
 from ..._trace.parameters import Model, Weight
@@ -20,6 +21,7 @@ MAX_MODELS = 64
 MAX_ITEMS = 256
 MAX_HOMES = 65_536
 UNNAMED = "self"  # of a model that only its own methods have shown so far
+_LOOKING = words.listed("isinstance hasattr getattr callable type id len iter enumerate zip")
 _Base = torch._C.TensorBase
 
 
@@ -123,13 +125,15 @@ def after_call(state: State, operation: Operation) -> None:
     """Any call but a forward pass may change the modules that it is given, or make one."""
     callee, result = operation.callee, operation.result
     only_lists = operation.name in words.LISTINGS and operation.name != "requires_grad_"
-    if callee is None or callee.is_module or only_lists:
+    if callee is None or callee.is_module or only_lists or _only_looks(callee):
         return
+    is_within_a_library = callee.observed and operation.site.source.is_installed
     if operation.name in ("append", "add_module") and operation.receiver and operation.arguments:
         _appended(state, operation.site, operation.receiver, operation.arguments[-1])
     if operation.name == "deepcopy" and result is not None and operation.arguments:
         _find_leaks(state, operation.site, operation.arguments[0], result)
-    for value in (*operation.inputs, result):
+    # A library passes a model through hundreds of its own helpers, whose statements are seen.
+    for value in (result,) if is_within_a_library else (*operation.inputs, result):
         if value is not None and value.sort is Sort.MODULE:
             is_new = value is result and value.temporary
             name = value.type if value is result else _name_at(value.site)
@@ -137,6 +141,10 @@ def after_call(state: State, operation: Operation) -> None:
                 state.part_of.pop(value.object_id, None)
                 state.models.pop(value.object_id, None)
             look_over(state, value.object_id, operation.site, name)
+
+
+def _only_looks(callee: Callee) -> bool:
+    return callee.package == "builtins" and callee.name in _LOOKING
 
 
 def _find_leaks(state: State, site: Site, source: Value, result: Value) -> None:

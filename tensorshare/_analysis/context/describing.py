@@ -16,7 +16,7 @@ from ..._backends.base import (
     weak_entry,
 )
 from ..._backends.containers import Inside, is_bounded, length, numbers_layout
-from ..._backends.copyable import refuses_deep_copy
+from ..._backends.copyable import ByClass, refuses_deep_copy
 from ..._backends.sorts import sort_of
 from ..._capture import Block, Capture, Cell, Run
 from ..._capture.annotations import Followed
@@ -48,6 +48,7 @@ class Describer:
         self._capture = capture
         self._sampler = sampler
         self._classes: dict[int, Class] = {}  # by id: hashing a class can run its metaclass
+        self._refusing: ByClass = {}
         self._run: Run = Run.__new__(Run)  # in which arrays are met that have no probe
         self._run.is_inspected = True
         self.living: dict[int, weakref.ref[Any]] = {}  # the modules and optimizers seen, by id
@@ -95,8 +96,23 @@ class Describer:
         elif (sort is Sort.MODULE or sort is Sort.OPTIMIZER) and id(obj) not in self.living:
             self.living[id(obj)] = weak_entry(obj, self.living)
         if backend is None and not is_plain and value.sort >= Sort.OTHER:
-            _search_once(obj, site, name)
+            self._search_once(obj, site, name)
         return value
+
+    def _search_once(self, obj: object, site: Site, type_seen: str) -> None:
+        """Note whether a fix could deep-copy what a site gives, when it first shows some type.
+
+        A library hands a few large objects through thousands of sites, so there a class is asked.
+        """
+        seen = site.seen
+        if type_seen in seen.searched or seen.refuses_deep_copy:
+            return
+        seen.add_searched(type_seen)
+        user = site.parent
+        could_be_wrapped = user is None or user.target is not site or user.name in SETTINGS
+        if could_be_wrapped:
+            by_class = self._refusing if site.source.is_installed else None
+            seen.refuses_deep_copy = refuses_deep_copy(obj, by_class)
 
     def _located(self, obj: object, site: Site) -> Cell:
         cell = self._capture.located(self._run, slot_of(site), obj)
@@ -113,7 +129,7 @@ class Describer:
         outdated = {} if is_being_added_to else self._capture.log.outdated.get(id(obj), {})
         found = Inside(obj, MAX_VISITS, MAX_WIDTH if is_sequence else MAX_MEMBERS, outdated.keys())
         for type_name_inside in found.objects:
-            _search_once(obj, value.site, type_name_inside)
+            self._search_once(obj, value.site, type_name_inside)
         inside = found.places
         value.is_partial = found.is_partial or len(inside) > MAX_MEMBERS
         if len(inside) > MAX_MEMBERS:
@@ -255,17 +271,6 @@ class Describer:
         value.members = tuple(self.look(part, site) for part, b in pairs if b is _GATHERS)
         value.masks = any(m.layout and m.layout.dtype == "bool" for m in value.members)
         return value
-
-
-def _search_once(obj: object, site: Site, type_seen: str) -> None:
-    """Note whether a fix could deep-copy what a site gives, when it first shows some type."""
-    seen = site.seen
-    if type_seen in seen.searched or seen.refuses_deep_copy:
-        return
-    seen.add_searched(type_seen)
-    user = site.parent
-    if user is None or user.target is not site or user.name in SETTINGS:  # or no fix would wrap it
-        seen.refuses_deep_copy = refuses_deep_copy(obj)
 
 
 def _resize(allocation: Allocation, start: int, size: int) -> None:

@@ -51,6 +51,10 @@ TEST = RUN._replace(
 )
 # For a test of a large suite. The analysis inspects only what the capture finds new.
 LATER_TEST = TEST._replace(is_afresh=False, warm_up=0, bursts=20)
+# For a package that is included in a run. It has many times the statements of a user's program.
+LIBRARY = RUN._replace(warm_up=4, warm_up_work=200, growth=2, early_gap=0)
+# Most of a library's statements never show an array, and the capture tells when one does.
+PLAIN_IN_A_LIBRARY = LIBRARY._replace(warm_up=1, growth=4, arrays_only=True)
 # For the imports of a test suite, whose statements seldom have arrays.
 COLLECTING = TEST._replace(warm_up=1)
 
@@ -128,6 +132,8 @@ class Sampler:
         # A statement that is new to a large suite is inspected as it would be in a small one.
         is_new = self.schedule is LATER_TEST and gate.is_new and gate.has_arrays
         schedule = TEST if is_new else self.schedule
+        if schedule is RUN and gate.unit.source.is_installed:
+            schedule = LIBRARY if gate.has_arrays else PLAIN_IN_A_LIBRARY
         if gate.always:
             tap.owed = 1
         if gate.calm < max(schedule.warm_up, 2 * gate.is_new) and (
@@ -139,9 +145,10 @@ class Sampler:
 
     def _rest(self, gate: Gate, schedule: Schedule) -> None:
         tap = gate.tap
-        self._inspections += 1
-        if self._inspections % REVISIT == 0:
-            self.burst()
+        if schedule is not PLAIN_IN_A_LIBRARY:
+            self._inspections += 1
+            if self._inspections % REVISIT == 0:
+                self.burst()
         self._resting[gate] = None
         if gate.has_arrays or not schedule.arrays_only:
             self._for_bursts[gate] = None

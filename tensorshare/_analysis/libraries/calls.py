@@ -12,7 +12,7 @@ import weakref
 from _thread import get_ident
 from types import FrameType
 
-from ..._backends.base import class_attribute, module_of
+from ..._backends.base import module_of, takes_weak_references
 from ..._instrument.gate import Gate
 from ..._model.callee import Callee
 from ..._model.source import Site
@@ -108,7 +108,7 @@ def _given(handover: Handover, value: Value, obj: object, before: Argument) -> G
 
 def _takes_a_weak_reference(value: Value, obj: object) -> bool:
     """An array would, and `resize` and `swap_tensors` would then raise."""
-    return value.sort is not Sort.ARRAY and class_attribute(type(obj), "__weakref__") is not None
+    return value.sort is not Sort.ARRAY and takes_weak_references(obj)
 
 
 def meet_statement(state: State, gate: Gate, frame: FrameType) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._backends import contents
-from ..._backends.base import class_attribute, weak_entry
+from ..._backends.base import takes_weak_references, weak_entry
 from ..._backends.passive import MISSING
 from ..._model import vocabulary as words
 from ..._trace.events import Operation
@@ -37,7 +37,7 @@ def after_call(state: State, handover: Handover, operation: Operation, result: o
     lent = [given for given in handover.given if _could_be_harmed(given.value)]
     is_made = operation.result is not None and operation.result.sort in (Sort.OTHER, Sort.MODULE)
     keeper = result if is_made else handover.receiver and handover.receiver()
-    if not lent or keeper is None or class_attribute(type(keeper), "__weakref__") is None:
+    if not lent or keeper is None or not takes_weak_references(keeper):
         return
     inside = look_inside(keeper, HANDED_OVER).found.values()
     kept = {block_of(state.capture, array) for array in inside} - {None}
