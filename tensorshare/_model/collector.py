@@ -15,6 +15,12 @@ from collections.abc import Iterator
 from types import MethodType
 
 _untrack = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
+_hold = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
+
+
+def never_free(obj: object) -> None:
+    """For what lasts until the process ends, which then need not take it apart."""
+    _hold(obj)
 
 
 def hide(*objects: object) -> None:

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from .._model import collector
 from .._model.faults import suppressed, without_own_frames
 from .._report import effects
 from .._report.merge import merge
@@ -60,6 +61,7 @@ class Process:
         atexit._run_exitfuncs()
         interrupted = "signal" in ending
         verdict = self._finish(ending, measure=not interrupted)
+        collector.never_free(session)
         if interrupted:  # Python dies of SIGINT itself, which tells a shell loop to stop
             sys.excepthook = lambda *_: None
             raise KeyboardInterrupt

@@ -32,6 +32,7 @@ class Schedule(NamedTuple):
     arrays_only: bool  # bursts wake only the statements that have shown an array
     bursts: int  # statements that bursts may wake, besides one for every other inspection
     burst_length: int  # executions of each that are then inspected
+    earns: float  # what an inspection counts for, towards further bursts
     audited: int  # calls of each case that an audit looks at in a row
 
 
@@ -44,6 +45,7 @@ RUN = Schedule(
     arrays_only=False,
     bursts=400,
     burst_length=3,
+    earns=1,
     audited=8,
 )
 TEST = RUN._replace(
@@ -52,9 +54,9 @@ TEST = RUN._replace(
 # For a test of a large suite. The analysis inspects only what the capture finds new.
 LATER_TEST = TEST._replace(is_afresh=False, warm_up=0, bursts=20)
 # For a package that is included in a run. It has many times the statements of a user's program.
-LIBRARY = RUN._replace(warm_up=4, warm_up_work=200, growth=2, early_gap=0)
+LIBRARY = RUN._replace(warm_up=4, warm_up_work=200, growth=2, early_gap=0, earns=1 / 8)
 # Most of a library's statements never show an array, and the capture tells when one does.
-PLAIN_IN_A_LIBRARY = LIBRARY._replace(warm_up=1, growth=4, arrays_only=True)
+PLAIN_IN_A_LIBRARY = LIBRARY._replace(warm_up=1, growth=4, arrays_only=True, earns=0)
 # For the imports of a test suite, whose statements seldom have arrays.
 COLLECTING = TEST._replace(warm_up=1)
 
@@ -99,7 +101,8 @@ class Sampler:
         self.schedule = schedule
         self._writers: list[Gate] = []
         self._closer_looks: Counter[Site] = Counter()
-        self._alerts = self._inspections = self._woken = 0
+        self._alerts = self._woken = 0
+        self._inspections = 0.0
 
     def tick(self) -> None:
         """For an event that is no probe."""
@@ -145,10 +148,10 @@ class Sampler:
 
     def _rest(self, gate: Gate, schedule: Schedule) -> None:
         tap = gate.tap
-        if schedule is not PLAIN_IN_A_LIBRARY:
-            self._inspections += 1
-            if self._inspections % REVISIT == 0:
-                self.burst()
+        revisits = self._inspections // REVISIT
+        self._inspections += schedule.earns
+        if self._inspections // REVISIT > revisits:
+            self.burst()
         self._resting[gate] = None
         if gate.has_arrays or not schedule.arrays_only:
             self._for_bursts[gate] = None
