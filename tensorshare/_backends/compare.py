@@ -50,14 +50,7 @@ def compare(source: object, result: object) -> Comparison:
 def _of_objects(source: object, result: object) -> Comparison:
     first, second = backend_of(source), backend_of(result)
     if first is not None and second is not None:
-        found = _compare(
-            source, layout_of(source, first), result, layout_of(result, second), second
-        )
-        are_apart = found.memory is Memory.COPIED and found.source.address and found.result.address
-        if are_apart and _borrows(source, first) and _borrows(result, second):
-            if mapping := files.file_in_common(found.source, found.result):
-                found.memory, found.reason = Memory.SHARED, files.why_shared(mapping)
-        return found
+        return _compare(source, layout_of(source, first), result, layout_of(result, second), second)
     if path := files.named_file(source):
         return _with_a_file(path, [item.layout for item in items_of(result)])
     sources, results = items_of(source), items_of(result)
@@ -79,8 +72,11 @@ def _of_objects(source: object, result: object) -> Comparison:
     return best
 
 
-def _borrows(array: object, backend: Backend) -> bool:
+def _borrows(array: object) -> bool:
     """Its memory is not from its library's allocator, and so may be a file's."""
+    backend = backend_of(array)
+    if backend is None:
+        return False
     keeper, its_backend = backend.keeper(array)
     return not its_backend.owns_its_memory(keeper)
 
@@ -144,4 +140,8 @@ def _compare(source: Any, a: Layout, result: Any, b: Layout, backend: Any) -> Co
         if a.requires_grad and backend is not None:
             reaches = backend.reaches(result, a, source)
     gradient = gradient_verdict(a, reaches)
+    are_apart = memory is Memory.COPIED and a.address and b.address
+    if are_apart and _borrows(source) and _borrows(result):
+        if mapping := files.file_in_common(a, b):
+            return Comparison(Memory.SHARED, gradient, files.why_shared(mapping), a, b)
     return Comparison(memory, gradient, reason(a, b, memory, gradient, NO_REQUEST), a, b)

@@ -8,6 +8,7 @@ import torch
 from running import explain_quickly, python_quickly, tool_quickly, with_edits, write
 
 from tensorshare import compare
+from tensorshare.testing import assert_copied
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux names a mapping's file")
 HEAD = "import numpy as np, torch\n"
@@ -98,5 +99,7 @@ def test_two_mappings_of_one_file(tmp_path):
     writer, reader = np.load(path, mmap_mode="r+"), np.load(path, mmap_mode="r")
     tensor = torch.from_numpy(writer[:50])
     verdicts = [compare(tensor, part).memory == "shared" for part in (reader[40:], reader[50:])]
+    with pytest.raises(AssertionError, match="mapped from"):
+        assert_copied(tensor, reader)
     tensor += 1
     assert verdicts == [reader[40:].any(), reader[50:].any()] == [True, False]

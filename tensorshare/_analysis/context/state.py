@@ -142,6 +142,7 @@ class State:
         self.describer = Describer(capture, sampler)
         self.callees = Callees()
         self.table = Table()
+        self.files = Files()
         self.frame: FrameType = None  # type: ignore[assignment]  # set only while a probe runs
         self.gpu: Device | None = None  # until the program starts CUDA
         self.meter: Metering | None = None  # only with `--inside`
@@ -165,7 +166,7 @@ class State:
             self.gpu.start_afresh()
         self.detector = Detector(self.sampler, self.callers)
         self.handovers = Handovers()
-        self.files = Files()
+        self.files.mapped = []
         self.loops: dict[tuple[Source, Span], list[Value]] = {}  # what each last iterated over
         self.yielded: dict[tuple[Source, Span], tuple[int, tuple[Cut, ...]]] = {}
         self.fetches: dict[str, Fetches] = {}  # by each `__getitem__`

@@ -46,6 +46,7 @@ def hand_over(state: State, call: Site, callee: Callee, value: Value, obj: objec
             _unguard(state, handovers.under_way.pop(next(iter(handovers.under_way))))
         handover = handovers.under_way[key] = Handover(call, callee, state.backwards, state.stack())
         handovers.looks[call] += 1
+    if not handover.is_guarded:
         handover.is_guarded = True
         state.capture.owed += 1
     if value.sort in (Sort.ARRAY, Sort.OPTIMIZER, Sort.MODULE) or value.members:
