@@ -21,7 +21,6 @@ from ..libraries import calls, uses
 from ..shadow.slots import slot_of
 
 _OPENING_METHODS = words.KEEPERS | words.TAKERS | {"copy", "values", "items"}
-_NEED_NO_WEIGHTS = words.LISTINGS - {"state_dict", "requires_grad_"}
 _OF_AN_OPTIMIZER = ("zero_grad", "state_dict", "load_state_dict")
 
 
@@ -144,7 +143,7 @@ def _as_callee(state: State, execution: Execution, call: Site, value: Value, obj
             state.describer.open(value, obj)
     elif value.sort is Sort.OPTIMIZER and call.name == "load_state_dict":
         state.describer.open(value, obj)
-    elif value.sort is Sort.MODULE and callee.name not in _NEED_NO_WEIGHTS:
+    elif value.sort is Sort.MODULE:
         has_new_writer = slot_of(value.site).weights_met != state.capture.log.weight_writes
         if not callee.is_module or state.sampler.is_thorough(execution.gate) or has_new_writer:
             state.describer.open(value, obj)
