@@ -15,10 +15,12 @@ from tabulate import tabulate
 
 HERE = Path(__file__).parent.resolve() / "libraries"
 PYTEST = ["-m", "pytest", "-q", "-rfE", "--tb=no", "-p", "no:cacheprovider", "--pyargs"]
+TRAINER = ["transformers", "accelerate", "peft"]
 RUNS = {
     "transformers generation": (["transformers"], [HERE / "generation.py"]),
     "transformers fine-tuning": (["transformers"], [HERE / "fine_tuning.py"]),
     "LoRA under the Trainer, nothing included": ([], [HERE / "lora.py"]),
+    "LoRA under the Trainer, with its packages": (TRAINER, [HERE / "lora.py"]),
     "torch.nn, torch.optim": (["torch.nn", "torch.optim"], [HERE / "layers_and_optimizers.py"]),
     "scikit-learn": (["sklearn"], [HERE / "pipeline.py"]),
     "Stable-Baselines3": (["stable_baselines3"], [HERE / "ppo.py"]),
