@@ -33,6 +33,15 @@ LIBRARY = """
             self.steps += 1
             return int(self.steps[0])
 
+    class Plot:
+        def __init__(self):
+            self.axis = Table(None)
+            self.axis._limits = np.zeros(2)
+
+    def legend(plot):
+        plot.axis._limits += 1
+        return "legend"
+
     def spread(x):
         x -= x.mean()
         return float((x**2).mean())
@@ -162,6 +171,10 @@ INNOCENT = {
         import re
         s = measures.apply(int, re.I | re.M)
     """,
+    "another object's private state": """
+        plot = measures.Plot()
+        legends = [measures.legend(plot), measures.legend(plot)]
+    """,
     "a later operand": """
         batch = {"x": np.zeros(2), "labels": np.ones(2)}
         s = measures.apply(len, (batch, batch.pop("labels")))
@@ -243,7 +256,8 @@ def test_the_command_in_the_report_finds_the_line(folder):
     assert command == ["tensorshare", "explain", "--include", "measures", "program.py"]
     assert run.report["look_inside"] in tool_quickly(folder, "report", "report.json").stdout
     closer = tool_quickly(folder, *command[1:])
-    assert "measures.py:27" in closer.stderr and "to look inside" not in closer.stderr
+    line = textwrap.dedent(LIBRARY).split("\n").index("    x -= x.mean()")
+    assert f"measures.py:{line}" in closer.stderr and "to look inside" not in closer.stderr
 
 
 def test_a_library_that_gets_no_array_is_not_named(folder):

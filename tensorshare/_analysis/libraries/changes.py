@@ -19,6 +19,8 @@ from .uses import is_reached_through
 MAX_CHANGED = 64  # that wait for a use
 MAX_AT_ONE_CALL = 3
 FOLLOWED_STATEMENTS = 8  # are inspected after a change, as one of them may take the object back
+# An object also refers to others that it does not own, as a plot does to its figure.
+_PRIVATE_TO_ANOTHER = re.compile(r"\..*\._")
 _APPENDED = re.compile(r"\[\d+\]$")
 
 
@@ -91,7 +93,9 @@ def _changed_in(
         return {}
     found: dict[str, Part | None] = {}
     for path, part in changed.items():
-        if part is None:
+        if value.sort is not Sort.MODULE and _PRIVATE_TO_ANOTHER.search(path):
+            counts = False
+        elif part is None:
             counts = bool(before.parts) and _APPENDED.search(path) is not None
         elif handover.is_interrupted and any(before.writes_to(part)):
             counts = False  # observed code has written it, and is judged for that
