@@ -159,8 +159,10 @@ def _forked_main(folder, stdout, stderr, action, arguments):
     os.dup2(os.open(stdout, os.O_WRONLY), 1)
     os.dup2(os.open(stderr, os.O_WRONLY), 2)
     sys.path.insert(0, str(folder))
-    for seed in (random.seed, sys.modules["numpy"].random.seed, sys.modules["torch"].manual_seed):
-        seed(SEED)
+    random.seed(SEED)
+    sys.modules["numpy"].random.seed(SEED)
+    if "torch" in sys.modules:  # the core tests also run without it
+        sys.modules["torch"].manual_seed(SEED)
     action(*arguments)
 
 
