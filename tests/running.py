@@ -196,6 +196,8 @@ def _run_plainly():
 def python_quickly(folder, text):
     """With no tool."""
     write(folder, text)
+    if sys.platform == "win32":
+        return python(folder, "program.py")
     return in_a_fork(folder, _run_plainly)
 
 

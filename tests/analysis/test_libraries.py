@@ -5,7 +5,15 @@ import shlex
 import textwrap
 
 import pytest
-from running import explain_quickly, python_quickly, tool_quickly, unchanged, with_edits, write
+from running import (
+    explain_quickly,
+    python_quickly,
+    tool,
+    tool_quickly,
+    unchanged,
+    with_edits,
+    write,
+)
 
 LIBRARY = """
     import numpy as np
@@ -290,7 +298,7 @@ OWN_FAULT = """
 def test_trials_look_inside_when_the_program_gives_no_answer(folder, command):
     write(folder, OWN_FAULT, "site-packages/summaries.py")
     write(folder, program("import summaries\ns = summaries.summary(x)\nprint(s)\nassert s == 10"))
-    run = tool_quickly(folder, command, "--output", "tried.json", "program.py")
+    run = tool(folder, command, "--output", "tried.json", "program.py")
     assert run.code == 0, run.stderr
     assert "looking inside summaries" in run.stderr
     (story,) = json.loads((folder / "tried.json").read_text())["findings"]
