@@ -133,10 +133,14 @@ class Observer:
 
     def kind_of(self, obj: object) -> int:
         """For an instance of a class that it has not met."""
-        kinds, cls = self.capture.memory.kinds, type(obj)
-        kind = kinds[id(cls)] = int(self.faults.guarded(sorts.followed_as, obj) or Followed.PLAIN)
-        self._classes[id(cls)] = weak_entry(cls, kinds)
-        return kind
+        memory, cls = self.capture.memory, type(obj)
+        kind = self.faults.guarded(sorts.followed_as, obj) or Followed.PLAIN
+        bases = {Followed.NDARRAY: memory.ndarray, Followed.TENSOR: memory.tensor}
+        if bases.get(kind, object) is None:  # its library is observed, and still being imported
+            return int(Followed.PLAIN)
+        memory.kinds[id(cls)] = int(kind)
+        self._classes[id(cls)] = weak_entry(cls, memory.kinds)
+        return int(kind)
 
     def side_of(self, cell: Cell, tensor: object) -> object:
         return self.streams and self.exclusively(self.streams.side, cell, tensor)

@@ -211,6 +211,11 @@ def test_include_and_exclude(tmp_path):
     assert written["stack"] == [{"file": "program.py", "line": 5, "function": "<module>"}]
 
 
+def test_numpy_itself_can_be_included_though_it_makes_arrays_while_it_is_imported(tmp_path):
+    run = explain(tmp_path, VIEW, "--include", "numpy")
+    assert "program.py" in {row["file"] for row in run.report["conversions"]}
+
+
 def test_an_output_that_fails_late_loses_nothing(tmp_path):
     (tmp_path / "out").mkdir()
     write(tmp_path, VIEW + "import shutil; shutil.rmtree('out')")
