@@ -68,6 +68,7 @@ class Pass:
     number: int
     users: dict[Optimizer, int]  # those that stepped with it, and how many passes had run by then
     read_at: Site | None = None  # where the program took the gradient of an input from it
+    zeroings: int = 0  # the clearings before it that have left no trace on a device
 
 
 class Use(NamedTuple):

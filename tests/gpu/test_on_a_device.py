@@ -104,6 +104,23 @@ def test_what_device_dependent_says_of_a_gpu_is_true(claim, tmp_path):
     assert python_quickly(tmp_path, text).stdout == "True\n"
 
 
+@pytest.mark.parametrize("kind", ["foreach", "fused"])
+@pytest.mark.parametrize("clearing", ["optimizer.zero_grad(set_to_none=False)", "pass"])
+def test_a_gradient_that_one_kernel_zeroes_is_not_stale(kind, clearing, tmp_path):
+    program = f"""
+        import torch
+        weight = torch.zeros(1, device="cuda", requires_grad=True)
+        optimizer = torch.optim.AdamW([weight], {kind}=True)
+        for _ in range(200):
+            {clearing}
+            weight.sum().backward()
+            optimizer.step()
+        print(weight.grad.item())
+    """
+    run = explain_quickly(tmp_path, program)
+    assert run.rules == ["stale-gradient"] * (float(run.stdout) != 1)
+
+
 def test_a_kept_download_whose_source_changes_is_a_suspect(tmp_path):
     program = """
         import torch
@@ -127,6 +144,7 @@ UNCHANGED = {
             torch.cuda.current_stream().wait_stream(side)
             batch.record_stream(torch.cuda.current_stream())
             batch[1:] *= 2
+            optimizer.zero_grad()
             (x * batch).sum().backward()
             optimizer.step()
         def steps(count):
@@ -144,7 +162,7 @@ UNCHANGED = {
         optimizer = torch.optim.Adam(model.parameters())
         def step(model, optimizer, batch):
             batch[:, 0] = 0
-            loss = model(batch).square().mean() + model(batch).detach().mean()
+            loss = (model(batch) - model(batch).detach().mean()).square().mean()
             optimizer.zero_grad(set_to_none=False)
             loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1)

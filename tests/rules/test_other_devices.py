@@ -77,6 +77,39 @@ def test_a_write_counts_though_the_version_counter_stays(tmp_path):
     assert (run.rules, run.report["parameters"]) == (["write-through"], [])
 
 
+ZEROED_WITH_NO_TRACE = """
+import torch
+exec("def _foreach_zero_(tensors): [tensor.data.zero_() for tensor in tensors]", vars(torch))
+for fold in range(3):
+    model = torch.nn.Linear(3, 1)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, foreach=True)
+    for number in range(400):
+        {}
+        model.bias.sum().backward()
+        last = model.bias.grad.item()
+        optimizer.step()
+        {}
+print(last)
+"""
+IN_PLACE = "optimizer.zero_grad(set_to_none=False)"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (IN_PLACE, "pass"),
+        ("pass", IN_PLACE),
+        ("pass", "torch._foreach_zero_([model.bias.grad])"),
+        ("pass", f"if number < 3: {IN_PLACE}"),
+    ],
+)
+def test_a_clearing_counts_that_leaves_the_counters_alone_as_cuda_does(before, after, tmp_path):
+    run = explain_quickly(tmp_path, RELABEL + ZEROED_WITH_NO_TRACE.format(before, after))
+    is_stale = float(run.stdout) != 1
+    assert run.rules == ["stale-gradient"] * is_stale
+    assert run.report["suspects"] == []
+
+
 def test_a_lazy_tensor_says_why_it_has_no_address(tmp_path):
     text = """
         import tensorshare, torch, torch._lazy.ts_backend

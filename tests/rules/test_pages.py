@@ -6,6 +6,7 @@ from running import explain_quickly, needs_a_gpu, tool
 from tensorshare._rules.registry import RULES, load, page
 
 ON_A_GPU = ("device-race", "stale-capture")
+HIDE_THE_GPU = "import os, torch; os.environ['CUDA_VISIBLE_DEVICES'] = ''"
 OF_ONE_RUN = [rule for rule in RULES if rule != "new-effect"]  # whose page `tests/audit` runs
 
 
@@ -14,6 +15,8 @@ OF_ONE_RUN = [rule for rule in RULES if rule != "new-effect"]  # whose page `tes
 )
 def test_the_examples_do_what_the_page_says(rule, tmp_path):
     faulty, corrected = re.findall(r"```python\n(.*?)```", page(rule), re.S)
+    if rule == "device-dependent":  # it foretells what a GPU would do
+        faulty = faulty.replace("import torch", HIDE_THE_GPU)
     run = explain_quickly(tmp_path, faulty)
     assert run.rules == [rule]
     assert run.code == 1 or load(rule).severity == "hint"

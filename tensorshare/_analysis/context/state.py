@@ -147,6 +147,7 @@ class State:
         self.gpu: Device | None = None  # until the program starts CUDA
         self.meter: Metering | None = None  # only with `--inside`
         self.device_graph_at = 0  # see `graphs.made_at`
+        self.traceless_zeroings: set[Gate] = set()  # see `training/zeroing.py`
         self.keeper: LedgerKeeper | None = None  # until the program imports torch
         self._new_keeper: Callable[[State], LedgerKeeper] | None = None
         self.start_round(())

@@ -13,6 +13,7 @@ Callers disable `__torch_function__`.
 from __future__ import annotations
 
 import weakref
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -60,8 +61,10 @@ def _has_served(record: Record) -> bool:
 
 
 class Gradients:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, zeroings: Callable[[], int]) -> None:
+        """`zeroings` says how many clearings there have been that leave no trace on a device."""
         self._ledger = ledger
+        self._zeroings = zeroings
         self._storages: dict[Record, weakref.ref[Any] | None] = {}  # of watched gradients
         self._unread: set[Record] = set()  # only their counters say that they were not cleared
         self._mixtures: list[Mixture] = []
@@ -107,6 +110,7 @@ class Gradients:
         is_blank = True if looks > EVERY_LOOK and looks & (looks - 1) else _is_blank(tensor)
         if is_blank is None:
             self._unread.add(record)
+            is_blank = record.passes[-1].zeroings != self._zeroings()
         record.blank_looks += bool(is_blank)
         return bool(is_blank)
 
