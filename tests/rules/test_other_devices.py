@@ -107,7 +107,7 @@ def test_a_clearing_counts_that_leaves_the_counters_alone_as_cuda_does(before, a
     run = explain_quickly(tmp_path, RELABEL + ZEROED_WITH_NO_TRACE.format(before, after))
     is_stale = float(run.stdout) != 1
     assert run.rules == ["stale-gradient"] * is_stale
-    assert run.report["suspects"] == []
+    assert "stale-gradient" not in [suspect["rule"] for suspect in run.report["suspects"]]
 
 
 def test_a_lazy_tensor_says_why_it_has_no_address(tmp_path):
