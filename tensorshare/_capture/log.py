@@ -7,6 +7,8 @@ of each shape are inspected, and ever fewer after that. The inspection compares 
 
 from __future__ import annotations
 
+import sys
+
 from .memory import MAX_BLOCKS, Memory
 from .peeking import data_pointer, field, new_list, small_copy
 from .records import (
@@ -25,6 +27,7 @@ from .records import (
 )
 
 MAX_ENTRIES = 24  # for one allocation
+THREADS_RUN_FREE = int(not getattr(sys, "_is_gil_enabled", lambda: True)())
 MAX_SHAPES = 200_000
 MAX_OUTDATED = 8  # items of one container
 ALERT = 2000  # probes after a new kind of write, in which no read is skipped
@@ -45,6 +48,11 @@ def has_missed_a_write(reference: Reference) -> bool:
         return False
     entry: Entry = log[-1]
     return not reference.sees(entry.reference, entry.happened_at)
+
+
+def to_shorten(log: list[Entry]) -> list[Entry]:
+    """With no GIL, `log[-1]` raises if another thread shortens that list at the same moment."""
+    return list(log) if THREADS_RUN_FREE else log
 
 
 class Log:
@@ -199,6 +207,7 @@ class Log:
         if log is None:
             log = new_list()
         elif len(log) >= MAX_ENTRIES:
+            log = to_shorten(log)
             self.make_room(log, slot)
         log.append(entry)
         block.log = log  # only now, so that no other thread finds it empty
@@ -212,7 +221,9 @@ class Log:
             if writer is None or not is_seen or block.written_at == clock:
                 continue
             if self.is_in_a_row(block, writer, slot):
-                block.log.pop()  # type: ignore[union-attr]
+                log = to_shorten(block.log)  # type: ignore[arg-type]
+                log.pop()
+                block.log = log
             self.add(writer, slot, None, clock, True)
 
     def is_in_a_row(self, block: Block, writer: Reference, slot: Slot) -> bool:

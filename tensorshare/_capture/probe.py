@@ -11,12 +11,12 @@ A statement that has run often with no array **sleeps**: it runs as it was writt
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from .arriving import begin_loop, bind_name, made, make_lasting, named, recalled, result
 from .following import Capture, key_of, place_key, wake_users
 from .keeping import items_of, keep_value, note_keep
+from .log import THREADS_RUN_FREE
 from .peeking import array_flags, callers_frame, callers_identity, frame_with, identity, references
 from .records import (
     AS_CALL,
@@ -58,7 +58,6 @@ MAX_SEARCH = 64  # inspections in a row, to meet a branch that only the capture 
 MAX_YIELDS = 16
 MAX_RUNS = 64  # of one statement, under way at once
 IS_WRITABLE = 0x400  # NumPy's flag
-THREADS_RUN_FREE = int(not getattr(sys, "_is_gil_enabled", lambda: True)())
 
 
 def _count_references(value: object) -> int:
@@ -153,13 +152,17 @@ class Tap:
             self.run.has_doubts = True
 
     def may_meet_news(self) -> bool:
-        for slot in self.mentions:
-            variable: Variable = slot.variable  # type: ignore[assignment]
-            if variable.has_arrays and variable.latest is not None:
-                if self.capture.log.may_meet_news(slot, variable.latest):
-                    return True
-                if self.may_race(slot, variable.latest.block, 0):
-                    return True
+        try:
+            for slot in self.mentions:
+                variable: Variable = slot.variable  # type: ignore[assignment]
+                latest: Reference | None = variable.latest  # which another thread may clear
+                if variable.has_arrays and latest is not None:
+                    if self.capture.log.may_meet_news(slot, latest):
+                        return True
+                    if self.may_race(slot, latest.block, 0):
+                        return True
+        except Exception as error:
+            self.capture.analysis.failed(error)
         return False
 
     def may_race(self, slot: Slot, block: Block, attempt: int) -> bool:
@@ -173,6 +176,19 @@ class Tap:
         self.start(frame, self.count())
 
     def start(self, frame: Any, is_inspected: bool) -> None:
+        capture = self.capture
+        try:
+            run = self.new_run(frame)
+        except Exception as error:
+            self.abandon()
+            capture.analysis.failed(error)
+            return
+        if is_inspected:
+            run.is_inspected = capture.analysis.begin(self.gate, frame, run, None)
+        elif capture.is_metering:
+            capture.analysis.statement_begins(self.gate, frame)
+
+    def new_run(self, frame: Any) -> Run:
         capture = self.capture
         run: Run = Run.__new__(Run)
         run.frame = identity(frame)
@@ -191,10 +207,7 @@ class Tap:
             self.park(run)
         elif earlier is not None and earlier.frame != run.frame:
             self.park(earlier)
-        if is_inspected:
-            run.is_inspected = capture.analysis.begin(self.gate, frame, run, None)
-        elif capture.is_metering:
-            capture.analysis.statement_begins(self.gate, frame)
+        return run
 
     def park(self, run: Run) -> None:
         if len(self.parked) >= MAX_RUNS:  # left behind by exceptions and short circuits

@@ -264,6 +264,23 @@ def test_threads_that_write_one_array_give_no_internal_error(tmp_path):
         assert unchanged(tmp_path, text).alarms == []
 
 
+@pytest.mark.parametrize("method", ["log.Log.may_meet_news", "following.Capture.call_in"])
+def test_a_fault_as_a_statement_begins_is_reported_and_not_raised(method, tmp_path):
+    text = f"""
+        import numpy as np
+        from tensorshare._capture import following, log
+        {method} = None
+        total = np.zeros(4)
+        for step in range(1500):
+            total += total[0] + 1 > 0
+        print(total)
+    """
+    write(tmp_path, text)
+    run = tool(tmp_path, "explain", "program.py", TENSORSHARE_CORE="python")
+    assert run.stdout == python(tmp_path, "program.py").stdout != ""
+    assert "internal error: TypeError" in run.stderr
+
+
 def test_a_thread_may_run_a_statement_at_any_point_while_another_first_meets_it(tmp_path):
     """Each new statement lets a second thread through at one more line of the gate's set-up."""
     helper = """
