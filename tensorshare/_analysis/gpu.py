@@ -20,8 +20,6 @@ from .._backends.base import module_of, weak_entry
 from .._backends.passive import attribute, method
 from .._capture import Block, Slot
 from .._capture.annotations import Followed
-from .._instrument.importing import after_import
-from .._instrument.shims.dynamo import skip
 from .._model.callee import Callee
 from .._model.ordering import WaitKind
 from .._model.source import Site
@@ -36,10 +34,8 @@ from .devices import accesses
 from .devices.captures import Captures
 from .devices.hearing import TAKEN, Hearing
 from .devices.streams import Side, Streams, side_of
-from .hooks import from_a_hook
+from .hooks import call_after, from_a_hook
 from .observer import Observer
-
-After = Callable[[Any, Any], None]  # given the method's object, and what it returned
 
 
 class Gpu:
@@ -58,9 +54,9 @@ class Gpu:
 
     def install(self) -> None:
         graph = torch.cuda.CUDAGraph
-        self._wrap(graph, "capture_begin", self._capture_began)
-        self._wrap(graph, "capture_end", self._capture_ended, even_if_it_raises=True)
-        self._wrap(graph, "replay", self._replayed)
+        call_after(graph, "capture_begin", self._capture_began)
+        call_after(graph, "capture_end", self._capture_ended, even_if_it_raises=True)
+        call_after(graph, "replay", self._replayed)
         try:
             self._listen()
         except CannotListen as error:
@@ -83,28 +79,9 @@ class Gpu:
             raise CannotListen(TAKEN)
         self._log = log
         self._streams = self._observer.streams = Streams(self._state, Hearing(log, self._give_up))
-        self._wrap(torch.cuda.Event, "query", self._event_polled)
-        self._wrap(torch.cuda.Stream, "query", self._stream_polled)
-        self._wrap(torch.Tensor, "record_stream", self._stream_recorded)
-
-    def _wrap(self, cls: type, name: str, after: After, *, even_if_it_raises: bool = False) -> None:
-        original = getattr(cls, name)
-
-        @functools.wraps(original)
-        def watched(own: Any, *args: Any, **kwargs: Any) -> Any:
-            try:
-                result = original(own, *args, **kwargs)
-            except BaseException as error:  # a bare raise leaves this frame out of the traceback
-                error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
-                if even_if_it_raises:
-                    after(own, None)
-                raise
-            if not torch.compiler.is_compiling():
-                after(own, result)
-            return result
-
-        setattr(cls, name, watched)
-        after_import("torch._dynamo.eval_frame", lambda module: skip(module, [after, watched]))
+        call_after(torch.cuda.Event, "query", self._event_polled)
+        call_after(torch.cuda.Stream, "query", self._stream_polled)
+        call_after(torch.Tensor, "record_stream", self._stream_recorded)
 
     # What torch's methods call:
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from _thread import RLock, get_ident
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import TYPE_CHECKING, TypeVar
@@ -61,7 +61,7 @@ class Observer:
         Probes.entrances = (self.begin, self.see, self.failed, self.peek, self.kind_of)
         Probes.entrances += (self.sketch, self.checksum, self.size_of, self.owner_of)
         Probes.entrances += (self.is_shared, self.has_tables_of)
-        Probes.entrances += (self.side_of, self.copied, self.may_race)
+        Probes.entrances += (self.side_of, self.copied, self.may_race, self.zeroed)
         Probes.entrances += (self.statement_begins, self.statement_ends)
         after_import("numpy", self.capture.memory.know_numpy)
         after_import("torch", self.capture.memory.know_torch)
@@ -151,6 +151,11 @@ class Observer:
 
     def may_race(self, block: Block, writes: bool) -> bool:
         return bool(self.streams and self.exclusively(self.streams.may_race, block, writes))
+
+    def zeroed(self, tensors: Iterable[object]) -> None:
+        keeper = self.inspector.state.keeper if self.inspector else None
+        if keeper is not None:
+            self.exclusively(keeper.zeroed, tensors)
 
     def statement_begins(self, gate: Gate, frame: FrameType) -> None:
         meter = self.inspector.state.meter if self.inspector else None

@@ -1,10 +1,10 @@
 """Hears of every backward pass, optimizer step and new parameter, whichever library causes it.
 
 Steps and parameters come through torch's public global hooks. Backward has none, so the function
-through which `backward` and `autograd.grad` both enter the engine is wrapped, as is
-`load_state_dict`. Each event is put down to the innermost line of observed code, such as
-`trainer.fit(model)`. All of them go into the ledger. A sample, chosen as for a statement, is also
-inspected: its graph is walked, and the rules are told.
+through which `backward` and `autograd.grad` both enter the engine is wrapped, as are
+`load_state_dict` and an optimizer's `zero_grad`. Each event is put down to the innermost line of
+observed code, such as `trainer.fit(model)`. All of them go into the ledger. A sample, chosen as for
+a statement, is also inspected: its graph is walked, and the rules are told.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ from .._trace.parameters import Leaf
 from .autograd import graphs, models
 from .context.locating import running_site
 from .context.state import State
-from .hooks import from_a_hook
+from .hooks import call_after, from_a_hook
 from .observer import Observer
 from .shadow.slots import slot_of
 from .training import reuse, sharing
@@ -86,6 +86,7 @@ class TrainingHooks:
     def install(self) -> None:
         self._state.keep_ledger_with(self._new_keeper)
         wrappers = self._watch_backward(), self._watch_loading()
+        call_after(torch.optim.Optimizer, "zero_grad", self._after_clearing)
         register_optimizer_step_pre_hook(self._before_step)
         register_optimizer_step_post_hook(self._after_step)
         register_module_parameter_registration_hook(self._registered)
@@ -174,6 +175,9 @@ class TrainingHooks:
     def _before_loading(self, model: object, given: object) -> None:
         if not _is_compiling():
             self._run(lambda: self._keeper.loading(model, given, self._site()))
+
+    def _after_clearing(self, optimizer: object, _: None) -> None:
+        self._keeper.cleared(optimizer)
 
     def _before_backward(self, outputs: Any, args: Any, kwargs: Any) -> Pending | None:
         if _is_compiling():

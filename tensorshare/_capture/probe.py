@@ -294,6 +294,8 @@ class Tap:
                 cell.item.fetched = None
         else:
             self.uninspected_at = capture.clock
+        if slot.is_zeroed and (type(obj) is list or type(obj) is tuple):
+            capture.analysis.zeroed(obj)
         if run.has_writes and (slot.kind == CALL or slot.kind > BIND):
             try:
                 self.finish_writes(run, cell)

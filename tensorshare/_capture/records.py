@@ -152,6 +152,7 @@ class Slot:
         self.is_looked_at = False  # for more than its own update
         self.is_used = False  # and for more than a summary
         self.is_written = False
+        self.is_zeroed = False  # a list whose tensors its call fills with zeros
         self.may_be_spared = False  # its call is only permitted to write it
         self.is_muted = False  # only arithmetic has used it, so a hot statement skips it
         self.is_listed = False  # the table has a row for it, and the capture sees its outcome

@@ -28,6 +28,7 @@ class Optimizer:
     step: Site | None = None  # the latest
     steps: int = 0
     zeroed_at: tuple[Site, ...] = ()  # the calls of `zero_grad` that cover it, the latest last
+    cleared_after: int = 0  # the passes that had begun when its own `zero_grad` last ran
     loaded_at: Site | None = None  # the latest `load_state_dict`
     # How many steps came after so many passes from their own backward line, which none has used:
     discards: Counter[tuple[Site, int]] = field(default_factory=Counter)
@@ -68,7 +69,6 @@ class Pass:
     number: int
     users: dict[Optimizer, int]  # those that stepped with it, and how many passes had run by then
     read_at: Site | None = None  # where the program took the gradient of an input from it
-    zeroings: int = 0  # the clearings before it that have left no trace on a device
 
 
 class Use(NamedTuple):

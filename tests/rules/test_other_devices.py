@@ -78,34 +78,48 @@ def test_a_write_counts_though_the_version_counter_stays(tmp_path):
 
 
 ZEROED_WITH_NO_TRACE = """
-import torch
-exec("def _foreach_zero_(tensors): [tensor.data.zero_() for tensor in tensors]", vars(torch))
-for fold in range(3):
-    model = torch.nn.Linear(3, 1)
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, foreach=True)
-    for number in range(400):
-        {}
-        model.bias.sum().backward()
-        last = model.bias.grad.item()
+import warnings, torch
+with warnings.catch_warnings(action="ignore"):
+    as_on_cuda = torch.library.Library("aten", "IMPL")
+    kernel = eval("lambda tensors: [one.data.zero_() for one in tensors] and None")
+    as_on_cuda.impl("_foreach_zero_", kernel, "CPU")
+in_a_library = eval("lambda optimizer: optimizer.zero_grad(set_to_none=False)")
+zero, unrelated = torch._foreach_zero_, [torch.ones(2)]
+for fold in range(2):
+    weights = [torch.zeros(1, requires_grad=True) for _ in range(60)]
+    optimizer = torch.optim.SGD(weights, lr=0.1, foreach=True)
+    other = torch.optim.SGD([torch.zeros(1, requires_grad=True)], foreach=True)
+    clear = optimizer.zero_grad
+    for number in range(120):
+        torch.cat(weights).sum().backward()
         optimizer.step()
         {}
-print(last)
+torch.cat(weights).sum().backward()
+print(max(weight.grad.item() for weight in weights))
 """
 IN_PLACE = "optimizer.zero_grad(set_to_none=False)"
+GRADIENTS = "[weight.grad for weight in weights]"
 
 
 @pytest.mark.parametrize(
-    ("before", "after"),
+    ("clearing", "is_stale"),
     [
-        (IN_PLACE, "pass"),
-        ("pass", IN_PLACE),
-        ("pass", "torch._foreach_zero_([model.bias.grad])"),
-        ("pass", f"if number < 3: {IN_PLACE}"),
+        (IN_PLACE, False),
+        ("clear(False)", False),
+        ("in_a_library(optimizer)", False),
+        (f"torch._foreach_zero_({GRADIENTS})", False),
+        (f"zero(tuple({GRADIENTS}))", False),
+        (f"if number < 3: {IN_PLACE}", True),
+        ("(optimizer if number < 50 else other).zero_grad(False)", True),
+        ("torch._foreach_zero_(unrelated)", True),
+        (f"torch._foreach_zero_({GRADIENTS}[:30] + {GRADIENTS}[31:])", True),
     ],
 )
-def test_a_clearing_counts_that_leaves_the_counters_alone_as_cuda_does(before, after, tmp_path):
-    run = explain_quickly(tmp_path, RELABEL + ZEROED_WITH_NO_TRACE.format(before, after))
-    is_stale = float(run.stdout) != 1
+def test_a_clearing_counts_that_leaves_the_counters_alone_as_cuda_does(
+    clearing, is_stale, tmp_path
+):
+    run = explain_quickly(tmp_path, RELABEL + ZEROED_WITH_NO_TRACE.format(clearing))
+    assert (float(run.stdout) > 1) == is_stale
     assert run.rules == ["stale-gradient"] * is_stale
     assert "stale-gradient" not in [suspect["rule"] for suspect in run.report["suspects"]]
 

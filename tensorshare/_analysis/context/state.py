@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import weakref
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple, Protocol, cast
@@ -98,6 +98,9 @@ class LedgerKeeper(Protocol):
     def method_called(self, call: Site, receiver: object) -> None:
         """Of a module or an optimizer."""
 
+    def zeroed(self, tensors: Iterable[object]) -> None:
+        """`_foreach_zero_` is about to be given these, which may be gradients."""
+
     def gradient_read(self, tensor: Value, site: Site) -> None: ...
 
     def before_operation(self, operation: Operation) -> None: ...
@@ -147,7 +150,6 @@ class State:
         self.gpu: Device | None = None  # until the program starts CUDA
         self.meter: Metering | None = None  # only with `--inside`
         self.device_graph_at = 0  # see `graphs.made_at`
-        self.traceless_zeroings: set[Gate] = set()  # see `training/zeroing.py`
         self.keeper: LedgerKeeper | None = None  # until the program imports torch
         self._new_keeper: Callable[[State], LedgerKeeper] | None = None
         self.start_round(())

@@ -29,6 +29,18 @@ def calls(call: Site, callee: Callee) -> None:
         slot.is_memoised = callee.memoised
         slot.is_shallow = callee.package in words.CONTAINER_HOMES
         slot.is_opaque = callee.observed or words.is_metadata(callee)
+        if call.arguments and call.arguments[0].slot >= 0:
+            _note_whether_zeroed(call.arguments[0], callee)
+
+
+def _note_whether_zeroed(argument: Site, callee: Callee) -> None:
+    """On a GPU that one operator leaves no trace, so the capture tells of each execution."""
+    is_zeroed = callee.name == "_foreach_zero_" and callee.package == "torch"
+    slot_of(argument).is_zeroed = is_zeroed
+    if is_zeroed:
+        tap = cast(Gate, argument.gate).tap
+        tap.has_arrays = True  # or it would fall asleep
+        tap.only_reads = False
 
 
 def read(value: Value, *, is_looked_at: bool, is_used: bool) -> None:

@@ -7,13 +7,16 @@ the program has cleared or replaced the gradient, and its past no longer counts.
 A write through `.data` leaves the counter alone, and a new tensor can take a dead one's id. So
 before a gradient is said to have outlived a step, two more things are checked: that its storage is
 the one that the step saw, and that its bytes are not all zero. Only such gradients pay for that.
+
+On a GPU the bytes are never read, and `_foreach_zero_` leaves the counter alone too. A fused
+optimizer's `zero_grad(set_to_none=False)` calls it. So each call of those two is noted as it runs.
 Callers disable `__torch_function__`.
 """
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import torch
@@ -61,14 +64,24 @@ def _has_served(record: Record) -> bool:
 
 
 class Gradients:
-    def __init__(self, ledger: Ledger, zeroings: Callable[[], int]) -> None:
-        """`zeroings` says how many clearings there have been that leave no trace on a device."""
+    def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._zeroings = zeroings
+        self._zeroed_after: dict[int, int] = {}  # how many passes had begun, by the tensor's id
         self._storages: dict[Record, weakref.ref[Any] | None] = {}  # of watched gradients
         self._unread: set[Record] = set()  # only their counters say that they were not cleared
         self._mixtures: list[Mixture] = []
         self.watches = False
+
+    def zeroed(self, tensors: Iterable[object]) -> None:
+        """A gradient that takes the id of one of them comes from a later pass, and so is safe."""
+        self._zeroed_after.update(dict.fromkeys(map(id, tensors), self._ledger.passes))
+
+    def _was_zeroed(self, record: Record, tensor: Any) -> bool:
+        """By a call that was noted, since the latest pass that added to it."""
+        latest = record.passes[-1].number
+        if self._zeroed_after.get(id(grad(tensor)), 0) >= latest:
+            return True
+        return any(holder.cleared_after >= latest for holder in record.holders)
 
     def before_pass(self, records: list[Record], tensors: list[Any]) -> bool:
         """Whether the marks alone show that each of them has been cleared."""
@@ -110,7 +123,7 @@ class Gradients:
         is_blank = True if looks > EVERY_LOOK and looks & (looks - 1) else _is_blank(tensor)
         if is_blank is None:
             self._unread.add(record)
-            is_blank = record.passes[-1].zeroings != self._zeroings()
+            is_blank = self._was_zeroed(record, tensor)
         record.blank_looks += bool(is_blank)
         return bool(is_blank)
 

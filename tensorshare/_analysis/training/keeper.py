@@ -6,6 +6,7 @@ One keeper serves one round.
 from __future__ import annotations
 
 import weakref
+from collections.abc import Iterable
 from types import FrameType
 from typing import Any
 
@@ -25,10 +26,8 @@ from .gradients import Gradients, marks_of
 from .passes import Passes
 from .steps import Steps
 from .tensors import Tensors
-from .zeroing import Zeroing, executions_of
 
 MAX_ZEROINGS = 4
-_ZEROINGS = ("zero_grad", "_foreach_zero_")
 _unhooked = torch._C.DisableTorchFunction
 
 
@@ -37,14 +36,13 @@ class Keeper:
         self._state = state
         self._ledger = state.training
         self._tensors = Tensors(state)
-        self.gradients = Gradients(state.training, lambda: executions_of(state.traceless_zeroings))
+        self.gradients = Gradients(state.training)
         self._books = Books(state.training, self._tensors, self.gradients)
         self._freezing = Freezing(state, self._books)
         self.passes = Passes(state, self._tensors, self._books, self.gradients)
         self.steps = Steps(state, self._books, self.gradients, self._freezing)
         self._settled_at = 0
         self._zeroed: weakref.ref[Any] | None = None  # by the call that is under way
-        self._zeroing: Zeroing | None = None
 
     def registered(self, module: object, name: str, tensor: Any, frame: FrameType) -> None:
         if graphs.is_tensor(tensor):
@@ -87,6 +85,15 @@ class Keeper:
         ids = {id(tensor) for _, tensor in modules.parameters(receiver)}
         return [book for book in self._books.at_work() if not ids.isdisjoint(book.ids)]
 
+    def cleared(self, living: object) -> None:
+        """An optimizer's `zero_grad` has run."""
+        book = self._books.by_id.get(id(living))
+        if book is not None:
+            book.optimizer.cleared_after = self._ledger.passes
+
+    def zeroed(self, tensors: Iterable[object]) -> None:
+        self.gradients.zeroed(tensors)
+
     def gradient_read(self, tensor: Value, site: Site) -> None:
         self.passes.logs_writes = True
         edge = tensor.layout.edge if tensor.layout else None
@@ -101,29 +108,10 @@ class Keeper:
     def before_operation(self, operation: Operation) -> None:
         if self._ledger.steps and _may_freeze(operation):
             self._freezing.look_at_all(operation.site)
-        if operation.name in _ZEROINGS:
-            with _unhooked():
-                self._zeroing = Zeroing(operation.site, self._zeroed_by(operation))
-
-    def _zeroed_by(self, operation: Operation) -> list[Any]:
-        """Where it is unknown whose gradients those are, they may be any optimizer's."""
-        zeroed = self._zeroed() if self._zeroed and operation.name == "zero_grad" else None
-        known = modules.trainable_in(zeroed) or graphs.held_by(zeroed)
-        books = self._books.at_work()
-        return known or [tensor for book in books for tensor in graphs.held_by(book.living())]
-
-    def _after_zeroing(self, operation: Operation) -> None:
-        zeroing, self._zeroing = self._zeroing, None
-        if zeroing is not None and zeroing.site is operation.site:
-            with _unhooked():
-                if zeroing.has_left_no_trace(self._zeroed_by(operation)):
-                    zeroing.count_from_now_on(self._state.traceless_zeroings)
 
     def after_operation(self, operation: Operation) -> None:
         site, callee = operation.site, operation.callee
         is_torchs = callee is not None and callee.package == "torch"
-        if operation.name in _ZEROINGS:
-            self._after_zeroing(operation)
         if is_torchs and operation.name == "zero_grad":
             zeroed = self._zeroed and self._zeroed()
             with _unhooked():

@@ -19,7 +19,6 @@ from . import hiding, values
 from .books import Book, Books
 from .gradients import MAX_PASSES, Gradients
 from .tensors import Tensors
-from .zeroing import executions_of
 
 _unhooked = torch._C.DisableTorchFunction
 
@@ -49,8 +48,6 @@ class Passes:
         self._gradients.judge_mixtures()
         self._ledger.passes += 1
         entry = Pass(site, self._ledger.passes, {})
-        if self._state.traceless_zeroings:
-            entry.zeroings = executions_of(self._state.traceless_zeroings)
         held = []
         with _unhooked():
             for book in self._books.at_work():
