@@ -1,5 +1,6 @@
 """The time of one training step, plain and observed, and the share of it that keeps the ledger."""
 
+import copy
 import json
 import subprocess
 import sys
@@ -11,16 +12,17 @@ from tabulate import tabulate
 
 ROUNDS, CHUNKS = 3, 40
 CHUNK_SECONDS = 0.02
+RATE = 1e-5
 # Runs the tool with every look at a gradient taken out, and all else as it is.
 WITHOUT_LEDGER = """import runpy, torch
 from tensorshare._analysis.training import books, steps
 books.Books.at_work = lambda self: []
-steps.Steps.begin = lambda *_: True
+steps.Steps.begin = steps.Steps.after_closure = lambda *_: True
 runpy.run_module("tensorshare", run_name="__main__", alter_sys=True)"""
 
 
-def models():
-    """Each with its input, its optimizer's class, and whether it clears to None."""
+def steps():
+    """Each one's name, and a function that takes one step."""
     import torch
     from torch import nn
 
@@ -30,24 +32,77 @@ def models():
 
     encoder = nn.TransformerEncoderLayer(128, 4, 256, batch_first=True)
     encoder = nn.TransformerEncoder(encoder, 2)
-    yield "2 layers of 16, SGD", *layers(16, 2), torch.optim.SGD, True
-    yield "4 layers of 256, Adam", *layers(256, 4), torch.optim.Adam, True
-    yield "20 layers of 16, Adam", *layers(16, 20), torch.optim.Adam, True
-    yield "the same, zeroed in place", *layers(16, 20), torch.optim.Adam, False
-    yield "a small transformer, AdamW", encoder, torch.randn(8, 32, 128), torch.optim.AdamW, True
+    yield "2 layers of 16, SGD", usual(*layers(16, 2), torch.optim.SGD)
+    yield "4 layers of 256, Adam", usual(*layers(256, 4), torch.optim.Adam)
+    yield "20 layers of 16, Adam", usual(*layers(16, 20), torch.optim.Adam)
+    yield "the same, zeroed in place", usual(*layers(16, 20), torch.optim.Adam, to_none=False)
+    yield "the same, in a closure", in_a_closure(*layers(16, 20), torch.optim.Adam)
+    yield "the same, four passes for a step", accumulating(*layers(16, 20), torch.optim.Adam)
+    yield "two of those, as a GAN", adversarial(*layers(16, 20), torch.optim.Adam)
+    yield "a small transformer, AdamW", usual(encoder, torch.randn(8, 32, 128), torch.optim.AdamW)
 
 
-def seconds_for_a_step(model, given, optimizer, to_none):
-    best, steps = 1.0, 1
+def usual(model, given, make, to_none=True):
+    optimizer = make(model.parameters(), lr=RATE)
+
+    def step():
+        optimizer.zero_grad(set_to_none=to_none)
+        loss = model(given).square().mean()
+        loss.backward()
+        optimizer.step()
+
+    return step
+
+
+def in_a_closure(model, given, make):
+    optimizer = make(model.parameters(), lr=RATE)
+
+    def closure():
+        optimizer.zero_grad()
+        loss = model(given).square().mean()
+        loss.backward()
+        return loss
+
+    return lambda: optimizer.step(closure)
+
+
+def accumulating(model, given, make):
+    optimizer = make(model.parameters(), lr=RATE)
+
+    def step():
+        optimizer.zero_grad()
+        for _ in range(4):
+            model(given).square().mean().backward()
+        optimizer.step()
+
+    return step
+
+
+def adversarial(generator, given, make):
+    critic = copy.deepcopy(generator)
+    for_generator = make(generator.parameters(), lr=RATE)
+    for_critic = make(critic.parameters(), lr=RATE)
+
+    def step():
+        made = generator(given)
+        for_critic.zero_grad()
+        (critic(made.detach()) - critic(given)).mean().backward()
+        for_critic.step()
+        for_generator.zero_grad()
+        (-critic(made)).mean().backward()
+        for_generator.step()
+
+    return step
+
+
+def seconds_for(step):
+    best, count = 1.0, 1
     for _ in range(CHUNKS):
         started = time.perf_counter()
-        for _ in range(steps):
-            optimizer.zero_grad(set_to_none=to_none)
-            loss = model(given).square().mean()
-            loss.backward()
-            optimizer.step()
-        best = min(best, (time.perf_counter() - started) / steps)
-        steps = max(int(CHUNK_SECONDS / best), 2)
+        for _ in range(count):
+            step()
+        best = min(best, (time.perf_counter() - started) / count)
+        count = max(int(CHUNK_SECONDS / best), 2)
     return best
 
 
@@ -55,10 +110,7 @@ def measure():
     import torch
 
     torch.set_num_threads(1)
-    return {
-        name: seconds_for_a_step(model, given, make(model.parameters(), lr=1e-5), to_none)
-        for name, model, given, make, to_none in models()
-    }
+    return {name: seconds_for(step) for name, step in steps()}
 
 
 def run(*tool):

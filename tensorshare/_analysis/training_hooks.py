@@ -248,7 +248,7 @@ class TrainingHooks:
             self._state.freeing.append(freeing)
         if running is not None:
             self._running = None
-            if running.held or running.loose_records:
+            if running.held or running.spared or running.loose_records:
                 self._exclusively(self._keeper.passes.end, running)
         if inspected is not None:
             self._run(self._tell, inspected)
@@ -303,17 +303,19 @@ class TrainingHooks:
         if self._state.meter is not None and not is_nested:
             self._state.meter.step(site, self._state.frame)
         steps.append(Stepping(frame, id(optimizer), site))
-        is_routine = self._keeper.steps.begin(optimizer, site, is_nested)
+        is_routine = self._keeper.steps.begin(optimizer, site, is_nested, has_closure)
         if not has_closure:
             is_news = not is_routine and self._keeper.steps.use_gradients(
                 optimizer, site, not is_nested
             )
             self._step(optimizer, site, is_news, True)
 
-    def _end_step_with_closure(self, optimizer: object, site: Site) -> None:
+    def _end_step_with_closure(self, optimizer: object, site: Site, is_nested: bool) -> None:
         """Its gradients were made inside it."""
-        self._keeper.steps.after_closure(optimizer, site)
-        self._step(optimizer, site, self._keeper.steps.use_gradients(optimizer, site, False), False)
+        steps = self._keeper.steps
+        is_routine = steps.after_closure(optimizer, site)
+        is_news = not is_routine and steps.use_gradients(optimizer, site, not is_nested)
+        self._step(optimizer, site, is_news, False)
 
     def _after_step(self, optimizer: object, args: Any, kwargs: Any) -> None:
         steps = None if _is_compiling() else self._steps.get(get_ident())
@@ -321,7 +323,7 @@ class TrainingHooks:
             return
         site = steps.pop().site
         if _has_closure(args, kwargs):
-            self._run(self._end_step_with_closure, optimizer, site)
+            self._run(self._end_step_with_closure, optimizer, site, bool(steps))
         if self._keeper.gradients.watches:
             self._exclusively(self._keeper.steps.end, optimizer, site)
 

@@ -126,7 +126,9 @@ class Record:
     use: Use | None = None  # the latest step that has used it since then
     is_watched: bool = False  # it has outlived a step before, so steps look at it more closely
     is_known_nonzero: bool = False
-    blank_looks: int = 0  # how often its bytes were read, and were all zero
+    shown_clearings: int = 0  # passes that found it cleared, with another mark
+    cleared_in_place: int = 0  # looks at which its counter had moved, and it was all zero
+    blank_looks: int = 0  # looks at which only its bytes showed a clearing
 
     # What has become of its gradients:
     reached_from: set[Site] = field(default_factory=set)

@@ -9,6 +9,9 @@ import pytest
 import torch
 from recording import recording
 
+from tensorshare._analysis.training import routine
+from tensorshare._backends import contents
+
 PASSES = 96
 HEAD = f"""
 import torch
@@ -77,6 +80,121 @@ def test_a_gradient_is_called_used_again_exactly_if_it_was(loop, seed):
         ledger = run.state.ledger()
         again = [carry for carry in ledger.carries.values() if carry.is_own]
         assert {ledger.optimizers.index(carry.use.optimizer) for carry in again} == truth.stale
+
+
+def settled(rng):
+    """The passes of a loop that is right, but for a few late slips.
+
+    Each gives the optimizer whose turn it is, whether that clears, and the weights that it reaches.
+    """
+    optimizers = rng.choice([1, 2])
+    is_adversarial = optimizers == 2 and rng.random() < 0.3
+    slips = rng.sample(range(PASSES // 2, PASSES), rng.choice([0, 1, 3]))
+    for number in range(PASSES):
+        one = number % optimizers
+        slip = rng.choice(["forgets", "skips", "strays"]) if number in slips else None
+        reached = [0, 1] if slip == "strays" or (is_adversarial and one) else [one]
+        yield one, slip != "forgets", [] if slip == "skips" else reached
+
+
+SETTLED = """
+def cycle(one, number, clears, reached):
+    if clears and {clears_first}:
+        optimizers[one].zero_grad(set_to_none={to_none})
+    if reached and one:  # each optimizer has a line of its own
+        sum(weights[other][number] for other in reached).backward()
+    elif reached:
+        sum(weights[other][number] for other in reached).backward()
+    note(one, weights[one])
+for number, (one, clears, reached) in enumerate(passes):
+    if {has_closure}:
+        optimizers[one].step(lambda: cycle(one, number, clears, reached))
+    else:
+        cycle(one, number, clears, reached)
+        optimizers[one].step()
+    if clears and not {clears_first}:
+        optimizers[one].zero_grad(set_to_none={to_none})
+"""
+LOOPS = [
+    {"clears_first": first, "has_closure": closure}
+    for first in (False, True)
+    for closure in (False, True)
+]
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("loop", LOOPS)
+def test_a_loop_that_has_settled_hides_no_slip(loop, seed, monkeypatch):
+    """Its steps are only checked, and must come to what entering each in full comes to."""
+    program = HEAD + SETTLED.format(**loop, to_none=True)
+    passes = list(settled(random.Random(seed)))
+    outcomes = []
+    for cycles in (routine.CYCLES, PASSES):
+        monkeypatch.setattr(routine, "CYCLES", cycles)
+        truth = Truth()
+        with recording(note=truth.note, passes=passes) as run:
+            run.run(program)
+            ledger = run.state.ledger()
+            carries = [
+                (ledger.optimizers.index(carry.use.optimizer), carry.is_own, carry.times)
+                for carry in ledger.carries.values()
+            ]
+        assert {one for one, is_own, _ in carries if is_own} == truth.stale
+        outcomes.append(sorted(carries))
+    assert outcomes[0] == outcomes[1]
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+@pytest.mark.parametrize(
+    ("slip", "stale"), [((0, False, [0]), {0}), ((0, True, []), set())], ids=["forgets", "skips"]
+)
+def test_one_slip_among_clearings_in_place(loop, slip, stale):
+    passes = [(0, True, [0]), (1, True, [0, 1])] * (PASSES // 2)
+    passes[74] = slip
+    truth = Truth()
+    with recording(note=truth.note, passes=passes) as run:
+        run.run(HEAD + SETTLED.format(**loop, to_none=False))
+        ledger = run.state.ledger()
+        again = [carry for carry in ledger.carries.values() if carry.is_own]
+        assert {ledger.optimizers.index(carry.use.optimizer) for carry in again} == stale
+    assert truth.stale == stale
+
+
+@pytest.mark.parametrize("clearing", CLEARINGS[:3])
+def test_a_closure_that_only_clears_takes_away_what_another_loss_has_added(clearing):
+    program = f"""
+for number in range(0, 12, 2):
+    step_after(0, lambda: {clearing.format(0)}, lambda: number % 4 or backward(number, [0]))
+    step_after(1, lambda: {clearing.format(1)}, lambda: backward(number + 1, [0, 1]))
+"""
+    truth = Truth()
+    with recording(note=truth.note) as run:
+        run.run(HEAD + program)
+        assert (truth.stale, run.state.ledger().carries) == (set(), {})
+
+
+@pytest.mark.parametrize("has_closure", [False, True])
+def test_a_gradient_that_only_waits_for_its_clearing_is_soon_left_unread(has_closure, monkeypatch):
+    reads = []
+    monkeypatch.setattr(contents, "is_zero", lambda layout: reads.append(layout) or False)
+    adversarial = [(0, True, [0]), (1, True, [0, 1])] * (PASSES // 2)
+    with recording(note=Truth().note, passes=adversarial) as run:
+        run.run(HEAD + SETTLED.format(clears_first=True, has_closure=has_closure, to_none=True))
+    assert 0 < len(reads) < PASSES // 2
+
+
+def test_a_gradient_may_wait_long_for_a_clearing_that_only_its_bytes_show():
+    program = f"""
+for number in range(60):
+    one = int(number % 20 > 0)
+    {CLEARINGS[2].format("one")}
+    backward(number, [one])
+    step(one)
+"""
+    truth = Truth()
+    with recording(note=truth.note) as run:
+        run.run(HEAD + program)
+        assert (truth.stale, run.state.ledger().carries) == (set(), {})
 
 
 LOOP = """

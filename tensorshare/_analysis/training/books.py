@@ -12,7 +12,7 @@ from ..._backends.base import module_of, type_name, weak_entry
 from ..._model.source import Site
 from ..._trace.ledger import Ledger, Optimizer, Pass, Record
 from ..autograd import graphs
-from .gradients import Gradients
+from .gradients import Gradients, Mark, marks_of
 from .routine import Routine
 from .tensors import Tensors
 
@@ -33,7 +33,6 @@ class Book:
     ids: list[int] = field(default_factory=list)  # of the tensors that the records are of
     passes: deque[Pass] = field(default_factory=lambda: deque(maxlen=MAX_PASSES))  # since its step
     routine: Routine = field(default_factory=Routine)
-    is_plain: bool = False  # the latest pass found every gradient cleared, and ran in no closure
     stepped_at: int = 0  # the number of its latest step
     versions: list[int | None] = field(default_factory=list)  # as its closure last saw the tensors
     has_new_state: bool = False
@@ -79,10 +78,14 @@ class Books:
         """The same, with any routine ended, so that the records are up to date."""
         tensors = self.tensors_of(book, site)
         if book.routine.holds:
-            waiting = book.routine.end(book.optimizer, tensors)
-            book.passes.extend([waiting] if waiting else [])
-            self._gradients.forget_storages()
+            self.end_routine(book, marks_of(tensors))
         return tensors
+
+    def end_routine(self, book: Book, marks: list[Mark]) -> None:
+        """`marks` are those of its gradients, when all was last as usual."""
+        waiting = book.routine.end(book.optimizer, marks)
+        book.passes.extend([waiting] if waiting else [])
+        self._gradients.forget_storages()
 
     def _enrol(self, book: Book, living: object, tensors: list[Any], site: Site) -> None:
         optimizer = book.optimizer

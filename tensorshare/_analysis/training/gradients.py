@@ -6,31 +6,25 @@ the program has cleared or replaced the gradient, and its past no longer counts.
 
 A write through `.data` leaves the counter alone, and a new tensor can take a dead one's id. So
 before a gradient is said to have outlived a step, two more things are checked: that its storage is
-the one that the step saw, and that its bytes are not all zero. Only such gradients pay for that.
-
-On a GPU the bytes are never read, and `_foreach_zero_` leaves the counter alone too. A fused
-optimizer's `zero_grad(set_to_none=False)` calls it. So each call of those two is noted as it runs.
-Callers disable `__torch_function__`.
+the one that the step saw, and that `clearings.py` finds it not to be zero. Only such gradients pay
+for that. Callers disable `__torch_function__`.
 """
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import torch
 
-from ..._backends import contents, layout_of
 from ..._backends.autograd import grad
-from ..._backends.torch import BACKEND
 from ..._model.source import Site
 from ..._trace.ledger import Carry, Ledger, Optimizer, Pass, Record, Use
+from .clearings import EVERY_LOOK, Clearings, is_blank
 from .tensors import weak_storage
 
 MAX_PASSES = 8  # remembered for one gradient: the first, and the latest
 MAX_CARRIES = 256
-EVERY_LOOK = 8  # gradients found blank this often are read again only at each power of two
 ON_A_DEVICE = (
     "a write that leaves its counter alone may have cleared it, and a device's memory is never read"
 )
@@ -54,11 +48,6 @@ def marks_of(tensors: list[Any]) -> list[Mark]:
         return [None] * len(tensors)
 
 
-def _is_blank(tensor: Any) -> bool | None:
-    """Of its gradient. None where the bytes cannot be read."""
-    return contents.is_zero(layout_of(grad(tensor), BACKEND))
-
-
 def _has_served(record: Record) -> bool:
     return record.use is not None or any(one.users or one.read_at for one in record.passes)
 
@@ -66,22 +55,10 @@ def _has_served(record: Record) -> bool:
 class Gradients:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._zeroed_after: dict[int, int] = {}  # how many passes had begun, by the tensor's id
+        self.clearings = Clearings(ledger)
         self._storages: dict[Record, weakref.ref[Any] | None] = {}  # of watched gradients
-        self._unread: set[Record] = set()  # only their counters say that they were not cleared
         self._mixtures: list[Mixture] = []
         self.watches = False
-
-    def zeroed(self, tensors: Iterable[object]) -> None:
-        """A gradient that takes the id of one of them comes from a later pass, and so is safe."""
-        self._zeroed_after.update(dict.fromkeys(map(id, tensors), self._ledger.passes))
-
-    def _was_zeroed(self, record: Record, tensor: Any) -> bool:
-        """By a call that was noted, since the latest pass that added to it."""
-        latest = record.passes[-1].number
-        if self._zeroed_after.get(id(grad(tensor)), 0) >= latest:
-            return True
-        return any(holder.cleared_after >= latest for holder in record.holders)
 
     def before_pass(self, records: list[Record], tensors: list[Any]) -> bool:
         """Whether the marks alone show that each of them has been cleared."""
@@ -90,11 +67,12 @@ class Gradients:
             if mark is not None:
                 is_new = mark != record.mark
                 is_plain = is_plain and is_new and not record.is_watched
-                is_zeroed_as_ever = is_new and record.blank_looks > EVERY_LOOK
+                is_zeroed_as_ever = is_new and record.cleared_in_place > EVERY_LOOK
                 if not is_zeroed_as_ever and self._has_lasted(record, tensor, mark):
                     continue
             if record.passes:
                 record.cleared_unused += record.use is None
+                record.shown_clearings += mark != record.mark
                 record.passes = ()
             record.mark = mark
             record.use = None
@@ -111,21 +89,12 @@ class Gradients:
         storage = self._storages.get(record)
         if record.use is not None and storage is not None and storage() is None:
             return False
-        if self._is_cleared(record, tensor):
+        if self.clearings.is_cleared(record, tensor, mark != record.mark):
             return False
         # If its counter has moved, perhaps the step itself wrote it. The next one will show that.
         if record.use is not None:
             record.is_watched = self.watches = True
         return mark == record.mark
-
-    def _is_cleared(self, record: Record, tensor: Any) -> bool:
-        looks = record.blank_looks
-        is_blank = True if looks > EVERY_LOOK and looks & (looks - 1) else _is_blank(tensor)
-        if is_blank is None:
-            self._unread.add(record)
-            is_blank = self._was_zeroed(record, tensor)
-        record.blank_looks += bool(is_blank)
-        return bool(is_blank)
 
     def after_pass(self, latest: Pass, records: list[Record], tensors: list[Any]) -> list[Any]:
         """Gives the tensors to whose gradients it has added."""
@@ -147,7 +116,7 @@ class Gradients:
             record.passes = joined
             record.reached_from.add(site)
             if not record.uses and record.looks < EVERY_LOOK:
-                record.is_known_nonzero = _is_blank(tensor) is False
+                record.is_known_nonzero = is_blank(tensor) is False
         return filled
 
     def before_step(self, records: list[Record], tensors: list[Any]) -> None:
@@ -161,8 +130,7 @@ class Gradients:
     def after_closure(self, records: list[Record], tensors: list[Any]) -> None:
         """One that skips its batch may clear a used gradient, and run no pass that shows it."""
         for record, tensor, mark in zip(records, tensors, marks_of(tensors), strict=True):
-            use, passes = record.use, record.passes
-            if use is not None and passes and passes[-1].number <= use.passes:
+            if record.use is not None and record.passes:
                 self._before_an_odd_step(record, tensor, mark)
 
     def _before_an_odd_step(self, record: Record, tensor: Any, mark: Mark) -> None:
@@ -171,7 +139,7 @@ class Gradients:
             return
         is_fresh = bool(passes) and (use is None or passes[-1].number > use.passes)
         is_first = record.is_known_nonzero and not record.uses
-        if is_fresh and (mark is None or (is_first and _is_blank(tensor))):
+        if is_fresh and (mark is None or (is_first and is_blank(tensor))):
             record.dropped += 1
             record.dropped_from = passes[-1].site
             record.passes, record.use = (), None
@@ -180,6 +148,9 @@ class Gradients:
             record.passes, record.use = (), None
         elif record.mark is None or mark[0] != record.mark[0]:
             record.use = None  # the program has put in a gradient of its own making
+        elif is_fresh and use is not None:  # it was used, and then another pass has added to it
+            if self.clearings.is_cleared(record, tensor, mark != record.mark):
+                record.passes, record.use = (), None
         record.mark = mark
 
     def used(self, use: Use, records: list[Record]) -> list[Record]:
@@ -251,7 +222,7 @@ class Gradients:
         if known.counted_at != use.passes:
             known.counted_at = use.passes
             known.times += 1
-        if not self._unread.isdisjoint(carry.records) and not _is_in_plain_sight(carry):
+        if not self.clearings.unread.isdisjoint(carry.records) and not _is_in_plain_sight(carry):
             known.doubt = ON_A_DEVICE
 
     def judge_mixtures(self) -> None:

@@ -92,7 +92,7 @@ class Keeper:
             book.optimizer.cleared_after = self._ledger.passes
 
     def zeroed(self, tensors: Iterable[object]) -> None:
-        self.gradients.zeroed(tensors)
+        self.gradients.clearings.note_zeroed(tensors)
 
     def gradient_read(self, tensor: Value, site: Site) -> None:
         self.passes.logs_writes = True

@@ -17,7 +17,7 @@ from ..context.state import State
 from ..shadow.slots import slot_of
 from . import hiding, values
 from .books import Book, Books
-from .gradients import MAX_PASSES, Gradients
+from .gradients import MAX_PASSES, Gradients, Mark, marks_of
 from .tensors import Tensors
 
 _unhooked = torch._C.DisableTorchFunction
@@ -29,6 +29,7 @@ class Running:
 
     entry: Pass
     held: list[tuple[Book, list[Any]]]
+    spared: list[tuple[Book, list[Any], list[Mark]]]  # in a routine, and not expected to be reached
     loose_records: list[Record]  # of the tensors in its graph that no optimizer at work holds
     loose_tensors: list[Any]
 
@@ -48,26 +49,32 @@ class Passes:
         self._gradients.judge_mixtures()
         self._ledger.passes += 1
         entry = Pass(site, self._ledger.passes, {})
-        held = []
+        running = Running(entry, [], [], [], [])
         with _unhooked():
             for book in self._books.at_work():
-                routine = book.routine
-                if not (routine.holds and routine.takes_pass(entry, graphs.held_by(book.living()))):
-                    held.append((book, self._look_before(book, entry, closure_of)))
-        return Running(entry, held, [], [])
+                if not (book.routine.holds and self._fits_the_routine(book, running)):
+                    running.held.append((book, self._look_before(book, entry, closure_of)))
+        return running
+
+    def _fits_the_routine(self, book: Book, running: Running) -> bool:
+        tensors = graphs.held_by(book.living())
+        if not book.routine.is_anothers(running.entry):
+            return book.routine.takes_pass(running.entry, tensors)
+        if list(map(id, tensors)) != book.ids:
+            return False
+        running.spared.append((book, tensors, marks_of(tensors)))
+        return True
 
     def _look_before(self, book: Book, entry: Pass, closure_of: int) -> list[Any]:
         tensors = self._books.in_full(book, entry.site)
         if id(book.living()) == closure_of:
-            self._within_a_step(book, tensors, entry.site)
-            book.is_plain = False
+            is_plain = self._within_a_step(book, tensors, entry.site)
         else:
-            book.is_plain = self._gradients.before_pass(book.optimizer.records, tensors)
-        if book.is_plain:
-            book.routine.learn_pass(entry, tensors)
+            is_plain = self._gradients.before_pass(book.optimizer.records, tensors)
+        book.routine.before_pass(entry, tensors, is_plain)
         return tensors
 
-    def _within_a_step(self, book: Book, tensors: list[Any], site: Site) -> None:
+    def _within_a_step(self, book: Book, tensors: list[Any], site: Site) -> bool:
         """If the weights have moved since the closure last ran, its gradients were used."""
         optimizer, ledger = book.optimizer, self._ledger
         before, book.versions = book.versions, list(map(graphs.version_of, tensors))
@@ -75,10 +82,11 @@ class Passes:
         use = Use(optimizer, optimizer.step or site, ledger.steps, ledger.passes - 1)
         for record in moved:
             record.use = use if record.passes else None
-        self._gradients.before_pass(optimizer.records, tensors)
+        is_plain = self._gradients.before_pass(optimizer.records, tensors)
         for record in moved:
             if record.use is not None:
                 self._gradients.carried(record, use, use._replace(passes=ledger.passes), site)
+        return is_plain
 
     def inspect(self, running: Running, backward: Backward, tensors: list[Any]) -> None:
         """Before it runs, with the leaves of its graph."""
@@ -113,8 +121,14 @@ class Passes:
     def end(self, running: Running) -> None:
         entry = running.entry
         with _unhooked():
+            for book, tensors, marks in running.spared:
+                if book.routine.holds and marks_of(tensors) != marks:
+                    self._books.end_routine(book, marks)
+                    book.routine.before_pass(entry, tensors, False)
+                    running.held.append((book, tensors))
             for book, tensors in running.held:
                 filled = self._gradients.after_pass(entry, book.optimizer.records, tensors)
+                book.routine.learn_pass(entry, bool(filled))
                 if filled:
                     book.active_at = entry.number
                     book.passes.append(entry)

@@ -36,34 +36,44 @@ class Steps:
         self._inspected_at = 0  # the clock, at the latest inspected step
         self._cuts_began = 0  # the same, at the last one before the passes in `_cuts`
 
-    def begin(self, living: object, site: Site, is_nested: bool) -> bool:
+    def begin(self, living: object, site: Site, is_nested: bool, has_closure: bool) -> bool:
         """Whether that is all there is to enter, since the step is routine.
 
         A step that runs inside another, as a wrapped optimizer's does, is a part of it.
         """
         book, ledger = self._books.of(living), self._ledger
-        optimizer = book.optimizer
         ledger.steps += not is_nested
         book.active_at = ledger.passes
-        optimizer.step = site
+        book.optimizer.step = site
+        book.thread = get_ident()
+        book.versions = []
+        if has_closure and book.routine.holds:
+            return False  # that shows only when the closure has run
         with _unhooked():
-            if book.routine.holds:
-                used = book.routine.takes_step(site, ledger.steps, graphs.held_by(living))
-                if used is not None:
-                    used.users[optimizer] = ledger.passes
-                    optimizer.steps += 1
-                    return True
-            book.thread = get_ident()
-            book.versions = []
+            if self._fits_the_routine(book, living, site):
+                return True
             tensors = self._books.in_full(book, site)
-            self._gradients.before_step(optimizer.records, tensors)
+            self._gradients.before_step(book.optimizer.records, tensors)
         return False
 
-    def after_closure(self, living: object, site: Site) -> None:
+    def after_closure(self, living: object, site: Site) -> bool:
+        """Whether the step is routine."""
         book = self._books.of(living)
         with _unhooked():
+            if self._fits_the_routine(book, living, site):
+                return True
             tensors = self._books.in_full(book, site)
             self._gradients.after_closure(book.optimizer.records, tensors)
+        return False
+
+    def _fits_the_routine(self, book: Book, living: object, site: Site) -> bool:
+        if not book.routine.holds:
+            return False
+        used = book.routine.takes_step(site, self._ledger.steps, graphs.held_by(living))
+        if used is not None:
+            used.users[book.optimizer] = self._ledger.passes
+            book.optimizer.steps += 1
+        return used is not None
 
     def use_gradients(self, living: object, site: Site, may_be_routine: bool) -> bool:
         """Gives whether the step should be inspected."""
@@ -77,7 +87,7 @@ class Steps:
             latest = book.passes[-1].site
             unused = sum(one.site is latest and not one.users for one in book.passes)
             optimizer.discards[latest, unused] += 1
-        if may_be_routine and book.is_plain and len(book.passes) == 1:
+        if may_be_routine and len(book.passes) == 1:
             with _unhooked():
                 book.routine.learn_step(graphs.held_by(living), book.passes[0], use)
         else:
