@@ -1,3 +1,3 @@
 """The release. The build reads it from here."""
 
-VERSION = "0.8.0"
+VERSION = "0.8.1"

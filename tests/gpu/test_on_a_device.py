@@ -105,7 +105,15 @@ def test_what_device_dependent_says_of_a_gpu_is_true(claim, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["foreach", "fused"])
-@pytest.mark.parametrize("clearing", ["optimizer.zero_grad(set_to_none=False)", "pass"])
+@pytest.mark.parametrize(
+    "clearing",
+    [
+        "optimizer.zero_grad(set_to_none=False)",
+        "weight.grad is None or torch._foreach_zero_([weight.grad])",
+        "torch._foreach_zero_([torch.ones(1, device='cuda')])",
+        "pass",
+    ],
+)
 def test_a_gradient_that_one_kernel_zeroes_is_not_stale(kind, clearing, tmp_path):
     program = f"""
         import torch
