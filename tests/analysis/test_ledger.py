@@ -148,8 +148,10 @@ def test_a_loop_that_has_settled_hides_no_slip(loop, seed, monkeypatch):
 @pytest.mark.parametrize(
     ("slip", "stale"), [((0, False, [0]), {0}), ((0, True, []), set())], ids=["forgets", "skips"]
 )
-def test_one_slip_among_clearings_in_place(loop, slip, stale):
-    passes = [(0, True, [0]), (1, True, [0, 1])] * (PASSES // 2)
+@pytest.mark.parametrize("reached", [[1], [0, 1]], ids=["apart", "adversarial"])
+def test_one_slip_among_clearings_in_place(reached, loop, slip, stale, monkeypatch):
+    monkeypatch.setattr(routine, "CYCLES", PASSES)  # a routine does not count its first such slip
+    passes = [(0, True, [0]), (1, True, reached)] * (PASSES // 2)
     passes[74] = slip
     truth = Truth()
     with recording(note=truth.note, passes=passes) as run:
