@@ -203,6 +203,7 @@ class Ledger:
         self.models = models
         self.carries: dict[object, Carry] = {}
         self.clippings: Counter[tuple[Site, bool]] = Counter()  # by whether a gradient was waiting
+        self.has_unseen_zeroings = False  # `_foreach_zero_` has run on tensors that are not known
         self.passes = 0
         self.steps = 0
 

@@ -124,6 +124,19 @@ def test_a_clearing_counts_that_leaves_the_counters_alone_as_cuda_does(
     assert "stale-gradient" not in [suspect["rule"] for suspect in run.report["suspects"]]
 
 
+@pytest.mark.parametrize(
+    "clearing",
+    [
+        f"zero(*[{GRADIENTS}])",
+        f"import functools; functools.partial(zero, {GRADIENTS})()",
+        f"[operator({GRADIENTS}) for operator in (torch._foreach_norm, zero)]",
+    ],
+)
+def test_a_clearing_whose_tensors_are_not_known_raises_no_alarm(clearing, tmp_path):
+    run = explain_quickly(tmp_path, RELABEL + ZEROED_WITH_NO_TRACE.format(clearing))
+    assert (float(run.stdout), run.rules) == (1, [])
+
+
 def test_a_lazy_tensor_says_why_it_has_no_address(tmp_path):
     text = """
         import tensorshare, torch, torch._lazy.ts_backend

@@ -33,9 +33,21 @@ def calls(call: Site, callee: Callee) -> None:
             _note_whether_zeroed(call.arguments[0], callee)
 
 
+def _zeroes(callee: Callee | None) -> bool:
+    return callee is not None and callee.name == "_foreach_zero_" and callee.package == "torch"
+
+
+def may_zero_unseen(call: Site, callee: Callee) -> bool:
+    """Its list has no probe, or it also calls other functions. Ask this before `calls`."""
+    earlier = slot_of(call).callee
+    if earlier is not None and _zeroes(earlier) != _zeroes(callee):
+        return True
+    return _zeroes(callee) and (not call.arguments or "*" in call.keywords)
+
+
 def _note_whether_zeroed(argument: Site, callee: Callee) -> None:
     """On a GPU that one operator leaves no trace, so the capture tells of each execution."""
-    is_zeroed = callee.name == "_foreach_zero_" and callee.package == "torch"
+    is_zeroed = _zeroes(callee)
     slot_of(argument).is_zeroed = is_zeroed
     if is_zeroed:
         tap = cast(Gate, argument.gate).tap

@@ -125,6 +125,7 @@ def _as_callee(state: State, execution: Execution, call: Site, value: Value, obj
     else:
         callee = state.callees.of(obj)
     value.callee = callee
+    state.training.has_unseen_zeroings |= teaching.may_zero_unseen(call, callee)
     teaching.calls(call, callee)
     if state.gpu is not None:
         state.gpu.note_callee(call, callee, obj)

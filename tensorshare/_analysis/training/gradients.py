@@ -222,7 +222,8 @@ class Gradients:
         if known.counted_at != use.passes:
             known.counted_at = use.passes
             known.times += 1
-        if not self.clearings.unread.isdisjoint(carry.records) and not _is_in_plain_sight(carry):
+        is_unread = not self.clearings.unread.isdisjoint(carry.records)
+        if is_unread and (self._ledger.has_unseen_zeroings or not _is_in_plain_sight(carry)):
             known.doubt = ON_A_DEVICE
 
     def judge_mixtures(self) -> None:
